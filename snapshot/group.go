@@ -1,0 +1,129 @@
+package snapshot
+
+import (
+	"iter"
+	"strconv"
+)
+
+// A PodGroup is a set of pods that is placed as one decision. It is a tree: a
+// group has either members (Pods and Replicas) or Subgroups.
+//
+// Members that are already bound are found in the Snapshot by their Group
+// field. They count towards MinCount and pin the group's domain. Listing them
+// here as well changes nothing.
+type PodGroup struct {
+	// Namespace is that of every subgroup and member; theirs may be left empty.
+	Namespace string
+	// Name is unique in the namespace, subgroups included. A group without a
+	// name has no bound members, which is how to schedule a pod on its own.
+	Name string
+
+	// MinCount is the gang policy: nothing is placed unless this many members,
+	// or this many direct subgroups, then run. Zero is the basic policy, under
+	// which whatever fits is placed.
+	MinCount int
+	Topology Topology
+	// Priority is read from the root and holds for the whole tree.
+	Priority int32
+
+	Pods      []Pod
+	Replicas  []Replicas
+	Subgroups []*PodGroup
+
+	// Conditions are the group's status. Scheduling does not read them.
+	Conditions []Condition
+}
+
+// Replicas stands for Count copies of a pod. Copy i is named
+// "<Template.Name>-<i>", and its rank is i plus the template's rank, if any.
+type Replicas struct {
+	Template Pod
+	Count    int
+}
+
+// A Topology says how close together a group's pods must, or should, be. The
+// zero value allows them anywhere.
+type Topology struct {
+	// Levels are the node labels of the network's hierarchy, widest first, such
+	// as zone, block, rack. A domain of a level is named by the values of all
+	// levels down to it, so rack r1 of two blocks is two racks. A subgroup
+	// without levels has those of its parent.
+	Levels []string
+
+	// Required is a node label, in Levels or not. All pods of the group run in
+	// one of its domains, and none on a node that lacks it.
+	Required string
+
+	// Preferred is a node label, in Levels or not. The group takes one of its
+	// domains if it can, else one of the narrowest level that holds it, and
+	// spans as few domains as possible. It never costs the group a pod.
+	Preferred string
+	// Balanced gives even shares to the domains of Preferred that are used.
+	Balanced bool
+
+	// Segments cut the members, by rank, into runs that each stay in a domain.
+	// They are listed widest first, and each size divides the one before.
+	Segments []Segment
+}
+
+// A Segment keeps ranks 0 to Size-1 in one domain of Key, the next Size ranks
+// in one domain, and so on. Segments may share a domain. The pending pods of a
+// segment are placed together or not at all.
+type Segment struct {
+	Key  string
+	Size int
+}
+
+// Members yields the pods listed in g itself, not in its subgroups: Pods, and
+// then each of the Replicas.
+func (g *PodGroup) Members() iter.Seq[Pod] {
+	return func(yield func(Pod) bool) {
+		for _, pod := range g.Pods {
+			if !yield(pod) {
+				return
+			}
+		}
+		for _, r := range g.Replicas {
+			for i := range r.Count {
+				if !yield(r.pod(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *Replicas) pod(i int) Pod {
+	pod, rank := r.Template, i
+	if pod.Rank != nil {
+		rank += *pod.Rank
+	}
+	pod.Name, pod.UID, pod.Rank = pod.Name+"-"+strconv.Itoa(i), "", &rank
+	return pod
+}
+
+// A Condition is one fact in the status of a group.
+type Condition struct {
+	Type            string
+	Status          bool
+	Reason, Message string
+}
+
+// PodGroupScheduled is the type of the condition that says whether a group has
+// been placed.
+const PodGroupScheduled = "PodGroupScheduled"
+
+// SetCondition adds c to the conditions of g, or replaces the one of its type.
+// As in Kubernetes, PodGroupScheduled never goes back from true to false.
+func (g *PodGroup) SetCondition(c Condition) {
+	for i, old := range g.Conditions {
+		if old.Type != c.Type {
+			continue
+		}
+		if c.Type != PodGroupScheduled || c.Status || !old.Status {
+			g.Conditions[i] = c
+		}
+		return
+	}
+	g.Conditions = append(g.Conditions, c)
+}

@@ -1,0 +1,134 @@
+package snapshot
+
+// A Pod is one unit of work, pending or bound to a node. A pod that has
+// finished has no place in the model: leave it out.
+type Pod struct {
+	Namespace, Name string
+	UID             string // optional; tells a pod from a later one of the same name
+	Labels          map[string]string
+
+	// Group names the PodGroup, in the pod's namespace, that a bound pod is a
+	// member of. Applying a plan sets it; a pending pod need not.
+	Group string
+	// Rank is the pod's index in its group, if it has one. Neighbouring ranks
+	// are placed close together, and segments are cut by rank.
+	Rank *int
+	// Priority decides whose room a nominated pod holds. A member of a group
+	// has the priority of its group.
+	Priority int32
+
+	// Requests is the pod's effective total, init containers and overhead
+	// included.
+	Requests Resources
+	// Draws are quantities that no node has to offer and only a Limit counts,
+	// such as watts.
+	Draws Resources
+	// Constraints may be nil, and may be shared by any number of pods.
+	Constraints *Constraints
+
+	// Node is where the pod is bound, or empty while it is pending.
+	Node string
+	// NominatedNode is where a pending pod expects to run. It is tried first
+	// for this pod, and the room is held against groups of no higher priority.
+	NominatedNode string
+	// Terminating is set while the pod is being deleted. If bound it keeps its
+	// room but is not counted by topology spread; if pending it is not placed.
+	Terminating bool
+}
+
+// Constraints are the rules of a pod beyond its requests. The zero value allows
+// any node without taints.
+type Constraints struct {
+	// A node must have every label of NodeSelector and match NodeAffinity.
+	NodeSelector map[string]string
+	NodeAffinity NodeTerms
+	Tolerations  []Toleration
+	// Features are the kubelet features that a node must declare.
+	Features  []string
+	HostPorts []HostPort
+
+	// Affinity asks, for each term, that the node's domain hold a pod which all
+	// the terms select. If there is no such pod yet, a pod that its own terms
+	// select may go to any node that has their keys.
+	Affinity []PodTerm
+	// AntiAffinity keeps the pod and those that a term selects in different
+	// domains, whichever of them comes first.
+	AntiAffinity []PodTerm
+	Spread       []Spread
+
+	// VolumeAffinity has an entry for each volume that only some nodes reach.
+	VolumeAffinity []NodeTerms
+	// ExclusiveVolumes name the volume claims, in the pod's namespace, that one
+	// pod at a time may use.
+	ExclusiveVolumes []string
+
+	// Preferences rank the nodes that fit and never rule one out.
+	PreferredNodes []NodePreference
+	PreferredPods  []PodPreference
+
+	// Gates say what the pod is waiting for, such as a scheduling gate or a
+	// missing volume claim. A gated pod is a member but is not placed.
+	Gates []string
+	// Unsupported names constraints of the pod that this model cannot express.
+	// Scheduling the pod is an error unless the caller enforces them itself.
+	Unsupported []string
+}
+
+// A HostPort is a port that a pod occupies on its node.
+type HostPort struct {
+	Port     uint16
+	Protocol string // empty is TCP
+	IP       string // empty is 0.0.0.0, every address
+}
+
+// Clashes reports whether one node cannot serve both p and q.
+func (p HostPort) Clashes(q HostPort) bool {
+	p, q = p.withDefaults(), q.withDefaults()
+	return p.Port == q.Port && p.Protocol == q.Protocol && (p.IP == q.IP || p.IP == anyIP || q.IP == anyIP)
+}
+
+const anyIP = "0.0.0.0"
+
+func (p HostPort) withDefaults() HostPort {
+	if p.Protocol == "" {
+		p.Protocol = "TCP"
+	}
+	if p.IP == "" {
+		p.IP = anyIP
+	}
+	return p
+}
+
+// A Spread keeps the numbers of certain pods level across domains. It is
+// tested as each pod is placed, so the order of a plan's bindings matters.
+type Spread struct {
+	// Selector picks the pods that are counted, in the pod's own namespace.
+	Selector    Selector
+	TopologyKey string
+	// MaxSkew, at least 1, is how far the count of the pod's domain may exceed
+	// that of the emptiest one.
+	MaxSkew int
+	// MinDomains makes the emptiest count zero while there are fewer domains.
+	MinDomains int
+
+	// By default the nodes that count are those that pass the pod's
+	// NodeSelector and NodeAffinity, whatever their taints.
+	IgnoreNodeAffinity bool
+	HonorTaints        bool
+
+	// Soft makes the constraint a preference, as ScheduleAnyway does.
+	Soft bool
+}
+
+// A NodePreference adds its weight to the nodes that match its term.
+type NodePreference struct {
+	Weight int32 // 1 to 100 in Kubernetes
+	Term   NodeTerm
+}
+
+// A PodPreference adds its weight to a domain for each pod there that its term
+// selects. A negative weight is preferred anti-affinity.
+type PodPreference struct {
+	Weight int32 // -100 to 100 in Kubernetes
+	Term   PodTerm
+}
