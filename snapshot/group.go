@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 )
 
@@ -66,9 +67,21 @@ type Topology struct {
 	Segments []Segment
 }
 
+// Path returns the node labels whose values together name a domain of key: the
+// levels down to it if it is one, and otherwise key alone. An empty key has none.
+func (t Topology) Path(key string) []string {
+	if i := slices.Index(t.Levels, key); i >= 0 {
+		return t.Levels[: i+1 : i+1]
+	}
+	if key == "" {
+		return nil
+	}
+	return []string{key}
+}
+
 // A Segment keeps ranks 0 to Size-1 in one domain of Key, the next Size ranks
 // in one domain, and so on. Segments may share a domain. The pending pods of a
-// segment are placed together or not at all.
+// segment are placed together or not at all. Every member needs a Rank.
 type Segment struct {
 	Key  string
 	Size int

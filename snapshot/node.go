@@ -25,11 +25,15 @@ type Node struct {
 	Allocatable Resources
 
 	Taints []Taint
-	// Unschedulable acts as the taint node.kubernetes.io/unschedulable:NoSchedule.
+	// Unschedulable keeps off the pods that do not tolerate UnschedulableTaint.
 	Unschedulable bool
 	// Features are the kubelet features that the node declares.
 	Features []string
 }
+
+// UnschedulableTaint is the key of the NoSchedule taint that an unschedulable
+// node is taken to have.
+const UnschedulableTaint = "node.kubernetes.io/unschedulable"
 
 // An Effect says what a taint does to pods that do not tolerate it.
 type Effect string
@@ -58,8 +62,7 @@ type Toleration struct {
 	Effect   Effect // empty matches every effect
 }
 
-// Tolerates reports whether t matches the taint.
-func (t Toleration) Tolerates(taint Taint) bool {
+func (t Toleration) matches(taint Taint) bool {
 	if t.Effect != "" && t.Effect != taint.Effect || t.Key != "" && t.Key != taint.Key {
 		return false
 	}

@@ -16,3 +16,28 @@ type Binding struct {
 	Pod, PodUID   string
 	Node, NodeUID string
 }
+
+// Check reports whether a plan holds for s, and changes nothing. It replays the
+// bindings in order against every rule, and then tests the quorum and topology
+// of each group that gains a pod. The error is an [ErrConflict] that names the
+// first rule broken, or an [ErrInvalid] if the plan's group is malformed.
+//
+// Check reads the rules directly and shares no code with any search. It does
+// not look at Constraints.Unsupported, which is the caller's to enforce.
+func (s *Snapshot) Check(plan Plan) error {
+	_, err := s.replay(plan)
+	return err
+}
+
+// Apply adds the pods of a plan to s as bound members, if Check accepts the
+// plan. Otherwise it returns Check's error and changes nothing.
+func (s *Snapshot) Apply(plan Plan) error {
+	pods, err := s.replay(plan)
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		s.setPod(pod)
+	}
+	return nil
+}

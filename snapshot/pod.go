@@ -1,5 +1,11 @@
 package snapshot
 
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/wide"
+)
+
 // A Pod is one unit of work, pending or bound to a node. A pod that has
 // finished has no place in the model: leave it out.
 type Pod struct {
@@ -34,6 +40,14 @@ type Pod struct {
 	// Terminating is set while the pod is being deleted. If bound it keeps its
 	// room but is not counted by topology spread; if pending it is not placed.
 	Terminating bool
+}
+
+// Consumes returns what p adds to a Limit on the given resource.
+func (p *Pod) Consumes(resource string) int64 {
+	if resource == Pods {
+		return wide.Add(1, p.Draws[resource])
+	}
+	return wide.Add(p.Requests[resource], p.Draws[resource])
 }
 
 // Constraints are the rules of a pod beyond its requests. The zero value allows
@@ -72,6 +86,11 @@ type Constraints struct {
 	// Unsupported names constraints of the pod that this model cannot express.
 	// Scheduling the pod is an error unless the caller enforces them itself.
 	Unsupported []string
+}
+
+// Tolerates reports whether one of the tolerations of c matches the taint.
+func (c *Constraints) Tolerates(taint Taint) bool {
+	return c != nil && slices.ContainsFunc(c.Tolerations, func(t Toleration) bool { return t.matches(taint) })
 }
 
 // A HostPort is a port that a pod occupies on its node.

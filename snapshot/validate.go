@@ -229,6 +229,7 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 	for pod := range g.Members() {
 		f := first(
 			pod.flaw(),
+			must(pod.Rank != nil || len(g.Topology.Segments) == 0, "Rank", "is needed in a group with segments"),
 			must(!v.pods[pod.Name], "Name", "is used twice in the group"),
 			must(pod.Namespace == "" || pod.Namespace == v.namespace, "Namespace", "differs from that of its group"),
 			must(pod.Group == "" || pod.Group == g.Name, "Group", "differs from the group that lists the pod"),

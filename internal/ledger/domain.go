@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/wide"
+)
+
+// A Domain is the nodes that have each label on a path from the whole cluster.
+// It is valid until the next write to its table.
+type Domain struct {
+	table  *Table
+	parent *Domain // nil for the cluster
+	column *Column // of label
+	nodes  []Slot  // in order of name
+	label  Label
+	// whole is set if nodes are all that have label, so that its totals apply.
+	whole bool
+	taken *Taken
+}
+
+// Cluster returns the domain of all nodes.
+func (t *Table) Cluster() *Domain {
+	return &Domain{table: t, nodes: t.members(everywhere), label: everywhere, whole: true}
+}
+
+// Table returns the table that d is part of.
+func (d *Domain) Table() *Table { return d.table }
+
+// Nodes returns the nodes in order of name. They must not be modified.
+func (d *Domain) Nodes() []Slot { return d.nodes }
+
+// Parent returns the domain that d was split from, or nil for the cluster.
+func (d *Domain) Parent() *Domain { return d.parent }
+
+// Label returns the last key and value on the path of d.
+func (d *Domain) Label() (key, value string) {
+	l := d.table.labels.Get(int(d.label))
+	return l.key, l.value
+}
+
+// Contains reports whether a present node is in d.
+func (d *Domain) Contains(slot Slot) bool {
+	for ; d.parent != nil; d = d.parent {
+		if d.column.Of(slot) != d.label {
+			return false
+		}
+	}
+	return true
+}
+
+// Fixes reports whether the path of d has a label with the given key.
+func (d *Domain) Fixes(key string) bool {
+	for ; d.parent != nil; d = d.parent {
+		if own, _ := d.Label(); own == key {
+			return true
+		}
+	}
+	return false
+}
+
+// Free returns how much of r the nodes have left in all, or math.MaxInt64 if
+// that is more. It takes constant time unless d is only part of a label's nodes.
+func (d *Domain) Free(r *Resource) int64 {
+	var sum wide.Sum
+	if d.whole {
+		sum = r.totals.Get(int(d.label))
+	} else {
+		for _, slot := range d.nodes {
+			sum.Add(r.Free(slot))
+		}
+	}
+	if d.taken != nil {
+		sum.Add(-d.taken.Of(r))
+	}
+	return sum.Int64()
+}
+
+// Holds returns a number of equal requests for r that d cannot exceed, going by
+// its total alone.
+func (d *Domain) Holds(r *Resource, request int64) int {
+	free := d.Free(r)
+	if free == math.MaxInt64 || request == 0 { // the total may have been cut off
+		return math.MaxInt
+	}
+	return int(min(free/request, math.MaxInt))
+}
+
+// Room returns the Room of the totals of d.
+func (d *Domain) Room() Room { return d.table.RoomOf(d.Free) }
+
+// After returns d as it is once the given amounts are taken.
+func (d *Domain) After(taken Taken) *Domain {
+	after := *d
+	after.taken = &taken
+	return &after
+}
+
+// Split divides d by one key after another and returns the parts in order of
+// their values. A node that lacks one of the keys is in no part. Splitting the
+// cluster by one key takes time in proportion to the number of parts; any other
+// split visits the nodes.
+func (d *Domain) Split(keys ...string) []*Domain {
+	parts := []*Domain{d}
+	for _, key := range keys {
+		if d.Fixes(key) {
+			continue
+		}
+		column := d.table.Column(key)
+		var finer []*Domain
+		for _, part := range parts {
+			children := part.children(key, column)
+			finer = slices.Grow(finer, len(children))
+			for i := range children {
+				finer = append(finer, &children[i])
+			}
+		}
+		parts = finer
+	}
+	return parts
+}
+
+func (d *Domain) children(key string, column *Column) []Domain {
+	t := d.table
+	var children []Domain
+	child := func(label Label) Domain {
+		return Domain{table: t, parent: d, column: column, label: label, nodes: t.members(label), whole: true}
+	}
+	if d.parent == nil {
+		children = make([]Domain, 0, column.values)
+		for name := range t.labelIDs.From(labelName{key: key}) {
+			if name.key != key {
+				break
+			}
+			children = append(children, child(name.label))
+		}
+		return children
+	}
+
+	// Nodes that are neighbours by name mostly share a label, so work on runs.
+	runs := map[Label][]Slot{}
+	for rest := d.nodes; len(rest) > 0; {
+		label, n := column.Of(rest[0]), 1
+		for n < len(rest) && column.Of(rest[n]) == label {
+			n++
+		}
+		if earlier, ok := runs[label]; ok {
+			runs[label] = append(earlier, rest[:n]...)
+		} else {
+			runs[label] = rest[:n:n]
+		}
+		rest = rest[n:]
+	}
+	delete(runs, NoLabel)
+	children = make([]Domain, 0, len(runs))
+	for label, nodes := range runs {
+		c := child(label)
+		c.nodes, c.whole = nodes, len(nodes) == len(c.nodes)
+		children = append(children, c)
+	}
+	slices.SortFunc(children, func(a, b Domain) int { return strings.Compare(t.Value(a.label), t.Value(b.label)) })
+	return children
+}
+
+// Around returns the part of d.Split(keys...) that contains a node of d, or nil
+// if the node lacks one of the keys.
+func (d *Domain) Around(slot Slot, keys ...string) *Domain {
+	for _, key := range keys {
+		if d.Fixes(key) {
+			continue
+		}
+		column := d.table.Column(key)
+		label := column.Of(slot)
+		if label == NoLabel {
+			return nil
+		}
+		all := d.table.members(label)
+		part := &Domain{table: d.table, parent: d, column: column, label: label, nodes: all, whole: true}
+		if outside := func(s Slot) bool { return !d.Contains(s) }; slices.ContainsFunc(all, outside) {
+			part.nodes, part.whole = slices.DeleteFunc(slices.Clone(all), outside), false
+		}
+		d = part
+	}
+	return d
+}

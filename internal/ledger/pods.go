@@ -1,0 +1,159 @@
+package ledger
+
+import (
+	"cmp"
+	"hash/fnv"
+	"iter"
+	"strings"
+)
+
+// A Resident is a pod in a Store.
+type Resident[P any] struct {
+	Namespace, Name string
+	Pod             *P
+	Slot            Slot // NoSlot unless the pod is bound; the node may be absent
+	marks           Marks
+}
+
+// Less orders pods by namespace and name.
+func (a Resident[P]) Less(b Resident[P]) bool {
+	if a.Namespace != b.Namespace {
+		return a.Namespace < b.Namespace
+	}
+	return a.Name < b.Name
+}
+
+// Marks is a Bloom filter of labels. It lets a search for pods by label pass
+// over most of them without reading their label maps.
+type Marks uint64
+
+// Mark returns the marks of one label.
+func Mark(key, value string) Marks {
+	hash := fnv.New64a()
+	hash.Write([]byte(key))
+	hash.Write([]byte(value))
+	h := hash.Sum64()
+	return 1<<(h%64) | 1<<(h>>32%64)
+}
+
+// A Kind is a reason to look a pod up other than by name.
+type Kind uint8
+
+// The kinds of Tag, each with the meaning of its Text.
+const (
+	Member    Kind = iota // bound, in the group Qualify(namespace, name)
+	Nominee               // pending and nominated; no text
+	Listener              // bound, with the host port of that number
+	Mounter               // bound, with the exclusive volume Qualify(namespace, claim)
+	Repeller              // bound, with an anti-affinity term; equal terms have equal text
+	Attracter             // bound, with a preferred pod term; equal terms have equal text
+)
+
+// Qualify joins a namespace and a name.
+func Qualify(namespace, name string) string { return namespace + "\x00" + name }
+
+// A Tag files a pod under a kind and a text.
+type Tag struct {
+	Kind Kind
+	Text string
+	// Index says which of the pod's terms the tag stands for.
+	Index int
+}
+
+// A Tagged is a pod with one of its tags.
+type Tagged[P any] struct {
+	Tag
+	Resident[P]
+}
+
+// Less orders by kind and text, and then by pod.
+func (a Tagged[P]) Less(b Tagged[P]) bool {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Text, b.Text),
+		strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), cmp.Compare(a.Index, b.Index)) < 0
+}
+
+// A PodRecord is what a Store needs to know of a pod.
+type PodRecord struct {
+	Namespace, Name string
+	Node            string // empty if pending
+	Labels          map[string]string
+	Requests, Draws map[string]int64
+	Tags            []Tag
+}
+
+// AddPod adds a pod whose name is not in use.
+func (s *Store[N, P]) AddPod(pod *P, record PodRecord) {
+	r := Resident[P]{Namespace: record.Namespace, Name: record.Name, Pod: pod, Slot: NoSlot}
+	for key, value := range record.Labels {
+		r.marks |= Mark(key, value)
+	}
+	if record.Node != "" {
+		r.Slot = s.claim(record.Node)
+		s.charge(r.Slot, record.Requests, record.Draws, 1)
+	}
+	s.pods.Put(s.owner, r)
+	for _, tag := range record.Tags {
+		s.tagged.Put(s.owner, Tagged[P]{tag, r})
+	}
+}
+
+// RemovePod removes a pod, given the record that it was added with.
+func (s *Store[N, P]) RemovePod(r Resident[P], record PodRecord) {
+	if r.Slot != NoSlot {
+		s.charge(r.Slot, record.Requests, record.Draws, -1)
+	}
+	s.pods.Delete(s.owner, r)
+	for _, tag := range record.Tags {
+		s.tagged.Delete(s.owner, Tagged[P]{tag, r})
+	}
+}
+
+// Pod finds a pod by name.
+func (s *Store[N, P]) Pod(namespace, name string) (Resident[P], bool) {
+	return s.pods.Get(Resident[P]{Namespace: namespace, Name: name})
+}
+
+// NextPod returns the first pod of a namespace whose name is not below name.
+func (s *Store[N, P]) NextPod(namespace, name string) (Resident[P], bool) {
+	r, ok := s.pods.Ceil(Resident[P]{Namespace: namespace, Name: name})
+	return r, ok && r.Namespace == namespace
+}
+
+// Pods yields all pods in order of namespace and name.
+func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] { return s.pods.From(Resident[P]{}) }
+
+// Marked yields the pods on present nodes that may have all the labels that
+// marks was made from.
+func (s *Store[N, P]) Marked(marks Marks) iter.Seq[Resident[P]] {
+	return func(yield func(Resident[P]) bool) {
+		for r := range s.Pods() {
+			if r.marks&marks == marks && s.Present(r.Slot) && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Tagged yields the pods with a given tag, in order of namespace and name.
+func (s *Store[N, P]) Tagged(kind Kind, text string) iter.Seq[Tagged[P]] {
+	return func(yield func(Tagged[P]) bool) {
+		for t := range s.tagged.From(Tagged[P]{Tag: Tag{Kind: kind, Text: text}}) {
+			if t.Kind != kind || t.Text != text || !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// Texts yields one pod for each text of a kind, without visiting the others.
+func (s *Store[N, P]) Texts(kind Kind) iter.Seq[Tagged[P]] {
+	return func(yield func(Tagged[P]) bool) {
+		for text := ""; ; {
+			t, ok := s.tagged.Ceil(Tagged[P]{Tag: Tag{Kind: kind, Text: text}})
+			if !ok || t.Kind != kind || !yield(t) {
+				return
+			}
+			text = t.Text + "\x00"
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package ledger
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+)
+
+// Room orders nodes, or domains, by what they have free: accelerators first,
+// then CPU, then memory. It never falls when a resource grows, so whatever
+// holds a request has at least the request's Room.
+type Room int64
+
+const roomFieldBits = 21
+
+// squeeze maps a quantity to roomFieldBits in order. It is exact below 2^16 and
+// keeps 16 significant bits above.
+func squeeze(n int64) int64 {
+	shift := max(bits.Len64(uint64(n))-16, 0)
+	return int64(shift)<<15 + n>>shift
+}
+
+// RoomOf returns the Room of whatever has the given amounts.
+func (t *Table) RoomOf(amount func(*Resource) int64) Room {
+	var accelerators, cpus, bytes int64
+	resources := t.resources.Read()
+	for i := range resources {
+		switch r := &resources[i]; {
+		case r.accelerator:
+			// Squeezed first, so that one counted in bytes cannot drown the GPUs.
+			accelerators += squeeze(amount(r))
+		case r.name == cpu:
+			cpus = squeeze(amount(r))
+		case r.name == memory:
+			bytes = squeeze(amount(r))
+		}
+	}
+	return Room(min(accelerators, 1<<roomFieldBits-1)<<(2*roomFieldBits) | cpus<<roomFieldBits | bytes)
+}
+
+// Room returns the Room of a node.
+func (t *Table) Room(slot Slot) Room { return t.rows.Get(int(slot)).room }
+
+type roomEntry struct {
+	room Room
+	name string
+	slot Slot
+}
+
+func (a roomEntry) Less(b roomEntry) bool {
+	return a.room < b.room || a.room == b.room && a.name < b.name
+}
+
+func (t *Table) rerank(slot Slot) {
+	r := t.rows.Ref(t.owner, int(slot))
+	if !r.present {
+		return
+	}
+	t.rooms.Delete(t.owner, roomEntry{r.room, r.name, slot})
+	r.room = t.RoomOf(func(r *Resource) int64 { return r.Free(slot) })
+	t.rooms.Put(t.owner, roomEntry{r.room, r.name, slot})
+}
+
+// Tightest yields the nodes that have at least the given room: those with the
+// least first, and equals in order of name.
+func (t *Table) Tightest(least Room) iter.Seq2[Slot, Room] {
+	return func(yield func(Slot, Room) bool) {
+		for e := range t.rooms.From(roomEntry{room: least}) {
+			if !yield(e.slot, e.room) {
+				return
+			}
+		}
+	}
+}
+
+// Roomiest is like Tightest, but yields the nodes with the most room first.
+func (t *Table) Roomiest(least Room) iter.Seq2[Slot, Room] {
+	return func(yield func(Slot, Room) bool) {
+		// No name is empty, so the floor of a nameless entry has less room.
+		for e, ok := t.rooms.Floor(roomEntry{room: math.MaxInt64}); ok && e.room >= least; e, ok = t.rooms.Floor(roomEntry{room: e.room}) {
+			for slot, room := range t.Tightest(e.room) {
+				if room != e.room {
+					break
+				}
+				if !yield(slot, room) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Taken is what a tentative placement takes from a node or a domain.
+type Taken struct {
+	Resources []*Resource
+	Amounts   []int64 // one for each resource, or none
+}
+
+// Of returns the amount of r.
+func (t Taken) Of(r *Resource) int64 {
+	for i, amount := range t.Amounts {
+		if t.Resources[i].name == r.name {
+			return amount
+		}
+	}
+	return 0
+}
+
+// A NodeView is a node as a tentative placement would leave it.
+type NodeView[N any] struct {
+	table *Table
+	node  *N
+	slot  Slot
+	taken Taken
+}
+
+// View returns the view of a node in a slot of t.
+func View[N any](t *Table, node *N, slot Slot, taken Taken) NodeView[N] {
+	return NodeView[N]{t, node, slot, taken}
+}
+
+// Node returns the node.
+func (v NodeView[N]) Node() *N { return v.node }
+
+// Free returns how much of a resource is left.
+func (v NodeView[N]) Free(name string) int64 { return v.free(v.table.Resource(name)) }
+
+// Room returns the Room that is left.
+func (v NodeView[N]) Room() Room { return v.table.RoomOf(v.free) }
+
+func (v NodeView[N]) free(r *Resource) int64 { return r.Free(v.slot) - v.taken.Of(r) }

@@ -1,0 +1,40 @@
+// Package wide does arithmetic on non-negative quantities without wrapping.
+package wide
+
+import (
+	"math"
+	"math/bits"
+)
+
+// A Sum is a running total from which terms can be taken out again. Its 128
+// bits hold any number of int64 terms that fits in memory.
+type Sum struct{ hi, lo uint64 }
+
+// Add adds n, which is negative to take a term out.
+func (s *Sum) Add(n int64) {
+	var carry uint64
+	s.lo, carry = bits.Add64(s.lo, uint64(n), 0)
+	s.hi += carry + uint64(n>>63)
+}
+
+// Int64 returns the total, or math.MaxInt64 if it is more.
+func (s Sum) Int64() int64 {
+	if s.hi != 0 || s.lo > math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return int64(s.lo)
+}
+
+// Add returns a+b, or math.MaxInt64 if that is more.
+func Add(a, b int64) int64 {
+	if sum := a + b; sum >= a {
+		return sum
+	}
+	return math.MaxInt64
+}
+
+// Mul returns a*b, or math.MaxInt64 if that is more.
+func Mul(a, b int64) int64 {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	return Sum{hi, lo}.Int64()
+}

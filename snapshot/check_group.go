@@ -1,0 +1,108 @@
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A standing is the state of one group of the tree after the replay.
+type standing struct {
+	members []*Pod // bound, before or by the plan, in the group or below it
+	gained  bool   // the plan binds one of them
+	quorate bool
+}
+
+// group checks the quorum and topology of each group of a tree that gains a
+// pod. Levels are those of the parent.
+func (c *checker) group(g *PodGroup, namespace string, levels []string) (standing, error) {
+	topology := g.Topology
+	if len(topology.Levels) == 0 {
+		topology.Levels = levels
+	}
+	st := standing{members: slices.Collect(c.snap.Members(namespace, g.Name))}
+	if len(g.Subgroups) > 0 {
+		st.members = nil // pods belong to leaves
+	}
+	var left []*Pod // the pending members that the plan leaves out
+	for listed := range g.Members() {
+		switch pod := c.pending[listed.Name]; {
+		case pod == nil || pod.Terminating:
+		case pod.Node == "":
+			left = append(left, pod)
+		default:
+			st.members, st.gained = append(st.members, pod), true
+		}
+	}
+	running := len(st.members)
+	for _, sub := range g.Subgroups {
+		child, err := c.group(sub, namespace, topology.Levels)
+		if err != nil {
+			return st, err
+		}
+		st.members, st.gained = append(st.members, child.members...), st.gained || child.gained
+		if child.quorate {
+			running++
+		}
+	}
+	st.quorate = running >= max(g.MinCount, 1)
+
+	var f flaw
+	switch {
+	case !st.gained:
+	case !st.quorate:
+		f = flawf("MinCount", "is %d and only %d would run", g.MinCount, running)
+	case !c.together(st.members, topology.Path(topology.Required)):
+		f = flawf("Topology.Required", "the members would not be in one %q", topology.Required)
+	default:
+		f = each("Topology.Segments", topology.Segments, func(s Segment) flaw {
+			return c.segments(s, topology.Path(s.Key), st.members, left)
+		})
+	}
+	if f != (flaw{}) {
+		return st, &Error{Code: ErrConflict, Object: objectName("group", namespace, g.Name), Field: f.field, Detail: f.detail}
+	}
+	return st, nil
+}
+
+// together reports whether the pods' nodes have the keys and agree on them.
+func (c *checker) together(pods []*Pod, keys []string) bool {
+	if len(keys) == 0 {
+		return true
+	}
+	var home []string
+	for _, pod := range pods {
+		node, ok := c.snap.Node(pod.Node)
+		if !ok {
+			return false
+		}
+		values, ok := labelValues(node, keys)
+		if !ok || home != nil && !slices.Equal(values, home) {
+			return false
+		}
+		home = values
+	}
+	return true
+}
+
+// segments checks that each segment that gains a pod is whole and in one domain.
+func (c *checker) segments(s Segment, keys []string, members, left []*Pod) flaw {
+	segments := map[int][]*Pod{}
+	var gained []int
+	for _, pod := range slices.Concat(members, left) {
+		if pod.Rank == nil {
+			return flawf("", "the member %q has no rank", pod.Name)
+		}
+		number := *pod.Rank / s.Size
+		segments[number] = append(segments[number], pod)
+		if pod.Node != "" && c.pending[pod.Name] == pod {
+			gained = append(gained, number)
+		}
+	}
+	slices.Sort(gained)
+	for _, number := range slices.Compact(gained) {
+		if !c.together(segments[number], keys) {
+			return flaw{"", fmt.Sprintf("the segment from rank %d would not be whole and in one %q", number*s.Size, s.Key)}
+		}
+	}
+	return flaw{}
+}

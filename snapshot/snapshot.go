@@ -1,0 +1,253 @@
+package snapshot
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
+// A Snapshot is the state of a cluster: its nodes, its pods and what is left.
+// The zero value is an empty cluster. Use Fork to copy one.
+//
+// Any number of goroutines may read a Snapshot, schedule against it and fork it
+// at once. A write must not overlap any other use of the same Snapshot, but
+// different forks are independent.
+//
+// A Snapshot copies the structs that it is given and shares the maps, slices and
+// pointers inside them. Neither those nor the objects that it returns may be
+// modified afterwards.
+type Snapshot struct {
+	handle
+}
+
+type (
+	handle = ledger.Handle[Node, Pod]
+	store  = ledger.Store[Node, Pod]
+)
+
+func (s *Snapshot) read() *store  { return ledger.Read(s) }
+func (s *Snapshot) write() *store { return ledger.Write(s) }
+
+// New returns a snapshot of the given nodes and pods, in any order. A name that
+// is used twice is an error.
+func New(nodes []Node, pods []Pod) (*Snapshot, error) {
+	s := new(Snapshot)
+	// In order of name, each node goes to the end of its domains' lists.
+	byName := func(a, b Node) int { return strings.Compare(a.Name, b.Name) }
+	for _, node := range slices.SortedFunc(slices.Values(nodes), byName) {
+		if _, ok := s.Node(node.Name); ok {
+			return nil, invalid(objectName("node", "", node.Name), "Name", "is used twice")
+		}
+		if err := s.SetNode(node); err != nil {
+			return nil, err
+		}
+	}
+	for _, pod := range pods {
+		if _, ok := s.Pod(pod.Namespace, pod.Name); ok {
+			return nil, invalid(objectName("pod", pod.Namespace, pod.Name), "Name", "is used twice")
+		}
+		if err := s.SetPod(pod); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Fork returns an independent copy of s in constant time. The two share their
+// memory, and each copies a piece when it first writes to it.
+func (s *Snapshot) Fork() *Snapshot {
+	fork := new(Snapshot)
+	ledger.Fork(fork, s)
+	return fork
+}
+
+// SetNode adds a node, or replaces the one of the same name and keeps its pods.
+// Each label that is new to the node costs time in proportion to the number of
+// nodes that have it.
+func (s *Snapshot) SetNode(node Node) error {
+	if err := node.validate(); err != nil {
+		return err
+	}
+	traits := fmt.Sprintf("%t %q %q", node.Unschedulable, node.Taints, node.Features)
+	s.write().SetNode(&node, node.Name, node.Labels, traits, node.Allocatable)
+	return nil
+}
+
+// RemoveNode removes a node and reports whether there was one. Its pods stay
+// until they are removed: they are in no domain, and take their room again if
+// the node returns.
+func (s *Snapshot) RemoveNode(name string) bool {
+	slot, ok := s.read().Slot(name)
+	if ok {
+		s.write().RemoveNode(slot)
+	}
+	return ok
+}
+
+// SetPod adds a pod, or replaces the one of the same namespace and name. It
+// records a fact and checks no rule: the node may be overcommitted or missing.
+// A pending pod has an effect only if it has a NominatedNode.
+func (s *Snapshot) SetPod(pod Pod) error {
+	if err := pod.flaw().in("pod", pod.Namespace, pod.Name); err != nil {
+		return err
+	}
+	s.setPod(&pod)
+	return nil
+}
+
+func (s *Snapshot) setPod(pod *Pod) {
+	s.RemovePod(pod.Namespace, pod.Name)
+	s.write().AddPod(pod, pod.record())
+}
+
+// RemovePod removes a pod and reports whether there was one. It is also how to
+// release a pod that Apply added and that could not be bound.
+func (s *Snapshot) RemovePod(namespace, name string) bool {
+	r, ok := s.read().Pod(namespace, name)
+	if ok {
+		s.write().RemovePod(r, r.Pod.record())
+	}
+	return ok
+}
+
+// SetNamespace sets the labels that a PodTerm's NamespaceSelector reads. Nil
+// labels forget the namespace.
+func (s *Snapshot) SetNamespace(name string, labels map[string]string) {
+	s.write().SetNamespace(name, labels)
+}
+
+// SetLimit adds a limit, or replaces the one of the same name.
+func (s *Snapshot) SetLimit(name string, limit Limit) error {
+	if err := limit.validate(name); err != nil {
+		return err
+	}
+	s.write().SetLimit(name, ledger.Limit(limit))
+	return nil
+}
+
+// RemoveLimit removes a limit and reports whether there was one.
+func (s *Snapshot) RemoveLimit(name string) bool { return s.write().RemoveLimit(name) }
+
+// Node finds a node by name.
+func (s *Snapshot) Node(name string) (*Node, bool) {
+	slot, ok := s.read().Slot(name)
+	if !ok {
+		return nil, false
+	}
+	return s.read().Node(slot), true
+}
+
+// Nodes yields the nodes in order of name.
+func (s *Snapshot) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, slot := range s.read().Cluster().Nodes() {
+			if !yield(s.read().Node(slot)) {
+				return
+			}
+		}
+	}
+}
+
+// Free returns how much of a resource a node has left: zero if the node is
+// overcommitted or missing. Nominated pods are not counted.
+func (s *Snapshot) Free(node, resource string) int64 {
+	slot, ok := s.read().Slot(node)
+	if !ok {
+		return 0
+	}
+	return s.read().Resource(resource).Free(slot)
+}
+
+// Pod finds a pod by name.
+func (s *Snapshot) Pod(namespace, name string) (*Pod, bool) {
+	r, ok := s.read().Pod(namespace, name)
+	return r.Pod, ok
+}
+
+// Pods yields the pods in order of namespace and name.
+func (s *Snapshot) Pods() iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for r := range s.read().Pods() {
+			if !yield(r.Pod) {
+				return
+			}
+		}
+	}
+}
+
+// Members yields the bound members of a group, in order of name.
+func (s *Snapshot) Members(namespace, group string) iter.Seq[*Pod] {
+	return s.tagged(ledger.Member, ledger.Qualify(namespace, group))
+}
+
+func (s *Snapshot) tagged(kind ledger.Kind, text string) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for t := range s.read().Tagged(kind, text) {
+			if !yield(t.Pod) {
+				return
+			}
+		}
+	}
+}
+
+// Selects reports whether a term, of a pod in the given namespace, selects pod.
+func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
+	inScope := term.AllNamespaces || slices.Contains(term.Namespaces, pod.Namespace)
+	if len(term.NamespaceSelector) > 0 {
+		inScope = inScope || term.NamespaceSelector.Matches(s.read().Namespace(pod.Namespace))
+	} else if len(term.Namespaces) == 0 {
+		inScope = inScope || pod.Namespace == namespace
+	}
+	return inScope && term.Selector.Matches(pod.Labels)
+}
+
+// record says how the ledger is to file p.
+func (p *Pod) record() ledger.PodRecord {
+	r := ledger.PodRecord{
+		Namespace: p.Namespace, Name: p.Name, Node: p.Node,
+		Labels: p.Labels, Requests: p.Requests, Draws: p.Draws,
+	}
+	tag := func(kind ledger.Kind, text string, index int) {
+		r.Tags = append(r.Tags, ledger.Tag{Kind: kind, Text: text, Index: index})
+	}
+	c := p.constraints()
+	if p.Node == "" {
+		if p.NominatedNode != "" && !p.Terminating && len(c.Gates) == 0 {
+			tag(ledger.Nominee, "", 0)
+		}
+		return r
+	}
+	if p.Group != "" {
+		tag(ledger.Member, ledger.Qualify(p.Namespace, p.Group), 0)
+	}
+	for _, port := range c.HostPorts {
+		tag(ledger.Listener, strconv.Itoa(int(port.Port)), 0)
+	}
+	for _, claim := range c.ExclusiveVolumes {
+		tag(ledger.Mounter, ledger.Qualify(p.Namespace, claim), 0)
+	}
+	for i, term := range c.AntiAffinity {
+		tag(ledger.Repeller, term.text(p.Namespace), i)
+	}
+	for i, preference := range c.PreferredPods {
+		tag(ledger.Attracter, fmt.Sprint(preference.Weight, preference.Term.text(p.Namespace)), i)
+	}
+	return r
+}
+
+// constraints returns the constraints of p, empty if it has none.
+func (p *Pod) constraints() *Constraints {
+	if p.Constraints == nil {
+		return &Constraints{}
+	}
+	return p.Constraints
+}
+
+// text is equal for two terms only if they select the same pods by the same key.
+func (t PodTerm) text(namespace string) string {
+	return fmt.Sprintf("%q %q %q %q %q %t", namespace, t.TopologyKey, t.Selector, t.Namespaces, t.NamespaceSelector, t.AllNamespaces)
+}
