@@ -130,11 +130,8 @@ func (d *Domain) children(key string, column *Column) []Domain {
 	}
 	if d.parent == nil {
 		children = make([]Domain, 0, column.values)
-		for name := range t.labelIDs.From(labelName{key: key}) {
-			if name.key != key {
-				break
-			}
-			children = append(children, child(name.label))
+		for label := range t.Samples(key) {
+			children = append(children, child(label))
 		}
 		return children
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -52,9 +53,6 @@ func (t *Table) Column(key string) *Column {
 // Of returns the label of a node.
 func (c *Column) Of(slot Slot) Label { return c.labels.Get(int(slot)) }
 
-// Values returns the number of different labels in c.
-func (c *Column) Values() int { return c.values }
-
 // PerNode reports whether every node is alone in a domain of c, as with host
 // names.
 func (t *Table) PerNode(c *Column) bool { return c.values == len(t.members(everywhere)) }
@@ -67,6 +65,17 @@ func (t *Table) Label(key, value string) Label {
 
 // Value returns the value of a label.
 func (t *Table) Value(label Label) string { return t.labels.Get(int(label)).value }
+
+// Samples yields each label of a key, in order of value, with its first node.
+func (t *Table) Samples(key string) iter.Seq2[Label, Slot] {
+	return func(yield func(Label, Slot) bool) {
+		for name := range t.labelIDs.From(labelName{key: key}) {
+			if name.key != key || !yield(name.label, t.members(name.label)[0]) {
+				return
+			}
+		}
+	}
+}
 
 func (t *Table) members(label Label) []Slot {
 	l := t.labels.Get(int(label))

@@ -163,8 +163,11 @@ func (t *Table) Resource(name string) *Resource {
 // Free returns how much of r a node has left.
 func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
 
-// Allocatable returns how much of r a node offers in all.
-func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }
+// Name returns the name of r.
+func (r *Resource) Name() string { return r.name }
+
+// Accelerator reports whether r is a device and not something every machine has.
+func (r *Resource) Accelerator() bool { return r.accelerator }
 
 // Consumed returns what the pods of a node request and draw of r.
 func (r *Resource) Consumed(slot Slot) int64 {
@@ -203,7 +206,7 @@ func (t *Table) setAllocatable(slot Slot, allocatable map[string]int64) {
 	labels := t.rows.Get(int(slot)).labels
 	resources := *t.resources.Write(t.owner)
 	for i := range resources {
-		if r := &resources[i]; r.Allocatable(slot) != allocatable[r.name] {
+		if r := &resources[i]; r.allocatable.Get(int(slot)) != allocatable[r.name] {
 			*r.allocatable.Ref(t.owner, int(slot)) = allocatable[r.name]
 			t.refresh(r, slot, labels)
 		}
@@ -233,7 +236,7 @@ func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) 
 
 // refresh restores the invariants of r.free and r.totals for one node.
 func (t *Table) refresh(r *Resource, slot Slot, labels []Label) {
-	free := max(r.Allocatable(slot)-r.used.Get(int(slot)).Int64(), 0)
+	free := max(r.allocatable.Get(int(slot))-r.used.Get(int(slot)).Int64(), 0)
 	change := free - r.Free(slot)
 	if change == 0 {
 		return

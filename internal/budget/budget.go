@@ -1,0 +1,69 @@
+// Package budget counts the work of a search, so that it ends after the same
+// number of steps on any machine.
+package budget
+
+import "context"
+
+// An Answer is the outcome of a search that may run out of steps.
+type Answer uint8
+
+// Yes and No are proved; Unknown is all that a spent budget allows.
+const (
+	Unknown Answer = iota
+	Yes
+	No
+)
+
+// pollEvery is the number of steps between looks at the context. A step is
+// meant to take a few nanoseconds.
+const pollEvery = 1 << 15
+
+// A Meter counts steps against a limit, and watches a context.
+type Meter struct {
+	interrupt   func() error
+	err         error
+	used, limit int64
+	untilPoll   int64
+}
+
+// New returns a meter with the given number of steps.
+func New(ctx context.Context, steps int64) *Meter {
+	return &Meter{interrupt: ctx.Err, err: ctx.Err(), limit: steps, untilPoll: pollEvery}
+}
+
+// Spend counts steps of search and reports whether it may go on.
+func (m *Meter) Spend(steps int) bool {
+	m.used += int64(steps)
+	return m.Tick(steps) && m.used <= m.limit
+}
+
+// Tick is for work that needs no budget because it ends in polynomial time. It
+// reports whether the context still allows it.
+func (m *Meter) Tick(steps int) bool {
+	if m.untilPoll -= int64(steps); m.untilPoll <= 0 && m.err == nil {
+		m.untilPoll, m.err = pollEvery, m.interrupt()
+	}
+	return m.err == nil
+}
+
+// Spent reports whether the search must stop.
+func (m *Meter) Spent() bool { return m.err != nil || m.used > m.limit }
+
+// Used returns the number of steps counted.
+func (m *Meter) Used() int64 { return m.used }
+
+// Left returns the number of steps that may still be spent.
+func (m *Meter) Left() int64 { return max(m.limit-m.used, 0) }
+
+// Err returns the context's error, once the meter has seen one.
+func (m *Meter) Err() error { return m.err }
+
+// Within runs f with at most the given number of the steps that are left.
+func (m *Meter) Within(steps int64, f func()) {
+	limit := m.limit
+	if steps < m.Left() {
+		m.limit = m.used + steps
+	}
+	f()
+	m.limit = limit
+}

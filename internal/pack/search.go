@@ -1,0 +1,150 @@
+package pack
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/budget"
+)
+
+// A search gives each node a pattern in turn, depth first.
+//
+// Its first descent is the rounded relaxation, with the nodes that the
+// relaxation divides last. Backtracking then reopens those nodes first and the
+// others as needed, so a near miss is mended cheaply and the search is complete
+// all the same.
+type search struct {
+	*Packer
+	nodes []int   // in the order of the search
+	hints [][]int // by position; nil where there is none
+	bins  []bin   // by position
+
+	need []int // the pods not yet placed, by shape
+	left int   // their sum
+
+	gauges []*gauge  // the first is the strongest, and prunes partial patterns
+	after  [][]int64 // after[g][i] is the most that positions i on hold by gauges[g]
+	scale  scale
+
+	// failed has, for a need, the first position from which it does not fit.
+	// This also breaks the symmetry of equal nodes: their order does not change
+	// what is left.
+	failed map[string]int
+	key    []byte
+}
+
+func (p *Packer) search(demand []int, relaxed relaxation) Result {
+	s := search{Packer: p, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
+	for _, last := range []bool{false, true} {
+		for node, c := range p.classOf {
+			if sum(p.classes[c].Most) > 0 && relaxed.undecided(c) == last {
+				s.nodes = append(s.nodes, node)
+			}
+		}
+	}
+	s.hints = relaxed.round(p, s.nodes)
+	if relaxed.best != nil {
+		s.gauges = append(s.gauges, relaxed.best)
+	}
+	s.gauges = slices.Concat(s.gauges, p.plain, relaxed.mix)
+	s.scale = p.newScale(s.gauges[0].weights, p.byScarcity(demand))
+	for _, g := range s.gauges {
+		after := make([]int64, len(s.nodes)+1)
+		for i, node := range slices.Backward(s.nodes) {
+			after[i] = after[i+1] + g.heaviest[p.classOf[node]]
+		}
+		s.after = append(s.after, after)
+		if !p.meter.Spend(len(after)) {
+			return Result{}
+		}
+	}
+	patterns := p.emptyPatterns()
+	s.bins = make([]bin, len(s.nodes))
+	for i, node := range s.nodes {
+		s.bins[i].reset(p.shapes, &p.classes[p.classOf[node]], patterns[node])
+	}
+	switch {
+	case s.from(0):
+		return Result{Answer: budget.Yes, Patterns: patterns}
+	case p.meter.Spent():
+		return Result{}
+	default:
+		return Result{Answer: budget.No}
+	}
+}
+
+// from reports whether the need fits on the nodes from position i on. If so the
+// bins hold it; if not they are left empty.
+func (s *search) from(i int) bool {
+	if s.left == 0 {
+		return true
+	}
+	for g, gauge := range s.gauges {
+		if !s.meter.Spend(1+len(s.need)/4) || gauge.of(s.need) > s.after[g][i] {
+			return false
+		}
+	}
+	s.key = appendKey(s.key[:0], s.need)
+	if first, ok := s.failed[string(s.key)]; !s.meter.Spend(20) || ok && first <= i {
+		return false
+	}
+	if s.followHint(i) || s.choose(i, 0, s.gauges[0].of(s.need)-s.after[0][i+1]) {
+		return true
+	}
+	s.key = appendKey(s.key[:0], s.need)
+	s.failed[string(s.key)] = i
+	s.meter.Spend(60)
+	return false
+}
+
+func (s *search) put(i, shape, n int) {
+	s.bins[i].add(shape, n)
+	s.need[shape] -= n
+	s.left -= n
+}
+
+func (s *search) followHint(i int) bool {
+	if s.hints[i] == nil {
+		return false
+	}
+	for shape, n := range s.hints[i] {
+		s.put(i, shape, min(n, s.need[shape]))
+	}
+	for _, shape := range s.scale.order {
+		s.put(i, shape, s.takes(i, shape))
+	}
+	if s.meter.Spend(8*len(s.need)) && s.from(i+1) {
+		return true
+	}
+	for shape, n := range s.bins[i].pattern {
+		s.put(i, shape, -n)
+	}
+	return false
+}
+
+func (s *search) takes(i, shape int) int { return min(s.bins[i].fits(shape), s.need[shape]) }
+
+// choose tries each count of the shapes from scale.order[k] on at position i.
+// They must weigh at least short, or the later nodes cannot take the rest.
+func (s *search) choose(i, k int, short int64) bool {
+	if k == len(s.scale.order) {
+		// Only full nodes are tried: if a pod that fits here goes on a later
+		// node, moving it here gives another packing.
+		open := func(shape int) bool { return s.takes(i, shape) > 0 }
+		return short <= 0 && s.meter.Spend(2*k) && !slices.ContainsFunc(s.scale.order, open) && s.from(i+1)
+	}
+	if !s.meter.Spend(s.scale.cost(k)) || short > 0 && s.scale.atMost(&s.bins[i], k, s.need) < short {
+		return false
+	}
+	shape := s.scale.order[k]
+	for n := s.takes(i, shape); n >= 0; n-- {
+		s.put(i, shape, n)
+		if s.choose(i, k+1, short-int64(n)*s.scale.weights[shape]) {
+			return true
+		}
+		s.put(i, shape, -n)
+		if k+1 == len(s.scale.order) || s.meter.Spent() {
+			break // fewer of the last shape would not fill the node
+		}
+	}
+	return false
+}

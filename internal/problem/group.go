@@ -1,0 +1,262 @@
+// Package problem compiles a group and a snapshot into the form that searches
+// work on.
+//
+// It does so in two stages. [Prepare] reads the group alone: it merges pods into
+// shapes and builds the tree of quorums. [Group.Compile] adds a snapshot: it
+// turns each shape's rules into tests of dense columns, and returns a [Problem]
+// on which pods can be placed tentatively and taken back.
+package problem
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Group is a prepared PodGroup. It is never modified.
+type Group struct {
+	Source *snapshot.PodGroup
+	// Root is nil if no pod can be placed for want of members; Absence says why.
+	Root    *Unit
+	Absence Absence
+	Units   []*Unit // by ID
+	Lots    []*Lot  // by ID
+	// Unsupported has one pod for each constraint that the model cannot express.
+	Unsupported []Unsupported
+
+	listed    []member // in order of name
+	leaves    []*snapshot.PodGroup
+	shapes    []prototype
+	resources []string // all that the pods request, in order
+	// varying are the label keys on which pods of one shape differ.
+	varying map[string]bool
+	// private are the exclusive volumes that were left out of the shapes because
+	// only one member uses them.
+	private []string
+	// claimsBound is set if a listed pod has a node, which the snapshot must confirm.
+	claimsBound bool
+}
+
+// An Unsupported is a constraint and the first pod that has it.
+type Unsupported struct{ Constraint, Pod string }
+
+type member struct {
+	pod  *snapshot.Pod // with its namespace, group and constraints filled in
+	leaf *snapshot.PodGroup
+}
+
+// A setting is what a snapshot can change about the preparation of a group. The
+// zero value changes nothing, and is right for most decisions.
+type setting struct {
+	bound   map[string][]resident // members, by the name of their group
+	settled map[string]bool       // listed pods that are no longer pending
+	// Other pods' selectors and the caller's filter may tell members apart.
+	selectors []snapshot.Selector
+	labels    []string
+	contested map[string]bool // private volumes that other pods use
+}
+
+type (
+	store    = ledger.Store[snapshot.Node, snapshot.Pod]
+	resident = ledger.Resident[snapshot.Pod]
+)
+
+// Prepare validates and prepares a group, in O(n log n) for n pods.
+func Prepare(source *snapshot.PodGroup) (*Group, error) {
+	if err := source.Validate(); err != nil {
+		return nil, err
+	}
+	g := &Group{Source: source}
+	g.list(source, new(snapshot.Constraints))
+	slices.SortFunc(g.listed, func(a, b member) int { return strings.Compare(a.pod.Name, b.pod.Name) })
+	return g.build(setting{})
+}
+
+func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
+	for _, sub := range group.Subgroups {
+		g.list(sub, none)
+	}
+	if len(group.Subgroups) > 0 {
+		return
+	}
+	g.leaves = append(g.leaves, group)
+	count := len(group.Pods)
+	for _, r := range group.Replicas {
+		count += r.Count
+	}
+	pods := slices.AppendSeq(make([]snapshot.Pod, 0, count), group.Members())
+	g.listed = slices.Grow(g.listed, count)
+	for i := range pods {
+		pod := &pods[i]
+		pod.Namespace, pod.Group, pod.Priority = g.Source.Namespace, group.Name, g.Source.Priority
+		if pod.Constraints == nil {
+			pod.Constraints = none
+		}
+		g.claimsBound = g.claimsBound || pod.Node != ""
+		g.listed = append(g.listed, member{pod, group})
+	}
+}
+
+// build returns a new Group for the same pods in the given setting.
+func (g *Group) build(in setting) (*Group, error) {
+	built := &Group{Source: g.Source, listed: g.listed, leaves: g.leaves, claimsBound: g.claimsBound}
+	pending := make([]member, 0, len(g.listed))
+	seen := map[string]bool{}
+	for _, m := range g.listed {
+		if m.pod.Node != "" || m.pod.Terminating || in.settled[m.pod.Name] {
+			continue
+		}
+		pending = append(pending, m)
+		for _, constraint := range m.pod.Constraints.Unsupported {
+			if !seen[constraint] {
+				seen[constraint] = true
+				built.Unsupported = append(built.Unsupported, Unsupported{constraint, m.pod.Name})
+			}
+		}
+	}
+	return built, built.buildTree(pending, built.findShapes(pending, in), in)
+}
+
+// in returns g as it applies to a snapshot: g itself unless the snapshot has
+// some of its members, or reads labels or volumes that its shapes ignore.
+func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, error) {
+	in := setting{labels: labels, selectors: g.foreignSelectors(s, nominees), contested: g.contested(s, nominees)}
+	for _, leaf := range g.leaves {
+		for m := range s.Tagged(ledger.Member, ledger.Qualify(g.Source.Namespace, leaf.Name)) {
+			if in.bound == nil {
+				in.bound = map[string][]resident{}
+			}
+			in.bound[leaf.Name] = append(in.bound[leaf.Name], m.Resident)
+		}
+	}
+	var err error
+	if in.settled, err = g.settled(s); err != nil {
+		return nil, err
+	}
+	if len(in.bound)+len(in.settled)+len(in.selectors)+len(in.contested) == 0 &&
+		!slices.ContainsFunc(labels, func(key string) bool { return g.varying[key] }) {
+		return g, nil
+	}
+	return g.build(in)
+}
+
+// settled finds the listed pods that the snapshot has as bound or terminating.
+// The two sorted lists leapfrog, so it takes a few lookups and not one for each
+// pod.
+func (g *Group) settled(s *store) (settled map[string]bool, err error) {
+	for rest := g.listed; len(rest) > 0; {
+		known, ok := s.NextPod(g.Source.Namespace, rest[0].pod.Name)
+		if !ok {
+			break
+		}
+		i, found := slices.BinarySearchFunc(rest, known.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
+		if rest = rest[i:]; !found {
+			continue
+		}
+		switch pod := rest[0].pod; {
+		case pod.UID != "" && known.Pod.UID != "" && pod.UID != known.Pod.UID:
+			return nil, g.podError(pod.Name, "UID", "differs from that of the snapshot's pod of this name")
+		case known.Pod.Node != "" && known.Pod.Group != pod.Group:
+			return nil, g.podError(pod.Name, "Name", "is that of a bound pod outside the group")
+		case known.Pod.Node != "" || known.Pod.Terminating:
+			if settled == nil {
+				settled = map[string]bool{}
+			}
+			settled[pod.Name] = true
+		}
+		rest = rest[1:]
+	}
+	if g.claimsBound {
+		for _, m := range g.listed {
+			if m.pod.Node != "" && !settled[m.pod.Name] {
+				return nil, g.podError(m.pod.Name, "Node", "is set, but the snapshot does not have the pod as bound")
+			}
+		}
+	}
+	return settled, nil
+}
+
+// foreignSelectors returns the selectors of other pods that might match only
+// part of a shape.
+func (g *Group) foreignSelectors(s *store, nominees []resident) (selectors []snapshot.Selector) {
+	if len(g.varying) == 0 {
+		return nil
+	}
+	add := func(term snapshot.PodTerm) {
+		if slices.ContainsFunc(term.Selector, func(r snapshot.Requirement) bool { return g.varying[r.Key] }) {
+			selectors = append(selectors, term.Selector)
+		}
+	}
+	for t := range s.Texts(ledger.Repeller) {
+		add(t.Pod.Constraints.AntiAffinity[t.Index])
+	}
+	for t := range s.Texts(ledger.Attracter) {
+		add(t.Pod.Constraints.PreferredPods[t.Index].Term)
+	}
+	for _, n := range nominees {
+		for _, term := range constraintsOf(n.Pod).AntiAffinity {
+			add(term)
+		}
+	}
+	return selectors
+}
+
+func (g *Group) contested(s *store, nominees []resident) (contested map[string]bool) {
+	for _, claim := range g.private {
+		used := slices.ContainsFunc(nominees, func(n resident) bool { return g.mounts(n.Pod, claim) })
+		if used || g.mounted(s, claim) {
+			if contested == nil {
+				contested = map[string]bool{}
+			}
+			contested[claim] = true
+		}
+	}
+	return contested
+}
+
+func (g *Group) mounts(pod *snapshot.Pod, claim string) bool {
+	return pod.Namespace == g.Source.Namespace && slices.Contains(constraintsOf(pod).ExclusiveVolumes, claim)
+}
+
+func (g *Group) mounted(s *store, claim string) bool {
+	for range s.Tagged(ledger.Mounter, ledger.Qualify(g.Source.Namespace, claim)) {
+		return true
+	}
+	return false
+}
+
+// nominees returns the pods of other groups that hold room against g, each with
+// the slot that it is nominated to.
+func (g *Group) nominees(s *store) (nominees []resident) {
+	for n := range s.Tagged(ledger.Nominee, "") {
+		_, listed := slices.BinarySearchFunc(g.listed, n.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
+		own := listed && n.Namespace == g.Source.Namespace
+		if slot, ok := s.Slot(n.Pod.NominatedNode); ok && !own && n.Pod.Priority >= g.Source.Priority {
+			n.Slot = slot
+			nominees = append(nominees, n.Resident)
+		}
+	}
+	return nominees
+}
+
+func constraintsOf(pod *snapshot.Pod) *snapshot.Constraints {
+	if pod.Constraints == nil {
+		return &snapshot.Constraints{}
+	}
+	return pod.Constraints
+}
+
+// Object names a pod or a subgroup of g for an error.
+func (g *Group) Object(kind, name string) string {
+	if g.Source.Namespace != "" {
+		name = g.Source.Namespace + "/" + name
+	}
+	return fmt.Sprintf("%s %q", kind, name)
+}
+
+func (g *Group) podError(name, field, detail string) error {
+	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: g.Object("pod", name), Field: field, Detail: detail}
+}

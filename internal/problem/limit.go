@@ -1,0 +1,107 @@
+package problem
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/wide"
+)
+
+// A Limit is all of the snapshot's limits on one resource by the same keys.
+type Limit struct {
+	// Partition has only the domains that are limited.
+	Partition
+	// Amounts, by shape, is what one pod adds to the sum.
+	Amounts []int64
+
+	room  map[Part]int64 // before the placement
+	taken *counter
+}
+
+// Room returns how much more the domain of a node, which must be in one, takes.
+func (l *Limit) Room(slot ledger.Slot) int64 { return l.room[l.Of(slot)] - l.taken.at(slot) }
+
+// A limitFamily gathers limits that differ only in their domain and maximum.
+type limitFamily struct {
+	keys     []string
+	resource string
+	each     int64            // the least maximum among those for every domain, or -1
+	single   map[string]int64 // the same for single domains, by their quoted values
+}
+
+func (f *limitFamily) add(limit ledger.Limit) {
+	if len(limit.Values) == 0 {
+		if f.each < 0 || limit.Max < f.each {
+			f.each = limit.Max
+		}
+		return
+	}
+	domain := fmt.Sprintf("%q", limit.Values)
+	if earlier, ok := f.single[domain]; !ok || limit.Max < earlier {
+		f.single[domain] = limit.Max
+	}
+}
+
+func (f *limitFamily) maxAround(labels map[string]string) (most int64, limited bool) {
+	most, limited = math.MaxInt64, f.each >= 0
+	if limited {
+		most = f.each
+	}
+	if len(f.single) == 0 {
+		return most, limited
+	}
+	values := make([]string, len(f.keys))
+	for i, key := range f.keys {
+		values[i] = labels[key]
+	}
+	if own, ok := f.single[fmt.Sprintf("%q", values)]; ok {
+		return min(most, own), true
+	}
+	return most, limited
+}
+
+func (p *Problem) compileLimits() {
+	var families []*limitFamily
+	for _, limit := range p.store.Limits() {
+		i := slices.IndexFunc(families, func(f *limitFamily) bool {
+			return f.resource == limit.Resource && slices.Equal(f.keys, limit.Keys)
+		})
+		if i < 0 {
+			i, families = len(families), append(families, &limitFamily{limit.Keys, limit.Resource, -1, map[string]int64{}})
+		}
+		families[i].add(limit)
+	}
+	for _, f := range families {
+		if consumers := p.shapesWhere(func(s *Shape) bool { return s.Pod.Consumes(f.resource) > 0 }); !consumers.empty() {
+			p.compileLimit(f, consumers)
+		}
+	}
+}
+
+func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
+	parts, column := make([]Part, p.Table.Slots()), p.Table.Resource(f.resource)
+	l := &Limit{
+		Partition: Partition{Of: func(slot ledger.Slot) Part { return parts[slot] }},
+		Amounts:   make([]int64, len(p.Shapes)), room: map[Part]int64{},
+	}
+	for i, domain := range p.Cluster.Split(f.keys...) {
+		most, limited := f.maxAround(p.Node(domain.Nodes()[0]).Labels)
+		if !limited {
+			continue
+		}
+		var consumed int64
+		for _, slot := range domain.Nodes() {
+			parts[slot], consumed = Part(i+1), wide.Add(consumed, column.Consumed(slot))
+		}
+		l.room[Part(i+1)] = max(most-consumed, 0)
+	}
+	l.taken = p.counting(newCounter(l.Partition), consumers)
+	l.taken.worth = l.Amounts
+	p.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
+	p.couple(Reason{RuleLimit, f.resource}, consumers, consumers, []Partition{l.Partition}, func(shape int, slot ledger.Slot) bool {
+		return l.Of(slot) == NoPart || l.Amounts[shape] <= l.Room(slot)
+	})
+	p.Limits = append(p.Limits, l)
+}

@@ -1,0 +1,207 @@
+package problem
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Problem is a group on a snapshot, with a tentative placement that starts
+// out empty. It is for one goroutine and one decision.
+type Problem struct {
+	*Group
+	// Table is the snapshot's, less the room that nominated pods hold.
+	Table     *ledger.Table
+	Cluster   *ledger.Domain
+	Resources []*ledger.Resource
+	Shapes    []Shape
+
+	// The rules that tie the group's own pods to each other. What other pods
+	// and the nodes allow is in each shape's tests.
+	Exclusions []*Exclusion
+	Affinities []*Affinity
+	Spreads    []*Spread
+	Limits     []*Limit
+
+	Placement
+
+	snap     *snapshot.Snapshot
+	store    *store
+	nominees []resident
+}
+
+// A Shape is a set of pods that no rule can tell apart, with the rules that
+// apply to it.
+type Shape struct {
+	prototype
+	// Restricted is set if some test may keep the shape off a node.
+	Restricted bool
+
+	needs []need
+	// tests do not depend on the placement, so verdicts keeps their outcome.
+	tests    []test
+	verdicts []verdict // by slot; made on first use
+	// nodeRules are the exclusions that only ever concern one node at a time.
+	nodeRules []*Exclusion
+	couplings []coupling
+	leanings  []leaning
+	// counters are told of each pod of this shape that is placed.
+	counters []*counter
+}
+
+// A need is a request that is not zero.
+type need struct {
+	column *ledger.Resource
+	index  int
+	amount int64
+}
+
+// Options are the caller's additions to the rules.
+type Options struct {
+	// Filter, if not nil, says whether a shape may go on a node. Of the pod's
+	// labels it reads only FilterLabels.
+	Filter       func(*snapshot.Pod, *snapshot.Node) bool
+	FilterLabels []string
+	// Scratch is reused from one problem to the next; see [Problem.Release].
+	Scratch *Scratch
+}
+
+// Compile returns the problem of placing g on snap. Without inter-pod rules or
+// bound members its cost does not depend on the number of nodes or pods. Each
+// distinct inter-pod term takes one pass over the cluster's pods.
+func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, error) {
+	s := ledger.Read(snap)
+	p := &Problem{Table: &s.Table, snap: snap, store: s, nominees: g.nominees(s)}
+	var err error
+	if p.Group, err = g.in(s, p.nominees, options.FilterLabels); err != nil {
+		return nil, err
+	}
+	if p.Root == nil {
+		return p, nil
+	}
+	if len(p.nominees) > 0 {
+		holds := make([]ledger.Hold, len(p.nominees))
+		for i, n := range p.nominees {
+			holds[i] = ledger.Hold{Slot: n.Slot, Requests: n.Pod.Requests, Draws: n.Pod.Draws}
+		}
+		p.Table = p.Table.Holding(holds)
+	}
+	p.Cluster = p.Table.Cluster()
+	if err := p.checkPins(); err != nil {
+		return nil, err
+	}
+	p.compileRequests()
+	p.compileAdmission(options.Filter)
+	p.compileExclusions()
+	p.compileAffinities()
+	p.compileSpreads()
+	p.compileLimits()
+	p.compilePreferences()
+	p.Placement = newPlacement(p, options.Scratch)
+	return p, nil
+}
+
+// checkPins makes sure that the bound members of each unit name one domain.
+func (p *Problem) checkPins() error {
+	for _, u := range p.Units {
+		for _, key := range u.Required {
+			column := p.Table.Column(key)
+			for _, slot := range u.Bound {
+				var detail string
+				switch label := column.Of(slot); {
+				case label == ledger.NoLabel:
+					detail = fmt.Sprintf("a member is bound to the node %q, which is gone or has no %q", p.Table.Name(slot), key)
+				case label != column.Of(u.Bound[0]):
+					detail = fmt.Sprintf("members are bound in two domains of %q, on the nodes %q and %q", key, p.Table.Name(u.Bound[0]), p.Table.Name(slot))
+				default:
+					continue
+				}
+				return &snapshot.Error{Code: snapshot.ErrInvalid, Object: p.Object("group", u.Group), Detail: detail}
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Problem) compileRequests() {
+	p.Resources = make([]*ledger.Resource, len(p.resources))
+	for r, name := range p.resources {
+		p.Resources[r] = p.Table.Resource(name)
+	}
+	p.Shapes = make([]Shape, len(p.shapes))
+	for i, proto := range p.shapes {
+		needs := make([]need, 0, len(proto.Requests))
+		for r, amount := range proto.Requests {
+			if amount > 0 {
+				needs = append(needs, need{p.Resources[r], r, amount})
+			}
+		}
+		// Accelerators run out first, so testing them first ends most tests early.
+		slices.SortStableFunc(needs, func(a, b need) int { return order(!a.column.Accelerator()) - order(!b.column.Accelerator()) })
+		p.Shapes[i] = Shape{prototype: proto, needs: needs}
+	}
+}
+
+func order(later bool) int {
+	if later {
+		return 1
+	}
+	return 0
+}
+
+// Node returns the node in a slot.
+func (p *Problem) Node(slot ledger.Slot) *snapshot.Node { return p.store.Node(slot) }
+
+// LeastRoom returns the room below which no node holds a pod of the shape.
+func (p *Problem) LeastRoom(shape int) ledger.Room {
+	return p.Table.RoomOf(ledger.Taken{Resources: p.Resources, Amounts: p.Shapes[shape].Requests}.Of)
+}
+
+// A ShapeSet says of each shape whether it is in the set.
+type ShapeSet []bool
+
+func (p *Problem) shapesWhere(in func(*Shape) bool) ShapeSet {
+	set := make(ShapeSet, len(p.Shapes))
+	for i := range set {
+		set[i] = in(&p.Shapes[i])
+	}
+	return set
+}
+
+func (s ShapeSet) empty() bool { return !slices.Contains(s, true) }
+
+func (p *Problem) each(set ShapeSet, do func(shape int, s *Shape)) {
+	for i, in := range set {
+		if in {
+			do(i, &p.Shapes[i])
+		}
+	}
+}
+
+// An owned is a rule with the shapes that have it.
+type owned[T any] struct {
+	rule   T
+	owners ShapeSet
+}
+
+// distinct gathers the rules of all shapes, in order, and merges equal ones.
+func distinct[T any](p *Problem, rulesOf func(*Shape) []T) (all []owned[T]) {
+	var index map[string]int
+	for shape := range p.Shapes {
+		for _, rule := range rulesOf(&p.Shapes[shape]) {
+			if index == nil {
+				index = map[string]int{}
+			}
+			key := fmt.Sprintf("%#v", rule)
+			i, ok := index[key]
+			if !ok {
+				i = len(all)
+				index[key], all = i, append(all, owned[T]{rule, make(ShapeSet, len(p.Shapes))})
+			}
+			all[i].owners[shape] = true
+		}
+	}
+	return all
+}
