@@ -1,0 +1,122 @@
+package kube
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A catalog holds the objects that pods refer to or are changed by.
+type catalog struct {
+	priorities     map[string]int32 // by class; "" is the global default
+	runtimeClasses map[string]*nodev1.RuntimeClass
+	limitRanges    map[string][]*corev1.LimitRange // by namespace
+
+	claims         map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	volumes        map[string]*corev1.PersistentVolume
+	storageClasses map[string]*storagev1.StorageClass
+	defaultStorage *storagev1.StorageClass
+	limitedDrivers map[string]bool // CSI drivers with a limit on some node
+
+	deviceResources map[string]bool // extended resources that a DeviceClass serves
+	nodeResources   map[string]bool // resources that some node has
+}
+
+const maxUserPriority = 1_000_000_000
+
+func newCatalog() *catalog {
+	return &catalog{
+		priorities: map[string]int32{
+			"system-cluster-critical": 2 * maxUserPriority,
+			"system-node-critical":    2*maxUserPriority + 1000,
+		},
+		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
+		limitRanges:     map[string][]*corev1.LimitRange{},
+		claims:          map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		volumes:         map[string]*corev1.PersistentVolume{},
+		storageClasses:  map[string]*storagev1.StorageClass{},
+		limitedDrivers:  map[string]bool{},
+		deviceResources: map[string]bool{},
+		nodeResources:   map[string]bool{},
+	}
+}
+
+// add files the source of f, if it is of a kind that pods depend on.
+func (c *catalog) add(f *findings) {
+	switch value := f.source.value.(type) {
+	case *schedulingv1.PriorityClass:
+		c.addPriorityClass(value)
+	case *nodev1.RuntimeClass:
+		if value.Overhead != nil {
+			f.checkQuantities("overhead.podFixed", value.Overhead.PodFixed)
+		}
+		c.runtimeClasses[value.Name] = value
+	case *corev1.LimitRange:
+		f.checkLimitRange(value)
+		c.limitRanges[value.Namespace] = append(c.limitRanges[value.Namespace], value)
+	case *corev1.PersistentVolumeClaim:
+		c.claims[types.NamespacedName{Namespace: value.Namespace, Name: value.Name}] = value
+	case *corev1.PersistentVolume:
+		c.volumes[value.Name] = value
+	case *storagev1.StorageClass:
+		c.addStorageClass(value)
+	case *storagev1.CSINode:
+		for _, driver := range value.Spec.Drivers {
+			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+				c.limitedDrivers[driver.Name] = true
+			}
+		}
+	case *resourcev1.DeviceClass:
+		if name := value.Spec.ExtendedResourceName; name != nil {
+			c.deviceResources[*name] = true
+		}
+	}
+}
+
+// addPriorityClass takes the lowest of several defaults, as admission does.
+func (c *catalog) addPriorityClass(class *schedulingv1.PriorityClass) {
+	c.priorities[class.Name] = class.Value
+	if lowest, found := c.priorities[""]; class.GlobalDefault && (!found || class.Value < lowest) {
+		c.priorities[""] = class.Value
+	}
+}
+
+// addStorageClass takes the newest of several defaults, as admission does.
+func (c *catalog) addStorageClass(class *storagev1.StorageClass) {
+	c.storageClasses[class.Name] = class
+	isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
+	if isDefault && (c.defaultStorage == nil || c.defaultStorage.CreationTimestamp.Before(&class.CreationTimestamp)) {
+		c.defaultStorage = class
+	}
+}
+
+func (f *findings) checkLimitRange(limits *corev1.LimitRange) {
+	for i, limit := range limits.Spec.Limits {
+		field := item("spec.limits", i)
+		f.checkQuantities(field+".default", limit.Default)
+		f.checkQuantities(field+".defaultRequest", limit.DefaultRequest)
+		f.checkQuantities(field+".max", limit.Max)
+		f.checkQuantities(field+".min", limit.Min)
+	}
+}
+
+// priority resolves a class, unless admission has already stored its value. It
+// returns a gate if the class is not known.
+func (c *catalog) priority(stored *int32, class string) (priority int32, gates []string) {
+	if stored != nil {
+		return *stored, nil
+	}
+	priority, found := c.priorities[class]
+	if !found && class != "" {
+		return 0, []string{missing("PriorityClass", class)}
+	}
+	return priority, nil
+}
+
+// missing returns the gate of a pod that needs an object which is not there.
+func missing(kind, name string) string { return fmt.Sprintf("missing %s %q", kind, name) }

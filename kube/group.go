@@ -1,0 +1,154 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Group is one decision to make: a PodGroup of any API, a tree of them, the
+// pods of a Job, or a pod on its own.
+type Group struct {
+	// Namespace and Name are those of the object at the root.
+	Namespace, Name string
+	// PodGroup is what to schedule. If it names something that is missing, its
+	// pods are gated. Its name may have a prefix, such as "job/", that keeps it
+	// apart from a group of another API.
+	PodGroup *snapshot.PodGroup
+	// Err is set if the group cannot be judged, and must not be scheduled.
+	Err error
+
+	created time.Time
+	leaves  []leaf
+}
+
+// A leaf is a declared group that has pods to place.
+type leaf struct {
+	name    string
+	pending []string
+	ready   bool // enough of its members exist and are not gated
+
+	conditionType string // empty if there is no condition to write
+	generation    int64
+	wasScheduled  bool
+}
+
+func newLeaf(d *declaration) leaf {
+	l := leaf{name: d.key.name, conditionType: d.conditionType(), wasScheduled: d.wasScheduled()}
+	if d.source != nil {
+		l.generation = d.source.value.GetGeneration()
+	}
+	gated := 0
+	for _, m := range d.members {
+		if m.isPending() {
+			l.pending = append(l.pending, m.Name)
+			if m.Constraints != nil && len(m.Constraints.Gates) > 0 {
+				gated++
+			}
+		}
+	}
+	l.ready = gated < len(l.pending) && len(d.members)-gated >= d.minCount
+	return l
+}
+
+// An Outcome is what a decision means for one PodGroup, Job or lone pod.
+type Outcome struct {
+	Namespace, Name string
+	// Err is set if the group could not be judged. Verdict is then meaningless.
+	Err     error
+	Verdict muster.Verdict
+	Message string
+	// Bindings are in the order of the plan.
+	Bindings []corev1.Binding
+	// Condition is for the status of a PodGroup of scheduling.k8s.io, with the
+	// type that its API version uses. It is nil for other groups, for a group that
+	// is waiting, and where it would take back a condition that is true. Set it
+	// with meta.SetStatusCondition, which adds the time.
+	Condition *metav1.Condition
+}
+
+// Outcomes takes what scheduling g.PodGroup returned, and gives an Outcome for
+// the group or, for a composite, for each leaf that had pods to place.
+func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
+	outcomes := make([]Outcome, len(g.leaves))
+	leafOf := map[string]int{}
+	for i, l := range g.leaves {
+		outcomes[i] = Outcome{Namespace: g.Namespace, Name: l.name, Err: cmp.Or(g.Err, err)}
+		for _, pod := range l.pending {
+			leafOf[pod] = i
+		}
+	}
+	for _, binding := range Bindings(result.Plan) {
+		if i, ours := leafOf[binding.Name]; ours && outcomes[i].Err == nil {
+			outcomes[i].Bindings = append(outcomes[i].Bindings, binding)
+		}
+	}
+	for i, l := range g.leaves {
+		o := &outcomes[i]
+		switch {
+		case o.Err != nil:
+			o.Message = o.Err.Error()
+		case result.Verdict == muster.Scheduled && len(o.Bindings) == 0:
+			o.Verdict, o.Message = l.leftOut(g.Name, result.Optimal)
+		default:
+			o.Verdict, o.Message = result.Verdict, result.Explanation.String()
+		}
+		o.Condition = l.condition(o)
+	}
+	return outcomes
+}
+
+// leftOut judges a leaf whose composite was scheduled without it.
+func (l *leaf) leftOut(root string, optimal bool) (muster.Verdict, string) {
+	switch {
+	case !l.ready:
+		return muster.Waiting, fmt.Sprintf("too few of its pods exist and are free of gates; %q runs without it", root)
+	case optimal:
+		return muster.Unschedulable, fmt.Sprintf("no room beside the other groups of %q, which runs without it", root)
+	default:
+		return muster.Undecided, fmt.Sprintf("no room was found beside the other groups of %q, which runs without it", root)
+	}
+}
+
+func (l *leaf) condition(o *Outcome) *metav1.Condition {
+	c := &metav1.Condition{Type: l.conditionType, Status: metav1.ConditionFalse, Message: o.Message, ObservedGeneration: l.generation}
+	switch {
+	case o.Err != nil:
+		c.Reason = "SchedulerError"
+	case o.Verdict == muster.Waiting:
+		return nil
+	case o.Verdict == muster.Scheduled:
+		c.Status, c.Reason = metav1.ConditionTrue, "Scheduled"
+	default:
+		c.Reason = o.Verdict.String()
+	}
+	if l.conditionType == "" || l.wasScheduled && c.Status == metav1.ConditionFalse {
+		return nil
+	}
+	return c
+}
+
+// Bindings returns the objects to post to the binding subresource of each pod of
+// the plan, in the plan's order.
+func Bindings(plan snapshot.Plan) []corev1.Binding {
+	if plan.Group == nil {
+		return nil
+	}
+	bindings := slices.Grow([]corev1.Binding(nil), len(plan.Bindings))
+	for _, b := range plan.Bindings {
+		bindings = append(bindings, corev1.Binding{
+			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Binding"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: plan.Group.Namespace, Name: b.Pod, UID: types.UID(b.PodUID)},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: b.Node, UID: types.UID(b.NodeUID)},
+		})
+	}
+	return bindings
+}

@@ -1,0 +1,168 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	kjson "sigs.k8s.io/json"
+)
+
+// A FieldError is a value that its field cannot hold.
+type FieldError struct {
+	Field  string // a path such as spec.containers[0].name
+	Detail string
+}
+
+func (e *FieldError) Error() string {
+	if e.Field == "" {
+		return e.Detail
+	}
+	return e.Field + ": " + e.Detail
+}
+
+// Decode fills in the value that into points to, as an API server would, and
+// returns the paths of the fields that its type lacks.
+func Decode(document []byte, into any) (unknown []string, fault *FieldError) {
+	target := reflect.TypeOf(into).Elem()
+	if masked := maskHugeExponents(document); masked != nil {
+		if fault := blame(target, masked); fault != nil {
+			return nil, fault
+		}
+	}
+	strict, err := kjson.UnmarshalStrict(document, into)
+	if err != nil {
+		if fault := blame(target, document); fault != nil {
+			return nil, fault
+		}
+		return nil, &FieldError{Detail: err.Error()}
+	}
+	for _, err := range strict {
+		var field kjson.FieldError
+		if !errors.As(err, &field) {
+			continue
+		}
+		if strings.HasPrefix(err.Error(), "duplicate") {
+			return nil, &FieldError{field.FieldPath(), "is given twice"}
+		}
+		unknown = append(unknown, field.FieldPath())
+	}
+	return unknown, nil
+}
+
+var hugeExponent = regexp.MustCompile(`^[-+]?[\d.]+[eE][-+]?\d{4,}$`)
+
+// maskHugeExponents returns a copy of document in which words such as
+// 1e-999999999 are no longer quantities, or nil if it has none. Parsing one as a
+// quantity takes hours or wraps its exponent, but a commit hash may look the
+// same: only decoding the copy tells which it is.
+func maskHugeExponents(document []byte) []byte {
+	var masked []byte
+	start := 0
+	for end, c := range document {
+		if !strings.ContainsRune("\":,[]{} \t\r\n", rune(c)) {
+			continue
+		}
+		if word := document[start:end]; len(word) > 5 && word[0] <= '9' && hugeExponent.Match(word) {
+			if masked == nil {
+				masked = bytes.Clone(document)
+			}
+			// The result is still a JSON number, and overflows any exponent.
+			replacement := bytes.Repeat([]byte("9"), 20)
+			at := len(masked) - (len(document) - end)
+			masked = slices.Insert(masked, at, replacement...)
+		}
+		start = end + 1
+	}
+	return masked
+}
+
+// blame finds the field of document that a value of type target cannot hold,
+// or returns nil. The decoder gives no path for the errors of types that decode
+// themselves, quantities among them, so blame decodes one branch at a time.
+func blame(target reflect.Type, document []byte) *FieldError {
+	at := branch{target: target, value: document}
+	err := at.decode(at.value)
+	if err == nil {
+		return nil
+	}
+	for descended := true; descended; {
+		descended = false
+		for _, child := range at.children() {
+			if childErr := child.decode(child.value); childErr != nil {
+				at, err, descended = child, childErr, true
+				break
+			}
+		}
+	}
+	return &FieldError{strings.TrimPrefix(at.path, "."), describe(err, at.value)}
+}
+
+// A branch is one value of a document, with the text that puts it in its place.
+type branch struct {
+	target        reflect.Type
+	path          string
+	before, after string
+	value         []byte
+}
+
+func (b branch) decode(value []byte) error {
+	return kjson.UnmarshalCaseSensitivePreserveInts([]byte(b.before+string(value)+b.after), reflect.New(b.target).Interface())
+}
+
+// children returns nothing for a list or mapping where none belongs, since the
+// fault is then its own.
+func (b branch) children() []branch {
+	var (
+		children []branch
+		fields   map[string]json.RawMessage
+		items    []json.RawMessage
+	)
+	if json.Unmarshal(b.value, &fields) == nil && b.decode([]byte("{}")) == nil {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			key, _ := json.Marshal(name) // a string always encodes
+			children = append(children, branch{b.target, b.path + "." + name, b.before + "{" + string(key) + ":", "}" + b.after, fields[name]})
+		}
+	}
+	if json.Unmarshal(b.value, &items) == nil && b.decode([]byte("[]")) == nil {
+		for i, item := range items {
+			children = append(children, branch{b.target, fmt.Sprintf("%s[%d]", b.path, i), b.before + "[", "]" + b.after, item})
+		}
+	}
+	return children
+}
+
+func describe(err error, value []byte) string {
+	var mismatch *json.UnmarshalTypeError
+	switch {
+	case errors.Is(err, resource.ErrSuffix) && hugeExponent.Match(bytes.Trim(value, `"`)):
+		return "is out of range"
+	case errors.Is(err, resource.ErrFormatWrong), errors.Is(err, resource.ErrSuffix), errors.Is(err, resource.ErrNumeric):
+		return fmt.Sprintf("%.60s is not a quantity such as 2, 500m or 16Gi", value)
+	case errors.As(err, &mismatch):
+		return fmt.Sprintf("%.60s is not %s", value, noun(mismatch.Type))
+	}
+	return err.Error()
+}
+
+func noun(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Map, reflect.Struct:
+		return "a mapping"
+	default:
+		return "an " + t.Kind().String()
+	}
+}

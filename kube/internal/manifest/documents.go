@@ -1,0 +1,150 @@
+// Package manifest turns YAML and JSON files into Go values, and says which
+// field is to blame when it cannot.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	yaml "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits of one file.
+const (
+	maxFileBytes  = 256 << 20
+	maxAliasBytes = 16 << 20 // what YAML aliases may add to it
+	maxKeys       = 10_000   // of one mapping; the YAML library compares all pairs
+)
+
+// Documents returns each document of a YAML or JSON stream as JSON. An empty
+// document is null.
+func Documents(r io.Reader) ([]json.RawMessage, error) {
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("is larger than %d MiB", maxFileBytes>>20)
+	}
+	// YAML would read one JSON value too, but slowly, and not several in a row.
+	if documents, ok := jsonDocuments(data); ok {
+		return documents, nil
+	}
+	return yamlDocuments(data)
+}
+
+func jsonDocuments(data []byte) (documents []json.RawMessage, ok bool) {
+	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
+		var document json.RawMessage
+		if err := decoder.Decode(&document); err != nil {
+			return documents, errors.Is(err, io.EOF)
+		}
+		documents = append(documents, document)
+	}
+}
+
+func yamlDocuments(data []byte) ([]json.RawMessage, error) {
+	var documents []json.RawMessage
+	t := tagger{anchorBytes: map[*yaml.Node]int{}}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		document, err := t.toJSON(&node)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, document)
+	}
+}
+
+// A tagger settles the types of bare scalars, and measures aliases before
+// anything expands them.
+type tagger struct {
+	anchorBytes map[*yaml.Node]int
+	aliasBytes  int
+}
+
+func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
+	if _, err := t.walk(node, false); err != nil {
+		return nil, err
+	}
+	var value any
+	if err := node.Decode(&value); err != nil {
+		var several *yaml.TypeError
+		if errors.As(err, &several) {
+			return nil, errors.New(several.Errors[0])
+		}
+		return nil, err
+	}
+	document, err := json.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("document at line %d: %w", node.Line, err)
+	}
+	return document, nil
+}
+
+// walk tags the scalars under node and returns its size with aliases expanded.
+func (t *tagger) walk(node *yaml.Node, isText bool) (int, error) {
+	size := len(node.Value) + 1
+	switch {
+	case node.Kind == yaml.ScalarNode:
+		tag(node, isText)
+	case node.Kind == yaml.AliasNode:
+		size = t.anchorBytes[node.Alias]
+		if t.aliasBytes += size; t.aliasBytes > maxAliasBytes {
+			return 0, fmt.Errorf("line %d: aliases expand to more than %d MiB", node.Line, maxAliasBytes>>20)
+		}
+	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys:
+		return 0, fmt.Errorf("line %d: mapping has more than %d keys", node.Line, maxKeys)
+	}
+	for i, child := range node.Content {
+		childIsText := isText
+		if node.Kind == yaml.MappingNode {
+			childIsText = isText || i%2 == 0 || holdsText(node.Content[i-1].Value)
+		}
+		n, err := t.walk(child, childIsText)
+		if err != nil {
+			return 0, err
+		}
+		size += n
+	}
+	if node.Anchor != "" {
+		t.anchorBytes[node] = size
+	}
+	return size, nil
+}
+
+// holdsText reports whether every scalar under a field of this name is a
+// string, so that the label `rack: 01` can be read as it was typed.
+func holdsText(field string) bool {
+	switch field {
+	case "labels", "annotations", "nodeSelector", "matchLabels", "values", "taints", "env",
+		"name", "namespace", "nodeName", "podGroupName", "args", "command":
+		return true
+	}
+	return false
+}
+
+func tag(scalar *yaml.Node, isText bool) {
+	switch {
+	case scalar.Style != 0 || scalar.Tag == "!!null" || scalar.Tag == "!!merge":
+	case isText || scalar.Tag == "!!timestamp":
+		scalar.Tag = "!!str"
+	// Kubernetes reads YAML 1.1, which has more words for true and false.
+	case slices.Contains([]string{"yes", "Yes", "YES", "on", "On", "ON"}, scalar.Value):
+		scalar.Tag, scalar.Value = "!!bool", "true"
+	case slices.Contains([]string{"no", "No", "NO", "off", "Off", "OFF"}, scalar.Value):
+		scalar.Tag, scalar.Value = "!!bool", "false"
+	}
+}

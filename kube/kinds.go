@@ -1,0 +1,125 @@
+package kube
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A kind is a sort of object that has a bearing on scheduling, in any version.
+type kind struct {
+	group, name string
+	scope       scope
+	goType      reflect.Type
+}
+
+type scope bool
+
+const (
+	clusterWide scope = false
+	namespaced  scope = true
+)
+
+// foreignWorkload is an object that makes pods in a way that this package does
+// not know. It is read so that it can be reported.
+type foreignWorkload struct{ metav1.PartialObjectMetadata }
+
+var kinds = []kind{
+	{"", "Node", clusterWide, reflect.TypeFor[corev1.Node]()},
+	{"", "Pod", namespaced, reflect.TypeFor[corev1.Pod]()},
+	{"", "Namespace", clusterWide, reflect.TypeFor[corev1.Namespace]()},
+	{"", "LimitRange", namespaced, reflect.TypeFor[corev1.LimitRange]()},
+	{"", "PersistentVolume", clusterWide, reflect.TypeFor[corev1.PersistentVolume]()},
+	{"", "PersistentVolumeClaim", namespaced, reflect.TypeFor[corev1.PersistentVolumeClaim]()},
+	{"storage.k8s.io", "StorageClass", clusterWide, reflect.TypeFor[storagev1.StorageClass]()},
+	{"storage.k8s.io", "CSINode", clusterWide, reflect.TypeFor[storagev1.CSINode]()},
+	{"node.k8s.io", "RuntimeClass", clusterWide, reflect.TypeFor[nodev1.RuntimeClass]()},
+	{"resource.k8s.io", "DeviceClass", clusterWide, reflect.TypeFor[resourcev1.DeviceClass]()},
+	{"scheduling.k8s.io", "PriorityClass", clusterWide, reflect.TypeFor[schedulingv1.PriorityClass]()},
+
+	{"scheduling.k8s.io", "Workload", namespaced, reflect.TypeFor[Workload]()},
+	{"scheduling.k8s.io", "PodGroup", namespaced, reflect.TypeFor[PodGroup]()},
+	{"scheduling.k8s.io", "CompositePodGroup", namespaced, reflect.TypeFor[PodGroup]()},
+	{"scheduling.x-k8s.io", "PodGroup", namespaced, reflect.TypeFor[coschedulingGroup]()},
+	{"scheduling.volcano.sh", "PodGroup", namespaced, reflect.TypeFor[volcanoGroup]()},
+	{"topology.volcano.sh", "HyperNode", clusterWide, reflect.TypeFor[hyperNode]()},
+	{"kueue.x-k8s.io", "Topology", clusterWide, reflect.TypeFor[kueueTopology]()},
+
+	{"batch", "Job", namespaced, reflect.TypeFor[job]()},
+	{"apps", "Deployment", namespaced, reflect.TypeFor[appsv1.Deployment]()},
+	{"apps", "ReplicaSet", namespaced, reflect.TypeFor[appsv1.ReplicaSet]()},
+	{"apps", "StatefulSet", namespaced, reflect.TypeFor[appsv1.StatefulSet]()},
+
+	foreign("", "ReplicationController"),
+	foreign("apps", "DaemonSet"),
+	foreign("batch", "CronJob"),
+	foreign("batch.volcano.sh", "Job"),
+	foreign("jobset.x-k8s.io", "JobSet"),
+	foreign("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
+	foreign("kubeflow.org", "MPIJob"),
+	foreign("kubeflow.org", "PyTorchJob"),
+	foreign("kubeflow.org", "TFJob"),
+	foreign("kubeflow.org", "JAXJob"),
+	foreign("trainer.kubeflow.org", "TrainJob"),
+	foreign("ray.io", "RayCluster"),
+	foreign("ray.io", "RayJob"),
+}
+
+func foreign(group, name string) kind {
+	return kind{group, name, namespaced, reflect.TypeFor[foreignWorkload]()}
+}
+
+// lookUpKind returns nil for a kind that is of no use here, and an error for a
+// slip of the pen that would otherwise pass for one.
+func lookUpKind(gvk schema.GroupVersionKind) (*kind, error) {
+	var meant *kind
+	for i := range kinds {
+		k := &kinds[i]
+		if k.group == gvk.Group && k.name == gvk.Kind {
+			return k, nil
+		}
+		// Only Kubernetes itself has groups without a dot.
+		sameVendor := k.group == gvk.Group || !strings.Contains(gvk.Group, ".")
+		if meant == nil && sameVendor && strings.EqualFold(k.name, gvk.Kind) {
+			meant = k
+		}
+	}
+	if meant != nil {
+		return nil, fmt.Errorf("%s has no kind %q: did you mean %s of API group %q?", gvk.GroupVersion(), gvk.Kind, meant.name, meant.group)
+	}
+	return nil, nil
+}
+
+// kindOf returns the kind of a typed object. Clients leave TypeMeta empty, and
+// a scheme would import one release's PodGroup, so the type's name is used.
+func kindOf(value metav1.Object) schema.GroupVersionKind {
+	if typed, ok := value.(interface{ GetObjectKind() schema.ObjectKind }); ok {
+		if gvk := typed.GetObjectKind().GroupVersionKind(); gvk.Kind != "" && gvk.Version != runtime.APIVersionInternal {
+			return gvk
+		}
+	}
+	t := reflect.Indirect(reflect.ValueOf(value)).Type()
+	path, builtIn := strings.CutPrefix(t.PkgPath(), "k8s.io/api/")
+	if !builtIn {
+		return schema.GroupVersionKind{}
+	}
+	group, version, _ := strings.Cut(path, "/")
+	switch group {
+	case "core":
+		group = ""
+	case "apps", "batch":
+	default:
+		group += ".k8s.io"
+	}
+	return schema.GroupVersionKind{Group: group, Version: version, Kind: t.Name()}
+}

@@ -1,0 +1,251 @@
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A Cluster is a set of Kubernetes objects in muster's terms.
+type Cluster struct {
+	// Snapshot holds the nodes, and the pods that are bound or nominated.
+	Snapshot *snapshot.Snapshot
+	// Pending are the groups to schedule, in queue order: by priority, then
+	// creation time, then namespace and name. What has no creation time is
+	// about to be created, and so comes after what has one.
+	Pending []*Group
+	// Warnings name what was read but has no effect, or not the likely one.
+	Warnings []error
+
+	catalog *catalog
+	groups  map[groupKey]*declaration
+}
+
+// Load converts typed objects. It is short for [Input.Add] and [Input.Load].
+func Load(objects ...metav1.Object) (*Cluster, error) {
+	var in Input
+	if err := in.Add(objects...); err != nil {
+		return nil, err
+	}
+	return in.Load()
+}
+
+// Load converts the objects gathered so far. An object that cannot be used is an
+// error, which wraps a [snapshot.Error]; a constraint that cannot be judged is
+// not, and fails only the group that has it.
+func (in *Input) Load() (*Cluster, error) {
+	objects, err := distinct(in.objects)
+	if err != nil {
+		return nil, err
+	}
+	l := newLoader()
+	// Each pass reads what those before it have gathered.
+	for _, pass := range []func(*findings){l.survey, l.catalog.add, l.addNode, l.declare, l.addPod, l.expand} {
+		for _, o := range objects {
+			f := findings{source: o}
+			if pass(&f); f.err != nil {
+				return nil, f.err
+			}
+			l.warn(f.warnings...)
+		}
+	}
+	if err := l.labelTiers(); err != nil {
+		return nil, err
+	}
+	if err := l.formGroups(); err != nil {
+		return nil, err
+	}
+	if l.Snapshot, err = l.snapshot(); err != nil {
+		return nil, err
+	}
+	return l.Cluster, nil
+}
+
+// Pod converts one more pod, to keep c.Snapshot up to date, with the classes,
+// volumes and groups that were loaded. It returns false for a pod that has
+// finished. A member of a group that has roles or segments is an
+// [snapshot.ErrUnsupported] error, since its place depends on the other members.
+func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err error) {
+	if pod == nil {
+		return converted, false, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Pod", Detail: "is nil"}
+	}
+	if isFinished(pod) {
+		return converted, false, nil
+	}
+	pod = pod.DeepCopy()
+	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
+	source := &object{value: pod, gvk: kindOf(pod)}
+	converter := podConverter{findings: &findings{source: source}, catalog: cmp.Or(c.catalog, newCatalog()), pod: pod}
+	if converted = converter.convert(); converter.err != nil {
+		return snapshot.Pod{}, false, converter.err
+	}
+	key := groupOf(pod)
+	converted.Group = key.modelName()
+	if d := c.groups[key]; d != nil && key.api != lonePod {
+		if d.reshaped {
+			return snapshot.Pod{}, false, source.errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.name)
+		}
+		converted.Priority = d.treePriority
+	}
+	return converted, true, nil
+}
+
+// An identity tells objects apart, whatever their API version.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+func (o *object) identity() identity {
+	return identity{o.gvk.GroupKind(), o.value.GetNamespace(), o.value.GetName()}
+}
+
+// distinct names the objects that have only a generateName, drops exact repeats
+// and sorts the rest, so that nothing after it depends on the order of input.
+func distinct(objects []*object) ([]*object, error) {
+	seen := make(map[identity]*object, len(objects))
+	for _, o := range objects {
+		if o.value.GetName() == "" {
+			continue
+		}
+		if first := seen[o.identity()]; first != nil && !reflect.DeepEqual(first.value, o.value) {
+			return nil, o.errorf(snapshot.ErrInvalid, "metadata.name", "is also that of another %s in %s", o.gvk.Kind, cmp.Or(first.file, "the input"))
+		}
+		seen[o.identity()] = o
+	}
+	generated := map[string]int{}
+	for _, o := range objects {
+		if prefix := o.value.GetGenerateName(); o.value.GetName() == "" {
+			for o.value.GetName() == "" || seen[o.identity()] != nil {
+				generated[prefix]++
+				o.value.SetName(prefix + strconv.Itoa(generated[prefix]))
+			}
+			seen[o.identity()] = o
+		}
+	}
+	var sorted []*object
+	for _, id := range slices.SortedFunc(maps.Keys(seen), identity.compare) {
+		sorted = append(sorted, seen[id])
+	}
+	return sorted, nil
+}
+
+func (a identity) compare(b identity) int {
+	return cmp.Or(
+		strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name),
+		strings.Compare(a.kind.Kind, b.kind.Kind), strings.Compare(a.kind.Group, b.kind.Group),
+	)
+}
+
+// A loader is a Cluster in the making.
+type loader struct {
+	*Cluster
+	warned map[string]bool
+
+	nodes      []snapshot.Node
+	pods       []snapshot.Pod // for the snapshot
+	namespaces map[string]map[string]string
+	limits     map[string]snapshot.Limit
+
+	hierarchies [][]string // the levels of each Kueue Topology
+	hyperNodes  []*object
+	tiers       []tier
+
+	owners   map[owner]bool   // those that have pods, or a controller of pods
+	jobGroup map[owner]string // the PodGroup that a Job already has
+	podNames map[owner]bool
+	expanded int // pods made from templates
+}
+
+func newLoader() *loader {
+	return &loader{
+		Cluster:    &Cluster{catalog: newCatalog(), groups: map[groupKey]*declaration{}},
+		warned:     map[string]bool{},
+		namespaces: map[string]map[string]string{},
+		limits:     map[string]snapshot.Limit{},
+		owners:     map[owner]bool{},
+		jobGroup:   map[owner]string{},
+		podNames:   map[owner]bool{},
+	}
+}
+
+// warn drops repeats, of which a template makes one for each pod.
+func (l *loader) warn(warnings ...error) {
+	for _, warning := range warnings {
+		if text := warning.Error(); !l.warned[text] {
+			l.warned[text] = true
+			l.Warnings = append(l.Warnings, warning)
+		}
+	}
+}
+
+// survey notes what later passes must know of all objects.
+func (l *loader) survey(f *findings) {
+	value := f.source.value
+	if namespace := value.GetNamespace(); namespace != "" && l.namespaces[namespace] == nil {
+		l.namespaces[namespace] = map[string]string{}
+	}
+	l.noteOwners(f.source)
+	switch value := value.(type) {
+	case *corev1.Namespace:
+		l.namespaces[value.Name] = map[string]string{}
+		maps.Copy(l.namespaces[value.Name], value.Labels)
+	case *kueueTopology:
+		l.addHierarchy(f, value)
+	case *hyperNode:
+		l.hyperNodes = append(l.hyperNodes, f.source)
+	}
+	if !f.source.ownsItsConstraints() {
+		for _, path := range f.source.unknown {
+			f.warnf(path, "unknown field, which has no effect")
+		}
+	}
+}
+
+// ownsItsConstraints reports whether an unknown field in o can be laid at the
+// door of one group.
+func (o *object) ownsItsConstraints() bool {
+	switch value := o.value.(type) {
+	case *corev1.Pod:
+		return value.Spec.NodeName == ""
+	case *PodGroup, *volcanoGroup, *job:
+		return true
+	}
+	return o.gvk.Group == "apps"
+}
+
+func (l *loader) addNode(f *findings) {
+	if node, ok := f.source.value.(*corev1.Node); ok {
+		converted := f.node(node)
+		l.nodes = append(l.nodes, converted)
+		for name, amount := range converted.Allocatable {
+			l.catalog.nodeResources[name] = l.catalog.nodeResources[name] || amount > 0
+		}
+	}
+}
+
+func (l *loader) snapshot() (*snapshot.Snapshot, error) {
+	snap, err := snapshot.New(l.nodes, l.pods)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.namespaces)) {
+		l.namespaces[name][corev1.LabelMetadataName] = name
+		snap.SetNamespace(name, l.namespaces[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.limits)) {
+		if err := snap.SetLimit(name, l.limits[name]); err != nil {
+			return nil, err
+		}
+	}
+	return snap, nil
+}

@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"cmp"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// An api is a way of declaring a group. Besides these there is one for each
+// kind of controller, such as "job", whose pods form a group.
+type api string
+
+const (
+	nativeAPI       api = "podgroup"
+	compositeAPI    api = "compositepodgroup"
+	coschedulingAPI api = "coscheduling"
+	volcanoAPI      api = "volcano"
+	kueueAPI        api = "kueue"
+	labelsAPI       api = "labels" // early scheduler-plugins, which had no object
+	lonePod         api = "pod"
+)
+
+func controllerAPI(kind string) api { return api(strings.ToLower(kind)) }
+
+type groupKey struct {
+	api             api
+	namespace, name string
+}
+
+// modelName keeps the groups of different APIs apart in the snapshot. No
+// object's name has a slash.
+func (k groupKey) modelName() string {
+	switch k.api {
+	case lonePod:
+		return ""
+	case nativeAPI:
+		return k.name
+	default:
+		return string(k.api) + "/" + k.name
+	}
+}
+
+const (
+	earlyGroupName = "pod-group.scheduling.sigs.k8s.io/name"
+	earlyGroupSize = "pod-group.scheduling.sigs.k8s.io/min-available"
+)
+
+// namedGroup returns the group that a pod names, if any.
+func namedGroup(meta *metav1.ObjectMeta, spec *corev1.PodSpec) (groupKey, bool) {
+	native := ""
+	if g := spec.SchedulingGroup; g != nil && g.PodGroupName != nil {
+		native = *g.PodGroupName
+	}
+	for _, key := range []groupKey{
+		{api: nativeAPI, name: native},
+		{api: coschedulingAPI, name: meta.Labels["scheduling.x-k8s.io/pod-group"]},
+		{api: volcanoAPI, name: meta.Annotations["scheduling.k8s.io/group-name"]},
+		{api: volcanoAPI, name: meta.Annotations["scheduling.volcano.sh/group-name"]},
+		{api: kueueAPI, name: labelOrAnnotation(meta, kueueGroupName)},
+		{api: labelsAPI, name: meta.Labels[earlyGroupName]},
+	} {
+		if key.name != "" {
+			key.namespace = meta.Namespace
+			return key, true
+		}
+	}
+	return groupKey{}, false
+}
+
+// groupOf returns the group of any pod. One that names none but asks Kueue for a
+// topology is admitted together with the other pods of its controller.
+func groupOf(pod *corev1.Pod) groupKey {
+	if key, named := namedGroup(&pod.ObjectMeta, &pod.Spec); named {
+		return key
+	}
+	if asksForTopology(pod.Annotations) {
+		if name := pod.Labels["jobset.sigs.k8s.io/jobset-name"]; name != "" {
+			return groupKey{controllerAPI("JobSet"), pod.Namespace, name}
+		}
+		// Kueue admits the pods of a Deployment one at a time.
+		if ref := metav1.GetControllerOf(pod); ref != nil && ref.Kind != "ReplicaSet" && ref.Kind != "Deployment" {
+			return groupKey{controllerAPI(ref.Kind), pod.Namespace, ref.Name}
+		}
+	}
+	return groupKey{lonePod, pod.Namespace, pod.Name}
+}
+
+func labelOrAnnotation(meta *metav1.ObjectMeta, key string) string {
+	return cmp.Or(meta.Labels[key], meta.Annotations[key])
+}
+
+// A member is a pod that has not finished, and what its group must know of it.
+type member struct {
+	snapshot.Pod
+	created     time.Time
+	scheduler   string
+	annotations map[string]string
+	groupSize   int // what the pod says its group's quorum is, if it says
+	request     topologyRequest
+}
+
+func (m *member) isPending() bool { return m.Node == "" }
+
+func (l *loader) addPod(f *findings) {
+	if pod, ok := f.source.value.(*corev1.Pod); ok {
+		l.join(groupOf(pod), &podConverter{findings: f, catalog: l.catalog, pod: pod.DeepCopy()})
+	}
+}
+
+// join converts a pod and makes it a member of a group.
+func (l *loader) join(key groupKey, c *podConverter) {
+	d, pod := l.declaration(key), c.pod
+	d.hasHadPods = true
+	if pod.Status.Phase == corev1.PodSucceeded {
+		d.succeeded++
+	}
+	if isFinished(pod) || pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil {
+		return
+	}
+	_, named := namedGroup(&pod.ObjectMeta, &pod.Spec)
+	c.require(pod.Spec.SchedulingGroup == nil || named || len(c.source.unknown) > 0, "spec.schedulingGroup.podGroupName", "is missing")
+	c.require(len(pod.Spec.Containers) > 0 || pod.Spec.NodeName != "", "spec.containers", "is missing")
+	m := &member{
+		Pod:         c.convert(),
+		created:     pod.CreationTimestamp.Time,
+		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		annotations: pod.Annotations,
+		request:     c.topologyRequest(pod.Annotations),
+	}
+	switch key.api {
+	case kueueAPI:
+		m.groupSize = c.positive("metadata.annotations."+kueueGroupSize, pod.Annotations[kueueGroupSize])
+	case labelsAPI:
+		m.groupSize = c.positive("metadata.labels."+earlyGroupSize, pod.Labels[earlyGroupSize])
+	}
+	// Shared constraints save memory, and the solver the comparison of them.
+	if n := len(d.members); n > 0 && reflect.DeepEqual(d.members[n-1].Constraints, m.Constraints) {
+		m.Constraints = d.members[n-1].Constraints
+	}
+	d.members = append(d.members, m)
+}
+
+func (f *findings) positive(field, text string) int {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || n < 1 {
+		f.failf(field, "must be a whole number of at least 1, not %q", text)
+	}
+	return int(n)
+}

@@ -1,0 +1,137 @@
+package kube
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
+	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A podConverter converts one pod.
+type podConverter struct {
+	*findings
+	catalog *catalog
+	pod     *corev1.Pod // a private copy, which gets its defaults and lends its maps
+	// expected is set for a pod that a controller has yet to create, together
+	// with the claims of its ephemeral volumes.
+	expected    bool
+	constraints snapshot.Constraints
+}
+
+// convert returns the pod as it is apart from any group.
+func (c *podConverter) convert() snapshot.Pod {
+	if c.checkPodQuantities(c.pod); c.err != nil {
+		return snapshot.Pod{}
+	}
+	c.applyDefaults()
+	spec := &c.pod.Spec
+	priority, gates := c.catalog.priority(spec.Priority, spec.PriorityClassName)
+	c.constraints.Gates = append(c.constraints.Gates, gates...)
+	pod := snapshot.Pod{
+		Namespace:   c.pod.Namespace,
+		Name:        c.pod.Name,
+		UID:         string(c.pod.UID),
+		Labels:      c.pod.Labels,
+		Priority:    priority,
+		Requests:    c.requests(),
+		Draws:       c.draws(c.pod.Annotations),
+		Node:        spec.NodeName,
+		Terminating: c.pod.DeletionTimestamp != nil,
+	}
+	c.convertConstraints()
+	if pod.Node == "" {
+		pod.NominatedNode = c.pod.Status.NominatedNodeName
+	} else {
+		c.constraints.Gates, c.constraints.Unsupported = nil, nil
+	}
+	if constraints := c.constraints; !reflect.ValueOf(&constraints).Elem().IsZero() {
+		pod.Constraints = &constraints
+	}
+	return pod
+}
+
+func (c *podConverter) convertConstraints() {
+	spec := &c.pod.Spec
+	c.constraints.NodeSelector = spec.NodeSelector
+	c.convertAffinity()
+	c.convertSpread()
+	c.convertTolerations()
+	c.convertPorts()
+	c.convertVolumes()
+	for _, feature := range features.AllFeatures {
+		if feature.InferForScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec, Status: &c.pod.Status}) {
+			c.constraints.Features = append(c.constraints.Features, feature.Name())
+		}
+	}
+	for _, gate := range spec.SchedulingGates {
+		c.gate("scheduling gate " + gate.Name)
+	}
+	if len(spec.ResourceClaims) > 0 {
+		c.unsupported(resourceClaims)
+	}
+	for _, path := range c.source.unknown {
+		c.unsupported(path)
+	}
+	for _, key := range unknownAnnotations(c.pod.Annotations) {
+		c.unsupported(key)
+	}
+}
+
+func (c *podConverter) gate(reason string) {
+	c.constraints.Gates = append(c.constraints.Gates, reason)
+}
+
+func (c *podConverter) unsupported(name string) {
+	if !slices.Contains(c.constraints.Unsupported, name) {
+		c.constraints.Unsupported = append(c.constraints.Unsupported, name)
+	}
+}
+
+func (c *podConverter) convertTolerations() {
+	for i, t := range c.pod.Spec.Tolerations {
+		field := item("spec.tolerations", i)
+		converted := snapshot.Toleration{Key: t.Key, Value: t.Value}
+		if t.Effect != "" {
+			converted.Effect = c.effect(field, t.Effect)
+		}
+		switch t.Operator {
+		case "", corev1.TolerationOpEqual:
+		case corev1.TolerationOpExists, corev1.TolerationOpGt, corev1.TolerationOpLt:
+			converted.Operator = snapshot.Operator(t.Operator)
+		default:
+			c.failf(field+".operator", "%q is not Equal, Exists, Gt or Lt", t.Operator)
+		}
+		c.constraints.Tolerations = append(c.constraints.Tolerations, converted)
+	}
+}
+
+func (c *podConverter) convertPorts() {
+	for field, container := range containers(&c.pod.Spec) {
+		sidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		if strings.HasPrefix(field, "spec.init") && !sidecar {
+			continue // it has ended by the time that the pod runs
+		}
+		for i, port := range container.Ports {
+			number := port.HostPort
+			if number == 0 && c.pod.Spec.HostNetwork {
+				number = port.ContainerPort
+			}
+			if number < 0 || number > math.MaxUint16 {
+				c.failf(item(field+".ports", i), "%d is not a port", number)
+			} else if number > 0 {
+				converted := snapshot.HostPort{Port: uint16(number), Protocol: string(port.Protocol), IP: port.HostIP}
+				c.constraints.HostPorts = append(c.constraints.HostPorts, converted)
+			}
+		}
+	}
+}
+
+func isFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}

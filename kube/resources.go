@@ -1,0 +1,116 @@
+package kube
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// amounts converts a list to the model's units, rounding up.
+func (f *findings) amounts(field string, list corev1.ResourceList) snapshot.Resources {
+	if !f.checkQuantities(field, list) {
+		return nil
+	}
+	amounts := make(snapshot.Resources, len(list))
+	for name, quantity := range list {
+		amounts[string(name)] = quantity.ScaledValue(unit(name))
+	}
+	return amounts
+}
+
+func unit(name corev1.ResourceName) resource.Scale {
+	if name == corev1.ResourceCPU {
+		return resource.Milli
+	}
+	return 0
+}
+
+// checkQuantities reports whether every quantity fits the model. It must come
+// before any arithmetic, whose cost grows with a quantity's exponent.
+func (f *findings) checkQuantities(field string, list corev1.ResourceList) bool {
+	// A little under 2^63, which allows for the rounding of floats and rejects the
+	// value at which the parser caps binary suffixes.
+	const tooLarge = 9.2e18
+	var bad []corev1.ResourceName
+	for name, quantity := range list {
+		if size := quantity.AsApproximateFloat64() * math.Pow10(-int(unit(name))); !(size >= 0 && size < tooLarge) {
+			bad = append(bad, name)
+		}
+	}
+	if len(bad) == 0 {
+		return true
+	}
+	name, detail := slices.Min(bad), "is too large"
+	if quantity := list[name]; quantity.Sign() < 0 {
+		detail = "is negative"
+	}
+	f.failf(field+"."+string(name), "%s", detail)
+	return false
+}
+
+// checkPodQuantities covers every list that goes into a pod's requests.
+func (f *findings) checkPodQuantities(pod *corev1.Pod) {
+	check := func(field string, r *corev1.ResourceRequirements) {
+		if r != nil {
+			f.checkQuantities(field+".resources.requests", r.Requests)
+			f.checkQuantities(field+".resources.limits", r.Limits)
+		}
+	}
+	for field, container := range containers(&pod.Spec) {
+		check(field, &container.Resources)
+	}
+	check("spec", pod.Spec.Resources)
+	f.checkQuantities("spec.overhead", pod.Spec.Overhead)
+
+	checkStatuses := func(field string, statuses []corev1.ContainerStatus) {
+		for i := range statuses {
+			check(item(field, i), statuses[i].Resources)
+			f.checkQuantities(item(field, i)+".allocatedResources", statuses[i].AllocatedResources)
+		}
+	}
+	checkStatuses("status.initContainerStatuses", pod.Status.InitContainerStatuses)
+	checkStatuses("status.containerStatuses", pod.Status.ContainerStatuses)
+	check("status", pod.Status.Resources)
+	f.checkQuantities("status.allocatedResources", pod.Status.AllocatedResources)
+}
+
+// requests returns the effective requests of a pod that has its defaults.
+func (c *podConverter) requests() snapshot.Resources {
+	bound := c.pod.Spec.NodeName != ""
+	total := resourcehelper.PodRequests(c.pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: bound,
+		InPlacePodLevelResourcesVerticalScalingEnabled: bound,
+	})
+	requests := c.amounts("spec.containers[*].resources.requests", total)
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		switch {
+		case requests[name] == 0:
+			delete(requests, name)
+		case !isTracked(name):
+			c.warnf("spec.containers[*].resources", "%q is not counted: an extended resource has a name such as nvidia.com/gpu", name)
+			delete(requests, name)
+		case c.catalog.deviceResources[name] || strings.HasPrefix(name, resourcev1.ResourceDeviceClassPrefix):
+			c.unsupported(deviceResources)
+			if !c.catalog.nodeResources[name] {
+				delete(requests, name) // it is all up to the caller that enforces it
+			}
+		}
+	}
+	return requests
+}
+
+// isTracked reports whether kube-scheduler counts requests for a resource.
+func isTracked(name string) bool {
+	return name == snapshot.CPU || name == snapshot.Memory || name == string(corev1.ResourceEphemeralStorage) ||
+		strings.Contains(name, "/") ||
+		strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) ||
+		strings.HasPrefix(name, corev1.ResourceAttachableVolumesPrefix)
+}

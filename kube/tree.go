@@ -1,0 +1,169 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// maxCompositeDepth is twice what Kubernetes allows, and leaves the model room
+// for the parts of a leaf.
+const maxCompositeDepth = 8
+
+// formGroups turns each tree of declarations into a Group and its bound pods.
+func (l *loader) formGroups() error {
+	keys := slices.SortedFunc(maps.Keys(l.groups), func(a, b groupKey) int {
+		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name), cmp.Compare(a.api, b.api))
+	})
+	for _, key := range keys {
+		d, depth := l.groups[key], 0
+		for up := d; up != nil; up = up.parent {
+			if depth++; depth > maxCompositeDepth {
+				return d.source.errorf(snapshot.ErrInvalid, "spec.parentCompositePodGroupName",
+					"leads into a cycle, or to more than %d levels of groups", maxCompositeDepth)
+			}
+		}
+	}
+	for _, key := range keys {
+		if root := l.groups[key]; root.parent == nil {
+			l.formGroup(root)
+		}
+		if key.api == lonePod {
+			delete(l.groups, key) // most of a cluster, and of no further use
+		}
+	}
+	slices.SortStableFunc(l.Pending, func(a, b *Group) int {
+		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.created, b.created),
+			strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	return nil
+}
+
+// compareCreation puts the zero time, of what is yet to be created, last.
+func compareCreation(a, b time.Time) int {
+	if a.IsZero() != b.IsZero() {
+		return b.Compare(a)
+	}
+	return a.Compare(b)
+}
+
+func (l *loader) formGroup(root *declaration) {
+	g := &Group{Namespace: root.key.namespace, Name: root.key.name, created: root.created}
+	members := slices.Collect(root.allMembers())
+	if root.source == nil && len(members) > 0 {
+		g.created = slices.MinFunc(members, func(a, b *member) int { return compareCreation(a.created, b.created) }).created
+	}
+	if root.priority != nil {
+		root.treePriority = *root.priority
+	} else if len(members) > 0 {
+		root.treePriority = slices.MaxFunc(members, func(a, b *member) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
+	}
+	for _, m := range members {
+		if first := members[0]; m.scheduler != first.scheduler {
+			g.failf("pods %q and %q differ in schedulerName: %q and %q", first.Name, m.Name, first.scheduler, m.scheduler)
+			break
+		}
+	}
+	g.PodGroup = l.model(g, root)
+	g.PodGroup.Priority = root.treePriority
+	if len(g.leaves) > 0 {
+		l.Pending = append(l.Pending, g)
+	}
+}
+
+func (d *declaration) allMembers() iter.Seq[*member] {
+	return func(yield func(*member) bool) {
+		for queue := []*declaration{d}; len(queue) > 0; queue = append(queue[1:], queue[0].children...) {
+			for _, m := range queue[0].members {
+				if !yield(m) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// model converts d and the groups below it, and notes in g those to report on.
+func (l *loader) model(g *Group, d *declaration) *snapshot.PodGroup {
+	if d.source == nil {
+		d.inferFromMembers(g)
+	}
+	if up := d.parent; up != nil {
+		d.treePriority, d.gates, d.unsupported = up.treePriority, slices.Concat(d.gates, up.gates), slices.Concat(d.unsupported, up.unsupported)
+	}
+	whole := &part{name: d.key.modelName(), minCount: d.minCount, topology: snapshot.Topology{Required: d.required}, members: d.members}
+	l.divide(d, whole)
+	converted := l.convertPart(d, whole)
+	for _, child := range d.children {
+		converted.Subgroups = append(converted.Subgroups, l.model(g, child))
+	}
+	if d.isPending() {
+		g.leaves = append(g.leaves, newLeaf(d))
+	}
+	return converted
+}
+
+// inferFromMembers completes a group that has no object.
+func (d *declaration) inferFromMembers(g *Group) {
+	switch d.key.api {
+	case nativeAPI, coschedulingAPI, volcanoAPI:
+		d.gates = []string{missing("PodGroup", d.key.name)}
+	case compositeAPI:
+		d.gates = []string{missing("CompositePodGroup", d.key.name)}
+	case kueueAPI, labelsAPI:
+		for _, m := range d.members {
+			if first := d.members[0]; m.groupSize != first.groupSize {
+				g.failf("pods %q and %q differ on the size of the group: %d and %d", first.Name, m.Name, first.groupSize, m.groupSize)
+			}
+			d.minCount = m.groupSize
+		}
+		if d.key.api == kueueAPI { // Kueue does not wait for those that have succeeded
+			d.minCount = max(d.minCount-d.succeeded, 1)
+		}
+	default:
+		d.minCount = len(d.members)
+	}
+}
+
+// isPending reports whether d has pods to place, or is a gang whose first pod
+// is yet to come.
+func (d *declaration) isPending() bool {
+	if d.hasHadPods || len(d.children) > 0 {
+		return slices.ContainsFunc(d.members, (*member).isPending)
+	}
+	return d.minCount > 0 && !d.wasScheduled()
+}
+
+// conditionType returns "" for a group whose API has no such condition.
+func (d *declaration) conditionType() string {
+	switch {
+	case d.source == nil || d.source.gvk.Group != "scheduling.k8s.io" || d.key.api == compositeAPI:
+		return ""
+	case d.source.gvk.GroupVersion().String() == apiVersion136:
+		return snapshot.PodGroupScheduled
+	default:
+		return "PodGroupInitiallyScheduled"
+	}
+}
+
+func (d *declaration) wasScheduled() bool {
+	if d.source == nil {
+		return false
+	}
+	group, native := d.source.value.(*PodGroup)
+	return native && meta.IsStatusConditionTrue(group.Status.Conditions, d.conditionType())
+}
+
+func (g *Group) failf(format string, args ...any) {
+	if g.Err == nil {
+		g.Err = &snapshot.Error{Code: snapshot.ErrInvalid, Object: fmt.Sprintf("group %q", g.Namespace+"/"+g.Name), Detail: fmt.Sprintf(format, args...)}
+	}
+}

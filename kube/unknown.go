@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/snapshot"
+)
+
+var (
+	// insideConstraint matches the paths at which any field may change what fits.
+	// It ends with two fields that the Pod of k8s.io/api v0.36 lacks.
+	insideConstraint = regexp.MustCompile(`^(spec\.(template\.spec\.)?((initContainers|containers|podGroupTemplates)\[\d+\]\.)?)?` +
+		`(affinity|nodeAffinity|tolerations|taints|topologySpreadConstraints|resources|resourceClaims|` +
+		`scheduling(Gates|Group|Policy|Constraints)?|networkTopology|subGroupPolicy|levels|members)[.\[]` +
+		`|^spec\.(template\.spec\.)?workloadRef$|\.bindMountOptions$`)
+
+	// besideConstraint matches the other paths whose neighbours do.
+	besideConstraint = regexp.MustCompile(`^((spec\.template\.)?(metadata|spec)\.|spec\.template\.)?` +
+		`((initC|c)ontainers\[\d+\]\.(ports\[\d+\]\.)?|(volumes|limits)\[\d+\]\.)?[^.]+$`)
+
+	// schedulingFields are the names, in any kind, that decide what fits.
+	schedulingFields = strings.Fields(`
+		metadata spec status template namespace labels annotations deletionTimestamp
+		taints effect unschedulable allocatable
+		containers initContainers resources requests limits overhead restartPolicy ports hostPort hostNetwork
+		volumes persistentVolumeClaim volumeName volumeBindingMode accessModes storageClassName
+		nodeName nodeSelector affinity nodeAffinity podAffinity podAntiAffinity tolerations operator
+		requiredDuringSchedulingIgnoredDuringExecution preferredDuringSchedulingIgnoredDuringExecution
+		nodeSelectorTerms matchExpressions matchFields matchLabels matchLabelKeys labelSelector topologyKey
+		topologySpreadConstraints maxSkew minDomains whenUnsatisfiable
+		schedulerName schedulingGates schedulingGroup podGroupName resourceClaims runtimeClassName
+		priority priorityClassName value globalDefault defaultRequest
+		scheduling schedulingPolicy schedulingConstraints gang basic minCount minGroupCount topology
+		parentCompositePodGroupName disruptionMode preemptionPolicy
+		minMember minResources minTaskMember subGroupPolicy subGroupSize networkTopology levels nodeLabel
+		replicas parallelism completions completionMode`)
+)
+
+// judgeUnknown sorts the fields that o's type lacks. One that looks like a
+// scheduling field, misspelt or wrongly indented, is an error. Any other inside
+// a constraint is kept, to fail the groups that it bears on. The rest belong to
+// newer releases and are passed over.
+func (o *object) judgeUnknown(paths []string) error {
+	for _, path := range paths {
+		inside := insideConstraint.MatchString(path)
+		nodeStatus := o.gvk.Kind == "Node" && strings.HasPrefix(path, "status.") && strings.Count(path, ".") == 1
+		if !inside && !nodeStatus && !besideConstraint.MatchString(path) {
+			continue
+		}
+		name := path[strings.LastIndexByte(path, '.')+1:]
+		switch meant := closestField(name); {
+		case meant != "" && meant != name:
+			return o.errorf(snapshot.ErrInvalid, path, "unknown field: did you mean %q?", meant)
+		case inside:
+			o.unknown = append(o.unknown, path)
+		case meant == name && name != "status":
+			return o.errorf(snapshot.ErrInvalid, path, "does not belong here: check its indentation")
+		}
+	}
+	return nil
+}
+
+// closestField returns the scheduling field that name is, or is a few
+// keystrokes from, or "".
+func closestField(name string) string {
+	if slices.Contains(schedulingFields, name) {
+		return name
+	}
+	typed := strings.ToLower(name)
+	for slips := range 3 {
+		for _, field := range schedulingFields {
+			// Two slips turn one short word into another.
+			if (slips < 2 || len(field) >= 8) && withinEdits(typed, strings.ToLower(field), slips) {
+				return field
+			}
+		}
+	}
+	return ""
+}
+
+// withinEdits reports whether adding, dropping, changing or swapping letters at
+// most n times turns a into b. It takes O(4^n) passes over them.
+func withinEdits(a, b string, n int) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	if a == "" || b == "" || n == 0 {
+		return len(a)+len(b) <= n
+	}
+	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
+	return withinEdits(a[1:], b, n-1) || withinEdits(a, b[1:], n-1) || withinEdits(a[1:], b[1:], n-1) ||
+		swapped && withinEdits(a[2:], b[2:], n-1)
+}
