@@ -1,0 +1,129 @@
+package gang
+
+import (
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/snapshot"
+	"github.com/muster/muster/topology"
+)
+
+// A Verdict is the outcome of a decision.
+type Verdict string
+
+// The verdicts.
+const (
+	// Scheduled means that the group runs once the plan is applied. The plan is
+	// empty if bound members reach the quorum and none is pending.
+	Scheduled Verdict = "Scheduled"
+	// Unschedulable means that no placement exists. It is proved.
+	Unschedulable Verdict = "Unschedulable"
+	// Undecided means that the budget or the deadline came before an answer.
+	Undecided Verdict = "Undecided"
+	// Waiting means that too few members exist, or are free of gates, to try.
+	Waiting Verdict = "Waiting"
+)
+
+func (v Verdict) String() string { return string(v) }
+
+// A Result is one decision.
+type Result struct {
+	Verdict Verdict
+	// Plan has bindings only if the verdict is Scheduled.
+	Plan        snapshot.Plan
+	Explanation Explanation
+
+	// Optimal is set if the group is Scheduled and it is proved that no plan
+	// places more pods.
+	Optimal bool
+	// Interrupted is set if the context's deadline cut the decision short. The
+	// plan is then valid, but may differ from run to run.
+	Interrupted bool
+	// Enforced lists the constraints of the group's pods that were left to the
+	// caller, as [Options.Enforced] allows.
+	Enforced []string
+	// Steps is how much of the budget was spent.
+	Steps int64
+}
+
+// Condition returns the PodGroupScheduled condition that the result calls for.
+// A group that is Waiting was not attempted, and gets none.
+func (r Result) Condition() (snapshot.Condition, bool) {
+	c := snapshot.Condition{Type: snapshot.PodGroupScheduled, Reason: string(Unschedulable), Message: r.Explanation.Message}
+	if r.Verdict == Scheduled {
+		c.Status, c.Reason = true, string(Scheduled)
+	}
+	return c, r.Verdict != Waiting
+}
+
+// An Explanation says why a group got its verdict. For a refusal it describes
+// the best attempt, in the domain that came nearest.
+type Explanation struct {
+	// Message is all of it in one sentence, for people. Its wording may change.
+	Message string
+
+	// Group names the group or subgroup that the other fields are about.
+	Group string
+	// Domain is the one that was taken, or that came nearest.
+	Domain topology.Path
+	// Need is how many more pods, segments or subgroups the quorum asks for, as
+	// Counts says, and Have is how many were placed or, for Waiting, exist.
+	Need, Have int
+	Counts     Noun
+
+	// Pod is a member that found no node, or is gated. Alike is how many such
+	// pods no rule tells apart from it, itself included.
+	Pod   string
+	Alike int
+	// Obstacles say what kept Pod off the nodes of Domain, the most common first.
+	Obstacles []Obstacle
+	// Shortages are the resources of which Domain as a whole has too little.
+	Shortages []Shortage
+
+	// Within explains the first segment or subgroup that could not start.
+	Within *Explanation
+}
+
+func (e Explanation) String() string { return e.Message }
+
+// A Noun is what a quorum counts.
+type Noun string
+
+// The things that a quorum counts.
+const (
+	Pods      = Noun(problem.Pods)
+	Segments  = Noun(problem.Segments)
+	Subgroups = Noun(problem.Subgroups)
+)
+
+// An Obstacle is the first rule that a pod breaks on some nodes.
+type Obstacle struct {
+	Rule Rule
+	// Subject is the resource, key or name that the rule is about, if any.
+	Subject string
+	Nodes   int
+}
+
+// A Rule is a kind of reason for which a pod cannot go on a node. More may be
+// added.
+type Rule string
+
+// The rules, each with the meaning of its Subject.
+const (
+	RuleResource     = Rule(problem.RuleResource)     // the resource that is short
+	RuleNodeAffinity = Rule(problem.RuleNodeAffinity) // none; the node selector counts too
+	RuleTaint        = Rule(problem.RuleTaint)        // the taint's key
+	RuleFeature      = Rule(problem.RuleFeature)      // the feature that the node lacks
+	RuleVolume       = Rule(problem.RuleVolume)       // the claim in use, or none if one is out of reach
+	RuleFilter       = Rule(problem.RuleFilter)       // none; the caller's Filter
+	RuleHostPort     = Rule(problem.RuleHostPort)     // the port's number
+	RuleAntiAffinity = Rule(problem.RuleAntiAffinity) // the topology key
+	RuleAffinity     = Rule(problem.RuleAffinity)     // the topology key
+	RuleSpread       = Rule(problem.RuleSpread)       // the topology key
+	RuleLimit        = Rule(problem.RuleLimit)        // the resource that is limited
+)
+
+// A Shortage is a resource of which the quorum needs at least Need, and the
+// nodes of a domain have only Free between them.
+type Shortage struct {
+	Resource   string
+	Need, Free int64
+}
