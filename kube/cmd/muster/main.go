@@ -1,0 +1,89 @@
+// Muster says where the pending pods of a Kubernetes cluster would run, or why
+// they cannot. It reads manifests and never contacts a cluster.
+//
+// Usage:
+//
+//	muster plan -f FILE [-f FILE]... [flags]
+//
+// Run "muster plan --help" for the flags.
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/kube"
+)
+
+// The exit statuses.
+const (
+	exitScheduled    = 0
+	exitNotScheduled = 1
+	exitBadInput     = 2
+)
+
+func main() {
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// run is the whole command, and returns its exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
+	status, err := execute(ctx, args, stdin, printer{out}, printer{diagnostics})
+	if err = errors.Join(err, out.Flush()); err != nil {
+		printer{diagnostics}.linef("muster: %v", err)
+		status = exitBadInput
+	}
+	_ = diagnostics.Flush() // there is nowhere left to report to
+	return status
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnostics printer) (status int, err error) {
+	opts, err := parseArgs(args)
+	if errors.Is(err, pflag.ErrHelp) {
+		out.lines(usage())
+		return exitScheduled, nil
+	} else if err != nil {
+		return 0, fmt.Errorf("%w (see muster --help)", err)
+	}
+	cluster, err := load(opts.files, stdin)
+	if err != nil {
+		return 0, err
+	}
+	for _, warning := range cluster.Warnings {
+		diagnostics.linef("muster: warning: %v", warning)
+	}
+	decisions := plan(ctx, cluster, opts)
+	for _, d := range decisions {
+		if !d.scheduled() {
+			status = exitNotScheduled
+		}
+	}
+	if opts.output == "json" {
+		return status, printJSON(out, decisions, opts)
+	}
+	printSummary(out, cluster.Snapshot, decisions, opts)
+	return status, nil
+}
+
+func load(files []string, stdin io.Reader) (*kube.Cluster, error) {
+	var in kube.Input
+	for _, file := range files {
+		var err error
+		if file == "-" {
+			err = in.Read("standard input", stdin)
+		} else {
+			err = in.ReadPath(file)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return in.Load()
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/snapshot"
+	"github.com/muster/muster/topology"
+)
+
+// printSummary prints each group's verdict, and its pods by domain and node.
+func printSummary(out printer, snap *snapshot.Snapshot, decisions []*decision, opts *options) {
+	if len(decisions) == 0 {
+		out.linef("Nothing to schedule: the input has no pending pod.")
+	}
+	for _, d := range decisions {
+		keys := domainKeys(nil, d.group.PodGroup)
+		for i := range d.outcomes {
+			o := &d.outcomes[i]
+			out.linef("%s/%s: %s: %s", o.Namespace, o.Name, resultOf(o), o.Message)
+			printBindings(out, snap, keys, o.Bindings)
+			if c := o.Condition; c != nil {
+				out.linef("  condition %s=%s (%s)", c.Type, c.Status, c.Reason)
+			}
+		}
+		if enforced := d.result.Enforced; len(enforced) > 0 {
+			out.linef("  taken as met: %s", strings.Join(enforced, ", "))
+		}
+		if d.result.Interrupted {
+			out.linef("  cut short by --timeout")
+		}
+		if opts.timing {
+			out.linef("  prepared in %v, decided in %v", d.preparing, d.deciding)
+		}
+	}
+}
+
+// domainKeys appends the node labels that the topologies of a tree read, widest
+// first. The hostname is left out, since each node has a line of its own.
+func domainKeys(keys []string, g *snapshot.PodGroup) []string {
+	own := append(slices.Clone(g.Topology.Levels), g.Topology.Required, g.Topology.Preferred)
+	for _, segment := range g.Topology.Segments {
+		own = append(own, segment.Key)
+	}
+	for _, key := range own {
+		if key != "" && key != corev1.LabelHostname && !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	for _, sub := range g.Subgroups {
+		keys = domainKeys(keys, sub)
+	}
+	return keys
+}
+
+func printBindings(out printer, snap *snapshot.Snapshot, keys []string, bindings []corev1.Binding) {
+	podsOn := map[string][]string{}
+	for i := range bindings {
+		node := bindings[i].Target.Name
+		podsOn[node] = append(podsOn[node], bindings[i].Name)
+	}
+	nodesIn, width := map[string][]string{}, 0
+	for _, node := range slices.SortedFunc(maps.Keys(podsOn), compareNames) {
+		domain := domainOf(snap, node, keys).String()
+		nodesIn[domain], width = append(nodesIn[domain], node), max(width, len(node))
+	}
+	for _, domain := range slices.SortedFunc(maps.Keys(nodesIn), compareNames) {
+		indent := "  "
+		if len(keys) > 0 {
+			out.linef("  %s", domain)
+			indent = "    "
+		}
+		for _, node := range nodesIn[domain] {
+			slices.SortFunc(podsOn[node], compareNames)
+			out.linef("%s%-*s  %s", indent, width, node, strings.Join(podsOn[node], " "))
+		}
+	}
+}
+
+func domainOf(snap *snapshot.Snapshot, name string, keys []string) (path topology.Path) {
+	node, _ := snap.Node(name) // the plan has been applied, so the node exists
+	for _, key := range keys {
+		if value, labelled := node.Labels[key]; labelled {
+			path = append(path, topology.Label{Key: key, Value: value})
+		}
+	}
+	return path
+}
+
+// compareNames puts worker-9 before worker-10.
+func compareNames(a, b string) int {
+	stemA, indexA := splitIndex(a)
+	stemB, indexB := splitIndex(b)
+	return cmp.Or(strings.Compare(stemA, stemB), cmp.Compare(indexA, indexB), strings.Compare(a, b))
+}
+
+// splitIndex cuts the number, if there is one, off the end of a name.
+func splitIndex(name string) (stem string, index int) {
+	stem = strings.TrimRight(name, "0123456789")
+	index, _ = strconv.Atoi(name[len(stem):]) // zero if there is none
+	return stem, index
+}
