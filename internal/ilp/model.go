@@ -11,9 +11,11 @@ package ilp
 import (
 	"cmp"
 	"math"
+	"math/big"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/wide"
 )
 
 // A Var is an integer variable that is never negative.
@@ -22,7 +24,7 @@ type Var int32
 // A Term is a multiple of a variable.
 type Term struct {
 	Var    Var
-	Factor int64
+	Factor int64 // anything but math.MinInt64
 }
 
 // An Expr is a sum of terms. A variable may appear more than once.
@@ -61,6 +63,8 @@ type Model struct {
 	meter *budget.Meter
 	vars  []variable
 	rows  []row
+	// oversized are the constraints that rows has only in a weaker form.
+	oversized []row
 
 	trail []change // every narrowing since the root, to be undone in reverse
 	queue []int    // the rows that may narrow something
@@ -93,7 +97,7 @@ type row struct {
 // New returns an empty model whose searches spend from meter.
 func New(meter *budget.Meter) *Model { return &Model{meter: meter} }
 
-// Amount adds a variable from 0 to top.
+// Amount adds a variable from 0 to top, which is at most 2^40.
 func (m *Model) Amount(top int64) Var {
 	m.vars = append(m.vars, variable{hi: top, top: top})
 	return Var(len(m.vars) - 1)
@@ -107,36 +111,40 @@ func (m *Model) Decision(top int64) Var {
 	return v
 }
 
-// Top returns the greatest value of e, going by the ranges of its variables.
+// Top returns the greatest value of e, going by the ranges of its variables, or
+// math.MaxInt64 if that is more.
 func (m *Model) Top(e Expr) (top int64) {
 	for _, t := range e {
-		top += max(t.Factor, 0) * m.vars[t.Var].top
+		top = wide.Add(top, wide.Mul(max(t.Factor, 0), m.vars[t.Var].top))
 	}
 	return top
 }
 
 // AtLeast adds the constraint e ≥ limit.
-func (m *Model) AtLeast(e Expr, limit int64) { m.AtMost(e.Times(-1), -limit) }
+func (m *Model) AtLeast(e Expr, limit int64) { m.AtMost(e.Times(-1), -max(limit, -math.MaxInt64)) }
 
-// AtMost adds the constraint e ≤ limit. If its sums could overflow, it is
-// rounded to a weaker one, and a Judge must hold the exact rule.
+// AtMost adds the constraint e ≤ limit. It holds exactly even if its sums do not
+// fit in an int64: the search is then steered by a weaker row, and each point is
+// checked against the constraint itself.
 func (m *Model) AtMost(e Expr, limit int64) {
-	terms := merged(e)
-	divisor := m.divisor(terms)
-	for i := range terms {
-		terms[i].Factor = floorDiv(terms[i].Factor, divisor) // sound, as no variable is negative
+	r := row{terms: slices.Clone(e), limit: limit}
+	r.divide(r.gcd())
+	if divisor := int64(math.Ceil(2 * m.magnitude(r.terms) / largestSum)); divisor > 1 {
+		m.oversized = append(m.oversized, row{terms: slices.Clone(r.terms), limit: r.limit})
+		r.divide(divisor)
 	}
-	if limit = floorDiv(limit, divisor); limit < m.Top(terms) {
-		m.addRow(terms, max(limit, -2*largestSum))
+	r.terms = merged(r.terms) // only now is it safe to add factors up
+	r.divide(r.gcd())
+	if r.limit < m.Top(r.terms) {
+		m.addRow(r.terms, r.limit)
 	}
 }
 
-// merged returns a copy of e with one term for each variable.
+// merged overwrites e with one term for each variable.
 func merged(e Expr) Expr {
-	sorted := slices.Clone(e)
-	slices.SortFunc(sorted, func(a, b Term) int { return cmp.Compare(a.Var, b.Var) })
-	terms := sorted[:0]
-	for _, t := range sorted {
+	slices.SortFunc(e, func(a, b Term) int { return cmp.Compare(a.Var, b.Var) })
+	terms := e[:0]
+	for _, t := range e {
 		if last := len(terms) - 1; last >= 0 && terms[last].Var == t.Var {
 			terms[last].Factor += t.Factor
 		} else {
@@ -149,16 +157,38 @@ func merged(e Expr) Expr {
 // largestSum bounds the magnitude of any row's terms.
 const largestSum = 1 << 60
 
-// divisor returns the terms' greatest common divisor, or if their sum would
-// still be too large, a number that makes it small enough.
-func (m *Model) divisor(terms Expr) int64 {
-	var gcd int64
-	for _, t := range terms {
+// gcd returns the greatest common divisor of the factors, and at least 1.
+func (r *row) gcd() (gcd int64) {
+	for _, t := range r.terms {
 		for b := max(t.Factor, -t.Factor); b != 0; {
 			gcd, b = b, gcd%b
 		}
+		if gcd == 1 {
+			break
+		}
 	}
-	return max(gcd, int64(math.Ceil(2*m.magnitude(terms)/largestSum)), 1)
+	return max(gcd, 1)
+}
+
+// divide rounds the factors and the limit down. That loses no point, as no
+// variable is negative, and gains none if the divisor divides every factor.
+func (r *row) divide(divisor int64) {
+	if divisor == 1 {
+		return
+	}
+	for i := range r.terms {
+		r.terms[i].Factor = floorDiv(r.terms[i].Factor, divisor)
+	}
+	r.limit = floorDiv(r.limit, divisor)
+}
+
+// brokenBy reports whether a point breaks r, however large its sums are.
+func (r *row) brokenBy(point []int64) bool {
+	var sum, term big.Int
+	for _, t := range r.terms {
+		sum.Add(&sum, term.Mul(big.NewInt(t.Factor), big.NewInt(point[t.Var])))
+	}
+	return sum.Cmp(big.NewInt(r.limit)) > 0
 }
 
 func (m *Model) magnitude(terms Expr) (sum float64) {
@@ -176,7 +206,10 @@ func floorDiv(a, b int64) int64 {
 }
 
 func (m *Model) addRow(terms Expr, limit int64) int {
-	r := row{terms: slices.DeleteFunc(terms, func(t Term) bool { return t.Factor == 0 }), limit: limit}
+	r := row{
+		terms: slices.DeleteFunc(terms, func(t Term) bool { return t.Factor == 0 }),
+		limit: min(max(limit, -2*largestSum), 2*largestSum), // so that the slack cannot overflow
+	}
 	for _, t := range r.terms {
 		v := &m.vars[t.Var]
 		v.uses = append(v.uses, use{len(m.rows), t.Factor})

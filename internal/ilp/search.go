@@ -8,7 +8,8 @@ import (
 )
 
 // A Judge rules on a point that meets every linear constraint. It may add
-// constraints to the model, as long as no acceptable point breaks them.
+// constraints to the model, as long as no acceptable point breaks them, but no
+// variables.
 type Judge func(point []int64) Ruling
 
 // A Ruling is a Judge's answer.
@@ -26,8 +27,9 @@ type Ruling struct {
 // Maximize looks for accepted points at which objective is at least floor, each
 // better than the one before, and returns the last, or nil. Proved says that
 // there is no better one. Constraints that judge added stay in the model.
+// The objective must stay within ±2^60.
 func (m *Model) Maximize(objective Expr, floor int64, judge Judge) (best []int64, proved bool) {
-	goal := m.addRow(merged(objective.Times(-1)), -floor)
+	goal := m.addRow(merged(objective.Times(-1)), -max(floor, -math.MaxInt64))
 	s := search{Model: m, judge: judge, goal: goal, relaxed: relaxation{model: m, objective: objective}}
 	for _, decisions := range []bool{true, false} {
 		for v := range m.vars {
@@ -174,6 +176,10 @@ func (s *search) exploreWithin(fixed int, v Var, lo, hi int64) {
 // submit puts a point to the judge. It returns true if a row now excludes the
 // point, and false once it has searched the rest of the current ranges itself.
 func (s *search) submit(point []int64, fixed int) bool {
+	if r := s.oversizedBrokenBy(point); r != nil {
+		s.exploreBeside(point, r.ruling(), fixed)
+		return false
+	}
 	known := len(s.rows)
 	ruling := s.judge(point)
 	if ruling.Answer == budget.Yes {
@@ -181,11 +187,38 @@ func (s *search) submit(point []int64, fixed int) bool {
 		s.rows[s.goal].limit = s.rows[s.goal].terms.At(point) - 1
 		return true
 	}
-	if !s.meets(point, known) {
+	if !s.meets(point, known) || s.oversizedBrokenBy(point) != nil {
 		return true
 	}
 	s.doubtful = s.doubtful || ruling.Answer == budget.Unknown
-	// Any other point first departs from this one at some blamed variable.
+	s.exploreBeside(point, ruling, fixed)
+	return false
+}
+
+func (s *search) oversizedBrokenBy(point []int64) *row {
+	for i := range s.oversized {
+		r := &s.oversized[i]
+		s.meter.Spend(8 * len(r.terms))
+		if r.brokenBy(point) {
+			return r
+		}
+	}
+	return nil
+}
+
+// ruling blames the variables of r for a point that breaks it.
+func (r *row) ruling() Ruling {
+	ruling := Ruling{Answer: budget.No, AndAbove: true}
+	for _, t := range r.terms {
+		ruling.Blame = append(ruling.Blame, t.Var)
+		ruling.AndAbove = ruling.AndAbove && t.Factor >= 0
+	}
+	return ruling
+}
+
+// exploreBeside searches the points that a ruling leaves open. Each of them first
+// departs from the refused point at some blamed variable.
+func (s *search) exploreBeside(point []int64, ruling Ruling, fixed int) {
 	for _, v := range ruling.Blame {
 		s.exploreWithin(fixed, v, 0, point[v]-1)
 		hi := int64(math.MaxInt64)
@@ -194,8 +227,7 @@ func (s *search) submit(point []int64, fixed int) bool {
 			hi = point[v]
 		}
 		if !s.narrow(v, point[v], hi) || !s.propagate() {
-			break
+			return
 		}
 	}
-	return false
 }

@@ -37,7 +37,8 @@ type Program struct {
 	// and only feasibility is sought.
 	gain []float64
 
-	blocked int // the tableau row that proved the last solve infeasible
+	blocked int   // the tableau row that proved the last solve infeasible
+	nonzero []int // scratch for pivot
 }
 
 // New returns a program with the given objective, no rows, and every variable
@@ -123,7 +124,7 @@ func (p *Program) Solve(meter *budget.Meter) budget.Answer {
 		}
 		p.move(j, (bound-p.value[p.basic[i]])/p.tableau[i][j])
 		p.value[p.basic[i]] = bound
-		meter.Spend(p.pivot(i, j) / 6)
+		meter.Spend(p.pivot(i, j))
 	}
 	return budget.Unknown
 }
@@ -170,20 +171,32 @@ func (p *Program) entering(i int, raise bool) int {
 	return best
 }
 
-// pivot exchanges basic[i] and nonbasic[j], and returns the cells it wrote.
-func (p *Program) pivot(i, j int) (cells int) {
+// pivot exchanges basic[i] and nonbasic[j], and returns the steps it took.
+func (p *Program) pivot(i, j int) (steps int) {
 	row := p.tableau[i]
 	inverse := 1 / row[j]
-	for k := range row {
-		row[k] *= -inverse
+	row[j] = -1
+	p.nonzero = p.nonzero[:0]
+	for k, a := range row {
+		if a != 0 {
+			row[k], p.nonzero = -a*inverse, append(p.nonzero, k)
+		}
 	}
-	row[j] = inverse
+	// Rows of assignments stay mostly zero (BenchmarkSteps/pivots in package ilp).
+	sparse := 2*len(p.nonzero) < len(row)
 	substitute := func(other []float64) {
 		factor := other[j]
 		other[j] = 0
-		if math.Abs(factor) > negligible {
+		switch {
+		case math.Abs(factor) <= negligible:
+		case sparse:
+			for _, k := range p.nonzero {
+				other[k] += float64(factor * row[k])
+			}
+			steps += 1 + len(p.nonzero)/3
+		default:
 			addScaled(other, row, factor)
-			cells += len(row)
+			steps += 1 + len(row)/6
 		}
 	}
 	for k, other := range p.tableau {
@@ -193,7 +206,7 @@ func (p *Program) pivot(i, j int) (cells int) {
 	}
 	substitute(p.gain)
 	p.basic[i], p.nonbasic[j] = p.nonbasic[j], p.basic[i]
-	return cells
+	return steps
 }
 
 // Duals returns the price of each row after a Solve that answered Yes.

@@ -1,0 +1,41 @@
+package wide_test
+
+import (
+	"math"
+	"math/big"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/muster/muster/internal/wide"
+)
+
+func TestAddAndMulSaturate(t *testing.T) {
+	saturated := func(n *big.Int) int64 {
+		if !n.IsInt64() {
+			return math.MaxInt64
+		}
+		return n.Int64()
+	}
+	edges := []int64{0, 1, 2, 1 << 31, 1 << 32, 3037000499, 3037000500, 1<<62 - 1, 1 << 62, math.MaxInt64 - 1, math.MaxInt64}
+	for _, a := range edges {
+		for _, b := range edges {
+			x, y := big.NewInt(a), big.NewInt(b)
+			assert.Equal(t, saturated(new(big.Int).Add(x, y)), wide.Add(a, b), "%d + %d", a, b)
+			assert.Equal(t, saturated(new(big.Int).Mul(x, y)), wide.Mul(a, b), "%d × %d", a, b)
+		}
+	}
+}
+
+func TestSumComesBackFromBeyondInt64(t *testing.T) {
+	var s wide.Sum
+	s.Add(7)
+	for range 5 {
+		s.Add(math.MaxInt64)
+		assert.EqualValues(t, int64(math.MaxInt64), s.Int64())
+	}
+	for range 5 {
+		s.Add(-math.MaxInt64)
+	}
+	assert.EqualValues(t, 7, s.Int64())
+}
