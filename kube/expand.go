@@ -2,7 +2,6 @@ package kube
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,14 +9,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/snapshot"
 )
-
-// maxExpandedPods is the number of pods that Kubernetes supports in a cluster.
-const maxExpandedPods = 150_000
 
 // An owner is an object as the references of others name it.
 type owner struct{ kind, namespace, name string }
@@ -116,18 +111,10 @@ func (l *loader) expandStatefulSet(f *findings, set *appsv1.StatefulSet) {
 	l.addReplicas(f, pods, groupOf)
 }
 
-func (f *findings) checkCount(pods *replicas, earlier int) {
-	f.require(pods.count >= 0, pods.field, "is negative")
-	if pods.count > maxExpandedPods-earlier {
-		f.failf(pods.field, "%d would make more than %d pods from templates", pods.count, maxExpandedPods)
-	}
-}
-
 func (l *loader) addReplicas(f *findings, pods *replicas, keyOf func(*corev1.Pod) groupKey) {
-	if f.checkCount(pods, l.expanded); f.err != nil {
+	if l.expanded.admit(f, pods); f.err != nil {
 		return
 	}
-	l.expanded += pods.count
 	// Workloads of two kinds may have one name, and their pods may not.
 	prefix := f.source.value.GetName()
 	for l.anyNameTaken(pods, prefix) {
@@ -171,45 +158,4 @@ func (l *loader) reportForeign(f *findings) {
 		Err:       o.errorf(snapshot.ErrUnsupported, "kind", format, o.gvk.GroupVersion(), o.gvk.Kind),
 		leaves:    []leaf{{name: name}},
 	})
-}
-
-// replicas are the pods that a controller makes from a template.
-type replicas struct {
-	owner        *object
-	field        string // that holds the count
-	first, count int
-	template     *corev1.PodTemplateSpec
-	// finish adds to a pod what its controller would.
-	finish func(pod *corev1.Pod, index int)
-}
-
-func (r *replicas) names(prefix string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for index := r.first; index < r.first+r.count; index++ {
-			if !yield(index, prefix+"-"+strconv.Itoa(index)) {
-				return
-			}
-		}
-	}
-}
-
-func (r *replicas) all(prefix string) iter.Seq[*corev1.Pod] {
-	return func(yield func(*corev1.Pod) bool) {
-		for index, name := range r.names(prefix) {
-			template := r.template.DeepCopy()
-			pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec}
-			pod.Namespace, pod.Name, pod.OwnerReferences = r.owner.value.GetNamespace(), name, controlledBy(r.owner)
-			pod.Labels, pod.Annotations = template.Labels, template.Annotations
-			if pod.Labels == nil {
-				pod.Labels = map[string]string{}
-			}
-			if r.finish(pod, index); !yield(pod) {
-				return
-			}
-		}
-	}
-}
-
-func controlledBy(o *object) []metav1.OwnerReference {
-	return []metav1.OwnerReference{*metav1.NewControllerRef(o.value, o.gvk)}
 }

@@ -3,7 +3,8 @@ module github.com/muster/muster/kube
 go 1.26.0
 
 require (
-	github.com/muster/muster v0.0.0-20261225140212-bed8957cbd26
+	github.com/muster/muster v0.0.0-20261225140742-d25da95b9246
+	github.com/stretchr/testify v1.11.1
 	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/text v0.33.0
 	k8s.io/api v0.36.3
@@ -11,6 +12,13 @@ require (
 	k8s.io/component-helpers v0.36.3
 	k8s.io/utils v0.0.0-20260210185600-b8788abfbbc2
 	sigs.k8s.io/json v0.0.0-20250730193827-2d320260d730
+)
+
+require (
+	github.com/davecgh/go-spew v1.1.2-0.20180830191138-d8f796af33cc // indirect
+	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
+	gopkg.in/yaml.v3 v3.0.1 // indirect
+	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
 require (

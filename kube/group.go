@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +65,7 @@ type Outcome struct {
 	Err     error
 	Verdict muster.Verdict
 	Message string
-	// Bindings are in the order of the plan.
+	// Bindings are to be posted to the binding subresource of each pod, in order.
 	Bindings []corev1.Binding
 	// Condition is for the status of a PodGroup of scheduling.k8s.io, with the
 	// type that its API version uses. It is nil for other groups, for a group that
@@ -86,7 +85,7 @@ func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 			leafOf[pod] = i
 		}
 	}
-	for _, binding := range Bindings(result.Plan) {
+	for _, binding := range g.bindings(result.Plan) {
 		if i, ours := leafOf[binding.Name]; ours && outcomes[i].Err == nil {
 			outcomes[i].Bindings = append(outcomes[i].Bindings, binding)
 		}
@@ -128,7 +127,7 @@ func (l *leaf) condition(o *Outcome) *metav1.Condition {
 	case o.Verdict == muster.Scheduled:
 		c.Status, c.Reason = metav1.ConditionTrue, "Scheduled"
 	default:
-		c.Reason = o.Verdict.String()
+		c.Reason = "Unschedulable" // Kubernetes has no reason for Undecided
 	}
 	if l.conditionType == "" || l.wasScheduled && c.Status == metav1.ConditionFalse {
 		return nil
@@ -136,19 +135,14 @@ func (l *leaf) condition(o *Outcome) *metav1.Condition {
 	return c
 }
 
-// Bindings returns the objects to post to the binding subresource of each pod of
-// the plan, in the plan's order.
-func Bindings(plan snapshot.Plan) []corev1.Binding {
-	if plan.Group == nil {
-		return nil
-	}
-	bindings := slices.Grow([]corev1.Binding(nil), len(plan.Bindings))
-	for _, b := range plan.Bindings {
-		bindings = append(bindings, corev1.Binding{
+func (g *Group) bindings(plan snapshot.Plan) []corev1.Binding {
+	converted := make([]corev1.Binding, len(plan.Bindings))
+	for i, b := range plan.Bindings {
+		converted[i] = corev1.Binding{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Binding"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: plan.Group.Namespace, Name: b.Pod, UID: types.UID(b.PodUID)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: g.Namespace, Name: b.Pod, UID: types.UID(b.PodUID)},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: b.Node, UID: types.UID(b.NodeUID)},
-		})
+		}
 	}
-	return bindings
+	return converted
 }

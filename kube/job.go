@@ -68,7 +68,7 @@ func ExpandJob(batchJob metav1.Object) (*JobObjects, error) {
 	var result JobObjects
 	result.Workload, result.PodGroup = j.group(&f)
 	pods := j.replicas(&f)
-	if f.checkCount(pods, 0); f.err != nil {
+	if new(expansion).admit(&f, pods); f.err != nil {
 		return nil, f.err
 	}
 	if result.PodGroup != nil {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -94,10 +95,14 @@ func lookUpKind(gvk schema.GroupVersionKind) (*kind, error) {
 			meant = k
 		}
 	}
-	if meant != nil {
-		return nil, fmt.Errorf("%s has no kind %q: did you mean %s of API group %q?", gvk.GroupVersion(), gvk.Kind, meant.name, meant.group)
+	switch {
+	case meant == nil:
+		return nil, nil
+	case meant.group == gvk.Group:
+		return nil, fmt.Errorf("is spelt %s", meant.name)
+	default:
+		return nil, fmt.Errorf("%s is not in %s but in the %s API group", meant.name, gvk.GroupVersion(), cmp.Or(meant.group, "core"))
 	}
-	return nil, nil
 }
 
 // kindOf returns the kind of a typed object. Clients leave TypeMeta empty, and

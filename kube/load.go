@@ -163,7 +163,7 @@ type loader struct {
 	owners   map[owner]bool   // those that have pods, or a controller of pods
 	jobGroup map[owner]string // the PodGroup that a Job already has
 	podNames map[owner]bool
-	expanded int // pods made from templates
+	expanded expansion
 }
 
 func newLoader() *loader {

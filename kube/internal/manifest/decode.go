@@ -65,23 +65,26 @@ var hugeExponent = regexp.MustCompile(`^[-+]?[\d.]+[eE][-+]?\d{4,}$`)
 // same: only decoding the copy tells which it is.
 func maskHugeExponents(document []byte) []byte {
 	var masked []byte
-	start := 0
+	copied, start := 0, 0
 	for end, c := range document {
-		if !strings.ContainsRune("\":,[]{} \t\r\n", rune(c)) {
+		if isWordByte(c) {
 			continue
 		}
 		if word := document[start:end]; len(word) > 5 && word[0] <= '9' && hugeExponent.Match(word) {
-			if masked == nil {
-				masked = bytes.Clone(document)
-			}
 			// The result is still a JSON number, and overflows any exponent.
-			replacement := bytes.Repeat([]byte("9"), 20)
-			at := len(masked) - (len(document) - end)
-			masked = slices.Insert(masked, at, replacement...)
+			masked = append(append(masked, document[copied:end]...), "99999999999999999999"...)
+			copied = end
 		}
 		start = end + 1
 	}
-	return masked
+	if masked == nil {
+		return nil
+	}
+	return append(masked, document[copied:]...)
+}
+
+func isWordByte(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '.' || c == '+' || c == '-'
 }
 
 // blame finds the field of document that a value of type target cannot hold,

@@ -76,7 +76,7 @@ type tagger struct {
 }
 
 func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
-	if _, err := t.walk(node, false); err != nil {
+	if _, err := t.walk(node, position{}); err != nil {
 		return nil, err
 	}
 	var value any
@@ -95,11 +95,11 @@ func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
 }
 
 // walk tags the scalars under node and returns its size with aliases expanded.
-func (t *tagger) walk(node *yaml.Node, isText bool) (int, error) {
+func (t *tagger) walk(node *yaml.Node, at position) (int, error) {
 	size := len(node.Value) + 1
 	switch {
 	case node.Kind == yaml.ScalarNode:
-		tag(node, isText)
+		tag(node, at.holdsText())
 	case node.Kind == yaml.AliasNode:
 		size = t.anchorBytes[node.Alias]
 		if t.aliasBytes += size; t.aliasBytes > maxAliasBytes {
@@ -109,11 +109,11 @@ func (t *tagger) walk(node *yaml.Node, isText bool) (int, error) {
 		return 0, fmt.Errorf("line %d: mapping has more than %d keys", node.Line, maxKeys)
 	}
 	for i, child := range node.Content {
-		childIsText := isText
+		childAt := at
 		if node.Kind == yaml.MappingNode {
-			childIsText = isText || i%2 == 0 || holdsText(node.Content[i-1].Value)
+			childAt = position{parent: at.field, field: node.Content[i-i%2].Value, isKey: i%2 == 0}
 		}
-		n, err := t.walk(child, childIsText)
+		n, err := t.walk(child, childAt)
 		if err != nil {
 			return 0, err
 		}
@@ -125,15 +125,26 @@ func (t *tagger) walk(node *yaml.Node, isText bool) (int, error) {
 	return size, nil
 }
 
-// holdsText reports whether every scalar under a field of this name is a
-// string, so that the label `rack: 01` can be read as it was typed.
-func holdsText(field string) bool {
-	switch field {
-	case "labels", "annotations", "nodeSelector", "matchLabels", "values", "taints", "env",
-		"name", "namespace", "nodeName", "podGroupName", "args", "command":
+// A position is the last two fields on the way to a node, lists aside.
+type position struct {
+	parent, field string
+	isKey         bool
+}
+
+// holdsText reports whether a scalar at p is a string in every kind, so that the
+// label `rack: 01` can be read as it was typed.
+func (p position) holdsText() bool {
+	switch p.parent {
+	case "labels", "annotations", "nodeSelector", "matchLabels":
+		return true
+	case "env", "taints", "tolerations", "matchExpressions", "matchFields":
+		return p.field != "tolerationSeconds"
+	}
+	switch p.field {
+	case "name", "namespace", "nodeName", "podGroupName", "args", "command":
 		return true
 	}
-	return false
+	return p.isKey
 }
 
 func tag(scalar *yaml.Node, isText bool) {
