@@ -6,7 +6,8 @@
 // weight: if the pods weigh more than the sum, over the nodes, of the heaviest
 // pattern that each holds, they do not fit. The best weights are the dual of the
 // configuration program of Gilmore and Gomory. Where they prove nothing, the
-// program's solution guides a complete search over patterns.
+// program's solution guides a complete search over patterns. Where the nodes
+// are too many and too varied for the program, a local search comes first.
 package pack
 
 import (
@@ -28,9 +29,8 @@ type Shape struct {
 
 // A Node is the room on one node.
 type Node struct {
-	Free []int64 // by resource
-	// Most, by shape, is the most pods that may go here. Free must hold that
-	// many of each shape on its own.
+	Free []int64 // by resource; never negative
+	// Most, by shape, is the most pods that may go here, room permitting.
 	Most []int
 }
 
@@ -44,14 +44,19 @@ type Packer struct {
 
 	// plain are the gauges that need no search: one for each shape and resource.
 	plain []*gauge
-	// columns are the gauges that linear programs have asked for.
-	columns []*gauge
+	// weighed are the gauges, and columns the ways to fill the nodes, that linear
+	// programs have asked for.
+	weighed []*gauge
+	columns []*column
 }
 
 // A class is the nodes that hold the same patterns.
 type class struct {
 	Node
 	size int
+	// known are the empty pattern and those that were the heaviest by some
+	// weights. They are never modified or removed.
+	known [][]int
 }
 
 // New returns a packer for the nodes, which it prefers in the order given.
@@ -59,41 +64,55 @@ func New(shapes []Shape, nodes []Node, meter *budget.Meter) *Packer {
 	p := &Packer{meter: meter, shapes: shapes, classOf: make([]int, len(nodes))}
 	classes := map[string]int{}
 	var key []byte
+	var usable Node
+	empty := grid(1, len(shapes))
 	for i, node := range nodes {
-		node = p.usable(node)
-		key = appendKey(appendKey(key[:0], node.Free), node.Most)
+		p.trim(&usable, node)
+		key = appendKey(appendKey(key[:0], usable.Free), usable.Most)
 		c, ok := classes[string(key)]
 		if !ok {
 			c = len(p.classes)
 			classes[string(key)] = c
-			p.classes = append(p.classes, class{Node: node})
+			p.classes = append(p.classes, class{Node: Node{slices.Clone(usable.Free), slices.Clone(usable.Most)}, known: empty})
+			meter.Spend(60)
 		}
 		p.classes[c].size++
 		p.classOf[i] = c
-		meter.Spend(16 + 2*len(shapes)*len(node.Free))
+		meter.Spend(16 + 3*len(shapes)*len(node.Free))
 	}
 	return p
 }
 
-// usable strips a node of the room that no pattern could use, so that more
-// nodes fall in one class.
-func (p *Packer) usable(node Node) Node {
-	node.Free = slices.Clone(node.Free)
+// mostPods bounds the demand for one shape, so that no pattern's weight overflows.
+const mostPods = 1 << 20
+
+// trim sets usable to a node without the room that no pattern could use, so that
+// more nodes fall in one class. Its Free holds its Most of each shape alone.
+func (p *Packer) trim(usable *Node, node Node) {
+	usable.Free, usable.Most = usable.Free[:0], usable.Most[:0]
+	for s, shape := range p.shapes {
+		most := int64(min(node.Most[s], mostPods))
+		for r, request := range shape.Requests {
+			if request > 0 && wide.Mul(request, most) >= node.Free[r] {
+				most = min(most, node.Free[r]/request)
+			}
+		}
+		usable.Most = append(usable.Most, int(most))
+	}
 	for r, free := range node.Free {
 		var all, step int64
-		for s, most := range node.Most {
+		for s, most := range usable.Most {
 			if most == 0 {
 				continue
 			}
 			request := p.shapes[s].Requests[r]
-			all = wide.Add(all, wide.Mul(request, int64(most)))
+			all = wide.Add(all, request*int64(most))
 			for b := request; b != 0; {
 				step, b = b, step%b
 			}
 		}
-		node.Free[r] = min(all, free-free%max(step, 1))
+		usable.Free = append(usable.Free, min(all, free-free%max(step, 1)))
 	}
-	return node
 }
 
 func appendKey[T int | int64](key []byte, numbers []T) []byte {
@@ -114,26 +133,36 @@ type Result struct {
 	Limit   int64
 }
 
-// Pack places demand[s] pods of each shape s.
+// Pack places demand[s] pods of each shape s, which is at most 2^20.
 func (p *Packer) Pack(demand []int) Result {
+	if sum(demand) == 0 {
+		return Result{Answer: budget.Yes, Patterns: p.emptyPatterns()}
+	}
 	if p.plain == nil {
 		p.plain = p.plainGauges()
 	}
-	refutation := func(g *gauge) Result { return Result{Answer: budget.No, Weights: g.weights, Limit: g.total} }
 	for _, g := range p.plain {
 		if g.refutes(demand) {
-			return refutation(g)
+			return g.refutation()
 		}
 	}
 	if patterns := p.firstFit(demand); patterns != nil {
 		return Result{Answer: budget.Yes, Patterns: patterns}
 	}
-	var relaxed relaxation
-	p.meter.Within(p.meter.Left()/2, func() { relaxed = p.relax(demand) })
-	if relaxed.best != nil && relaxed.best.refutes(demand) {
-		return refutation(relaxed.best)
+	r := p.newRelaxation(demand)
+	p.meter.Within(p.meter.Left()/8, r.solve)
+	if !r.solved && !r.best.refutes(demand) {
+		b := p.newBalancer(demand)
+		p.meter.Within(p.meter.Left()/2, b.run)
+		if b.covered() {
+			return Result{Answer: budget.Yes, Patterns: b.packing()}
+		}
+		p.meter.Within(p.meter.Left()/8*7, func() { r.resume(b.patterns, b.prices) })
 	}
-	return p.search(demand, relaxed)
+	if r.best.refutes(demand) {
+		return r.best.refutation()
+	}
+	return p.search(demand, r)
 }
 
 // firstFit fills each node in turn, with the scarcest shapes first. It returns
@@ -187,45 +216,4 @@ func sum(numbers []int) (total int) {
 		total += n
 	}
 	return total
-}
-
-// A bin is one node while a pattern is built on it.
-type bin struct {
-	shapes  []Shape
-	most    []int
-	free    []int64
-	pattern []int
-}
-
-// reset empties the bin, makes it a node of class c and builds on pattern.
-func (b *bin) reset(shapes []Shape, c *class, pattern []int) {
-	clear(pattern)
-	*b = bin{shapes: shapes, most: c.Most, free: append(b.free[:0], c.Free...), pattern: pattern}
-}
-
-// fits returns how many more pods of a shape the bin takes.
-func (b *bin) fits(s int) int {
-	n := b.most[s] - b.pattern[s]
-	if n == 0 {
-		return 0
-	}
-	for r, request := range b.shapes[s].Requests {
-		if request*int64(n) > b.free[r] { // no overflow: the empty node holds n
-			n = int(b.free[r] / request)
-		}
-	}
-	for _, other := range b.shapes[s].Apart {
-		if b.pattern[other] > 0 {
-			return 0
-		}
-	}
-	return n
-}
-
-// add puts n pods of a shape in the bin, or takes them out if n is negative.
-func (b *bin) add(s, n int) {
-	b.pattern[s] += n
-	for r, request := range b.shapes[s].Requests {
-		b.free[r] -= request * int64(n)
-	}
 }

@@ -8,124 +8,232 @@ import (
 	"github.com/muster/muster/internal/lp"
 )
 
-// A relaxation is what the configuration program says of a demand.
+// A column is one way to fill all nodes.
+type column struct {
+	known  []int32 // by class, the index of its pattern
+	supply []int   // by shape, the sum of the patterns over the nodes
+}
+
+// recall returns the heaviest column that known patterns make.
+func (p *Packer) recall(weights []int64) *column {
+	col := &column{known: make([]int32, len(p.classes)), supply: make([]int, len(p.shapes))}
+	for c := range p.classes {
+		class := &p.classes[c]
+		i, _ := class.recall(weights)
+		col.known[c] = int32(i)
+		for s, n := range class.known[i] {
+			col.supply[s] += class.size * n
+		}
+		p.meter.Spend(3 + (1+len(class.known))*(2+len(weights))/4)
+	}
+	return col
+}
+
+// A relaxation is the configuration program for one demand, solved by cutting
+// planes. Its prices maximise the demand's worth while every known column is
+// worth at most 1; weighing the nodes by them then gives a dearer column, until
+// there is none. The program has a variable for each shape and none for the nodes.
+//
+// The load of the demand, the share of the nodes that it takes if they may be
+// divided, is between floor and ceiling.
 type relaxation struct {
-	// best is the gauge by which the demand is heaviest beside the nodes' total,
-	// or nil if the meter allowed none.
-	best *gauge
-	// The patterns of mix, in the given shares, hold the largest multiple of the
-	// demand that fits when nodes may be divided.
-	mix    []*gauge
+	*Packer
+	demand  []int
+	program *lp.Program // variable s is the worth of all pods of shape s
+
+	best           *gauge // the one whose load is floor
+	floor, ceiling float64
+	// The columns of mix, in the given shares, hold the demand divided by ceiling.
+	mix    []*column
 	shares []float64
+	solved bool // more steps would not help
 }
 
-// relax finds the best weights by cutting planes. The weights maximise the
-// demand's weight while every known way to fill all nodes weighs at most 1;
-// weighing the nodes by them then gives a heavier way, until there is none. The
-// program has a variable for each shape and none for the nodes.
-func (p *Packer) relax(demand []int) relaxation {
-	shapes := p.byScarcity(demand)
-	ones := make([]float64, len(shapes))
-	for i := range ones {
-		ones[i] = 1
+func (p *Packer) newRelaxation(demand []int) *relaxation {
+	r := &relaxation{Packer: p, demand: demand, program: lp.New(slices.Repeat([]float64{1}, len(demand)))}
+	for s, n := range demand {
+		r.program.SetRange(s, 0, 2*p.plain[s].load(demand)*float64(min(n, 1)))
 	}
-	program := lp.New(ones) // variable i is the weight of all pods of shapes[i]
-	for i, s := range shapes {
-		program.SetRange(i, 0, 2*float64(demand[s])/float64(p.plain[s].total))
+	for _, g := range slices.Concat(p.plain, p.weighed) {
+		r.consider(g)
 	}
-	var r relaxation
-	var bestLoad float64
-	for {
-		for _, g := range p.columns[program.Rows():] {
-			row := make([]float64, len(shapes))
-			for i, s := range shapes {
-				row[i] = float64(g.supply[s]) / float64(demand[s])
-			}
-			program.AddRow(row, 1)
-			if load := float64(g.of(demand)) / float64(max(g.total, 1)); load > bestLoad {
-				r.best, bestLoad = g, load
-			}
-		}
-		if program.Solve(p.meter) != budget.Yes {
-			return r
-		}
-		r.setMix(p.columns, program.Duals())
-		weights, ceiling := p.weightsOf(program, shapes, demand)
-		known := func(g *gauge) bool { return slices.Equal(g.weights, weights) }
-		if bestLoad >= ceiling*(1-1e-5) || slices.ContainsFunc(p.columns, known) {
-			return r
-		}
-		g := p.weigh(weights)
-		if g == nil {
-			return r
-		}
-		p.columns = append(p.columns, g)
+	p.meter.Spend((len(p.plain) + len(p.weighed)) * len(demand))
+	return r
+}
+
+func (r *relaxation) consider(g *gauge) {
+	if load := g.load(r.demand); load > r.floor {
+		r.best, r.floor = g, load
 	}
 }
 
-// weightsOf rounds the program's solution, and returns its objective too.
-func (p *Packer) weightsOf(program *lp.Program, shapes, demand []int) (weights []int64, objective float64) {
-	largest := math.SmallestNonzeroFloat64
-	for i, s := range shapes {
-		largest = max(largest, program.Value(i)/float64(demand[s]))
-		objective += program.Value(i)
+// closeEnough is the relative error below which floats cannot be trusted.
+const closeEnough = 1e-5
+
+// solve narrows floor and ceiling until it is clear on which side of 1 they meet.
+func (r *relaxation) solve() {
+	for r.catchUp() {
+		gap := r.ceiling - r.floor
+		// Past that point, a mix with more to spare is easier to round, and a
+		// stronger refutation rules out more of the caller's other demands.
+		if gap < closeEnough*r.ceiling || gap < 1-r.ceiling || gap < (r.floor-1)/4 {
+			r.solved = true
+			return
+		}
+		if !r.cut() {
+			r.solved = !r.meter.Spent()
+			return
+		}
 	}
-	// Good weights are often ratios of small numbers, and this multiple of 1 to
-	// 16 keeps those exact.
-	const unit = 720720
-	weights = make([]int64, len(p.shapes))
-	for i, s := range shapes {
-		weights[s] = int64(math.Round(max(program.Value(i), 0) / float64(demand[s]) / largest * unit))
-	}
-	return weights, objective
 }
 
-func (r *relaxation) setMix(columns []*gauge, duals []float64) {
-	r.mix, r.shares = nil, nil
+// catchUp solves the program with all columns, and reports whether it could.
+func (r *relaxation) catchUp() bool {
+	row := make([]float64, len(r.demand))
+	for _, col := range r.columns[r.program.Rows():] {
+		for s, n := range r.demand {
+			row[s] = float64(col.supply[s]) / float64(max(n, 1))
+		}
+		r.program.AddRow(row, 1)
+		r.meter.Spend(20 + len(row)*len(row)/4)
+	}
+	if r.program.Solve(r.meter) != budget.Yes {
+		return false
+	}
+	r.ceiling = 0
+	for s := range r.demand {
+		r.ceiling += r.program.Value(s)
+	}
+	r.setMix(r.program.Duals())
+	return true
+}
+
+func (r *relaxation) setMix(duals []float64) {
+	r.mix, r.shares = r.mix[:0], r.shares[:0]
 	var total float64
 	for i, dual := range duals {
 		if dual > 0 {
-			r.mix, r.shares, total = append(r.mix, columns[i]), append(r.shares, dual), total+dual
+			r.mix, r.shares, total = append(r.mix, r.columns[i]), append(r.shares, dual), total+dual
 		}
 	}
 	for i := range r.shares {
 		r.shares[i] /= total
 	}
+	r.meter.Spend(20 + len(duals)/2)
 }
+
+// cut adds a column that the program's solution overprices, or raises the floor,
+// and reports whether it could.
+//
+// The solutions swing from one extreme to another, so it first asks about prices
+// that are drawn towards those of the best gauge (Wentges's smoothing). Known
+// patterns are tried before any knapsack is solved.
+func (r *relaxation) cut() bool {
+	floor := r.floor
+	for _, pull := range []float64{0.7, 0} {
+		weights := r.weightsTowardsBest(pull)
+		if r.addIfDear(r.recall(weights), (r.ceiling-r.floor)/r.ceiling/4) {
+			return true
+		}
+		if !r.try(weights) {
+			return false
+		}
+		if r.addIfDear(r.recall(weights), 0) || r.floor > floor*(1+closeEnough) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *relaxation) price(s int) float64 { return r.program.Value(s) / float64(max(r.demand[s], 1)) }
+
+func (r *relaxation) weightsTowardsBest(pull float64) []int64 {
+	prices, weights := make([]float64, len(r.demand)), make([]int64, len(r.demand))
+	for s, n := range r.demand {
+		if n > 0 {
+			prices[s] = float64((1-pull)*r.price(s)) + pull*float64(r.best.weights[s])/float64(r.best.total)
+		}
+	}
+	setWeights(weights, prices)
+	r.meter.Spend(30 + 2*len(weights))
+	return weights
+}
+
+// addIfDear keeps a column that is worth more than 1+margin at the program's prices.
+func (r *relaxation) addIfDear(col *column, margin float64) bool {
+	var worth float64
+	for s, n := range col.supply {
+		worth += float64(r.price(s) * float64(n))
+	}
+	dear := worth > 1+max(margin, closeEnough/2)
+	if dear {
+		r.columns = append(r.columns, col)
+	}
+	return dear
+}
+
+// try weighs the nodes, and reports whether the meter allowed it.
+func (r *relaxation) try(weights []int64) bool {
+	g := r.weigh(weights)
+	if g == nil {
+		return false
+	}
+	r.weighed = append(r.weighed, g)
+	r.consider(g)
+	return true
+}
+
+// resume goes on from a pattern for each node and the prices that led to them.
+func (r *relaxation) resume(patterns [][]int, prices []float64) {
+	for node, pattern := range patterns {
+		c := &r.classes[r.classOf[node]]
+		if !slices.ContainsFunc(c.known, func(known []int) bool { return slices.Equal(known, pattern) }) {
+			c.known = append(c.known, pattern)
+		}
+		r.meter.Spend(8 + len(c.known))
+	}
+	weights := make([]int64, len(prices))
+	setWeights(weights, prices)
+	if r.try(weights) && !r.best.refutes(r.demand) {
+		r.solve()
+	}
+}
+
+func (r *relaxation) pattern(col *column, c int) []int { return r.classes[c].known[col.known[c]] }
 
 // round gives each of the nodes one pattern of the mix. Each takes the one that
 // keeps the running totals closest to the fractional ones, so that the error at
 // the end is that of a few nodes and not of all.
-func (r *relaxation) round(p *Packer, nodes []int) [][]int {
+func (r *relaxation) round(nodes []int) [][]int {
 	hints := make([][]int, len(nodes))
-	owed := make([]float64, len(p.shapes))
+	owed := make([]float64, len(r.shapes))
 	for i, node := range nodes {
-		c := p.classOf[node]
-		for j, g := range r.mix {
-			for s, n := range g.patterns[c] {
+		c := r.classOf[node]
+		for j, col := range r.mix {
+			for s, n := range r.pattern(col, c) {
 				owed[s] += float64(r.shares[j] * float64(n))
 			}
 		}
 		least := math.Inf(1)
-		for _, g := range r.mix {
+		for _, col := range r.mix {
 			var distance float64
-			for s, n := range g.patterns[c] {
-				miss := (owed[s] - float64(n)) / float64(max(p.plain[s].total, 1))
+			for s, n := range r.pattern(col, c) {
+				miss := (owed[s] - float64(n)) / float64(max(r.plain[s].total, 1))
 				distance += float64(miss * miss)
 			}
 			if distance < least {
-				hints[i], least = g.patterns[c], distance
+				hints[i], least = r.pattern(col, c), distance
 			}
 		}
 		for s, n := range hints[i] {
 			owed[s] -= float64(n)
 		}
-		p.meter.Spend(len(r.mix) * len(owed))
+		r.meter.Spend(len(r.mix) * len(owed))
 	}
 	return hints
 }
 
 // undecided reports whether the mix has more than one pattern for a class.
 func (r *relaxation) undecided(c int) bool {
-	return slices.ContainsFunc(r.mix, func(g *gauge) bool { return !slices.Equal(g.patterns[c], r.mix[0].patterns[c]) })
+	return slices.ContainsFunc(r.mix, func(col *column) bool { return col.known[c] != r.mix[0].known[c] })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/wide"
 )
 
 // A search gives each node a pattern in turn, depth first.
@@ -32,7 +33,7 @@ type search struct {
 	key    []byte
 }
 
-func (p *Packer) search(demand []int, relaxed relaxation) Result {
+func (p *Packer) search(demand []int, relaxed *relaxation) Result {
 	s := search{Packer: p, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
 	for _, last := range []bool{false, true} {
 		for node, c := range p.classOf {
@@ -41,16 +42,14 @@ func (p *Packer) search(demand []int, relaxed relaxation) Result {
 			}
 		}
 	}
-	s.hints = relaxed.round(p, s.nodes)
-	if relaxed.best != nil {
-		s.gauges = append(s.gauges, relaxed.best)
-	}
-	s.gauges = slices.Concat(s.gauges, p.plain, relaxed.mix)
+	s.hints = relaxed.round(s.nodes)
+	recent := p.weighed[max(len(p.weighed)-len(p.shapes), 0):]
+	s.gauges = slices.Concat([]*gauge{relaxed.best}, p.plain, recent)
 	s.scale = p.newScale(s.gauges[0].weights, p.byScarcity(demand))
 	for _, g := range s.gauges {
 		after := make([]int64, len(s.nodes)+1)
 		for i, node := range slices.Backward(s.nodes) {
-			after[i] = after[i+1] + g.heaviest[p.classOf[node]]
+			after[i] = wide.Add(after[i+1], g.heaviest[p.classOf[node]])
 		}
 		s.after = append(s.after, after)
 		if !p.meter.Spend(len(after)) {
@@ -132,7 +131,7 @@ func (s *search) choose(i, k int, short int64) bool {
 		open := func(shape int) bool { return s.takes(i, shape) > 0 }
 		return short <= 0 && s.meter.Spend(2*k) && !slices.ContainsFunc(s.scale.order, open) && s.from(i+1)
 	}
-	if !s.meter.Spend(s.scale.cost(k)) || short > 0 && s.scale.atMost(&s.bins[i], k, s.need) < short {
+	if !s.meter.Spend(8) || short > 0 && !s.mayReach(i, k, short) {
 		return false
 	}
 	shape := s.scale.order[k]
@@ -144,6 +143,21 @@ func (s *search) choose(i, k int, short int64) bool {
 		s.put(i, shape, -n)
 		if k+1 == len(s.scale.order) || s.meter.Spent() {
 			break // fewer of the last shape would not fill the node
+		}
+	}
+	return false
+}
+
+// mayReach reports whether the shapes from scale.order[k] on could add weight at
+// position i, if none took room from another.
+func (s *search) mayReach(i, k int, weight int64) bool {
+	if !s.scale.mayAdd(&s.bins[i], k, weight) {
+		return false
+	}
+	for _, shape := range s.scale.order[k:] {
+		s.meter.Spend(1 + s.bins[i].cost())
+		if weight -= int64(s.takes(i, shape)) * s.scale.weights[shape]; weight <= 0 {
+			return true
 		}
 	}
 	return false

@@ -1,0 +1,147 @@
+package pack
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// A balancer is a local search that can find a packing but never refute one.
+//
+// It visits the nodes in turn, takes a few pods off each and puts back the
+// dearest that fit. The price of a shape rises while the nodes hold less than its
+// share and falls while they hold more, as in the augmented Lagrangian method.
+// Prices move after every node, so one sweep does the work of many rounds of the
+// relaxation, and they settle near its best weights.
+type balancer struct {
+	*Packer
+	demand   []int
+	patterns [][]int // by node
+	supply   []int   // the sum of patterns
+
+	prices []float64 // by shape
+	bids   []float64 // the prices, swayed by the present shortage
+
+	knapsack *knapsack
+	weights  []int64    // the bids in whole numbers
+	before   []int      // the pattern of the node being visited
+	random   *rand.Rand // always seeded alike, so equal input gives equal output
+}
+
+func (p *Packer) newBalancer(demand []int) *balancer {
+	n := len(demand)
+	b := &balancer{
+		Packer: p, demand: demand, patterns: p.emptyPatterns(), supply: make([]int, n),
+		prices: make([]float64, n), bids: make([]float64, n),
+		knapsack: p.newKnapsack(), weights: make([]int64, n), before: make([]int, n), random: rand.New(rand.NewPCG(0, 0)),
+	}
+	for _, s := range p.byScarcity(demand) {
+		b.prices[s] = 1 / float64(p.plain[s].total)
+	}
+	return b
+}
+
+// run sweeps the nodes until they hold the demand. When a round of sweeps gains
+// too little to get there, the next takes more pods off each node.
+func (b *balancer) run() {
+	const mostRemoved, visitsPerRound = 8, 4096
+	order := b.random.Perm(len(b.patterns)) // neighbours are often alike, which would drag the prices about
+	for removed, visit := 2, 0; removed <= mostRemoved; {
+		before := b.coverage()
+		for range max(len(order), visitsPerRound) {
+			if b.covered() || b.meter.Spent() {
+				return
+			}
+			if visit%4 == 0 {
+				b.reprice()
+			}
+			b.refill(order[visit%len(order)], removed)
+			visit++
+		}
+		if now := b.coverage(); now-before < (1-now)/8 || now >= 1 {
+			removed++
+		}
+	}
+}
+
+func (b *balancer) covered() bool {
+	for s, n := range b.demand {
+		if b.supply[s] < n {
+			return false
+		}
+	}
+	return true
+}
+
+// coverage returns the worth of what the nodes hold, as a share of the demand's.
+func (b *balancer) coverage() float64 {
+	var held, wanted float64
+	for s, price := range b.prices {
+		held += float64(price * float64(b.supply[s]))
+		wanted += float64(price * float64(b.demand[s]))
+	}
+	return held / wanted
+}
+
+func (b *balancer) reprice() {
+	const (
+		sway  = 0.1      // of a bid, for a shortage of √demand pods, which chance alone would cause
+		drift = 1.0 / 16 // the part of the sway that stays in the price
+	)
+	coverage, dearest := b.coverage(), slices.Max(b.prices)
+	for s, n := range b.demand {
+		if n > 0 {
+			shortage := (float64(coverage*float64(n)) - float64(b.supply[s])) / math.Sqrt(float64(n))
+			change := min(max(sway*shortage, -0.5), 0.5)
+			price := max(b.prices[s]/dearest, 1e-3)
+			b.bids[s], b.prices[s] = price*(1+change), price*(1+float64(drift*change))
+		}
+	}
+	setWeights(b.weights, b.bids)
+	b.knapsack.setWeights(b.weights)
+	b.meter.Spend(6 * len(b.demand))
+}
+
+// refill takes random pods off a node, and keeps a dearer pattern if that leads to one.
+func (b *balancer) refill(node, removed int) {
+	const mostSteps = 1 << 13 // an empty node would take an exhaustive search
+	pattern, bin := b.patterns[node], &b.knapsack.bin
+	bin.reset(b.shapes, &b.classes[b.classOf[node]], b.before)
+	for s, n := range pattern {
+		bin.add(s, n)
+	}
+	pods := sum(pattern)
+	for left := pods; left > max(pods-removed, 0); left-- {
+		s := 0
+		for pick := b.random.IntN(left); pick >= bin.pattern[s]; s++ {
+			pick -= bin.pattern[s]
+		}
+		bin.add(s, -1)
+	}
+	b.meter.Spend(20 + 4*removed + 2*len(pattern)*bin.cost())
+	old := weightOf(pattern, b.weights)
+	steps := int64(mostSteps)
+	if pods == 0 {
+		steps = 256
+	}
+	b.meter.Within(steps, func() {
+		if b.knapsack.improve(old) > old {
+			for s, n := range bin.pattern {
+				b.supply[s] += n - pattern[s]
+			}
+			copy(pattern, bin.pattern)
+		}
+	})
+}
+
+// packing returns the patterns without the pods that are beyond the demand.
+func (b *balancer) packing() [][]int {
+	need := slices.Clone(b.demand)
+	for _, pattern := range b.patterns {
+		for s, n := range pattern {
+			pattern[s] = min(n, need[s])
+			need[s] -= pattern[s]
+		}
+	}
+	return b.patterns
+}
