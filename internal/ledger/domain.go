@@ -161,24 +161,26 @@ func (d *Domain) children(key string, column *Column) []Domain {
 	return children
 }
 
-// Around returns the part of d.Split(keys...) that contains a node of d, or nil
-// if the node lacks one of the keys.
+// Around returns the part of d.Split(keys...) that agrees with a node on the
+// keys, or nil if there is none. The node need not be in d.
 func (d *Domain) Around(slot Slot, keys ...string) *Domain {
 	for _, key := range keys {
-		if d.Fixes(key) {
-			continue
-		}
 		column := d.table.Column(key)
 		label := column.Of(slot)
-		if label == NoLabel {
+		if label == NoLabel || d.Fixes(key) && label != column.Of(d.nodes[0]) {
 			return nil
+		}
+		if d.Fixes(key) {
+			continue
 		}
 		all := d.table.members(label)
 		part := &Domain{table: d.table, parent: d, column: column, label: label, nodes: all, whole: true}
 		if outside := func(s Slot) bool { return !d.Contains(s) }; slices.ContainsFunc(all, outside) {
 			part.nodes, part.whole = slices.DeleteFunc(slices.Clone(all), outside), false
 		}
-		d = part
+		if d = part; len(d.nodes) == 0 {
+			return nil
+		}
 	}
 	return d
 }

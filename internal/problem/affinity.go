@@ -26,9 +26,21 @@ func (a *Affinity) Unfounded() bool {
 	return !slices.ContainsFunc(a.present, func(c *counter) bool { return c.total > 0 })
 }
 
+// Suppose shows a, and no other rule, n more providers on a node. A negative n
+// takes that back.
+func (a *Affinity) Suppose(slot ledger.Slot, n int) {
+	for _, c := range a.present {
+		c.add(slot, int64(n))
+	}
+}
+
+// Reaches reports whether the affinity is Met on a node in every partition.
+func (a *Affinity) Reaches(slot ledger.Slot) bool {
+	return !slices.ContainsFunc(a.present, func(c *counter) bool { return c.at(slot) == 0 })
+}
+
 func (a *Affinity) allows(shape int, slot ledger.Slot) bool {
-	unmet := slices.ContainsFunc(a.present, func(c *counter) bool { return c.at(slot) == 0 })
-	return !unmet || a.Providers[shape] && a.Unfounded()
+	return a.Reaches(slot) || a.Providers[shape] && a.Unfounded()
 }
 
 func (p *Problem) compileAffinities() {

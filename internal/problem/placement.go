@@ -89,6 +89,9 @@ func (p *Problem) Taken(slot ledger.Slot) ledger.Taken {
 	return ledger.Taken{Resources: p.Resources, Amounts: p.takenFrom(slot)}
 }
 
+// PodsOn returns the number of pods placed on a node that is touched.
+func (p *Problem) PodsOn(slot ledger.Slot) int { return int(p.takenFrom(slot)[len(p.Resources)-1]) }
+
 func (p *Problem) takenFrom(slot ledger.Slot) []int64 {
 	end := int(p.rowOf[slot]) * len(p.Resources)
 	return p.taken[max(end-len(p.Resources), 0):end]

@@ -170,6 +170,16 @@ func (p *Problem) shapesWhere(in func(*Shape) bool) ShapeSet {
 	return set
 }
 
+// Covers reports whether s has every shape of other.
+func (s ShapeSet) Covers(other ShapeSet) bool {
+	for shape, in := range other {
+		if in && !s[shape] {
+			return false
+		}
+	}
+	return true
+}
+
 func (s ShapeSet) empty() bool { return !slices.Contains(s, true) }
 
 func (p *Problem) each(set ShapeSet, do func(shape int, s *Shape)) {

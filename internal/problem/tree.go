@@ -54,6 +54,14 @@ type Unit struct {
 	likeness string // equal for twins; empty if it can have none
 }
 
+// Contains reports whether other is u or below it.
+func (u *Unit) Contains(other *Unit) bool {
+	for other != nil && other != u {
+		other = other.Parent
+	}
+	return other != nil
+}
+
 // A Noun is what a quorum counts.
 type Noun string
 

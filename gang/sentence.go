@@ -1,0 +1,160 @@
+package gang
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/snapshot"
+	"github.com/muster/muster/topology"
+)
+
+func counted[N ~string](n int, noun N) string {
+	if n == 1 {
+		return "1 " + string(noun)
+	}
+	return strconv.Itoa(n) + " " + string(noun) + "s"
+}
+
+func absenceSentence(e Explanation, gated *snapshot.Pod, root string) string {
+	var clauses []string
+	if e.Need > 0 {
+		clause := fmt.Sprintf("needs %s and has %d ready to place or bound", counted(e.Need, e.Counts), e.Have)
+		if e.Group != root {
+			clause = fmt.Sprintf("subgroup %q %s", e.Group, clause)
+		}
+		clauses = append(clauses, clause)
+	}
+	if gated != nil {
+		clauses = append(clauses, fmt.Sprintf("pod %q waits for %s", gated.Name, strings.Join(gated.Constraints.Gates, " and ")))
+	}
+	if len(clauses) == 0 {
+		return "the quorum is bound, and no more pods are ready to place"
+	}
+	return strings.Join(clauses, "; ")
+}
+
+func placementSentence(placed, pending int, domain topology.Path, optimal bool) string {
+	where := " in " + domain.String()
+	switch {
+	case placed == pending:
+		return counted(placed, Pods) + where
+	case optimal:
+		return fmt.Sprintf("%d of %d pods%s; no more fit", placed, pending, where)
+	default:
+		return fmt.Sprintf("%d of %d pods%s; the search ended before it could tell whether more fit", placed, pending, where)
+	}
+}
+
+// A shortfall is an Explanation with what else its sentence needs.
+type shortfall struct {
+	Explanation
+	unit    *problem.Unit
+	domains int
+	exact   bool // no attempt comes nearer
+}
+
+func (s shortfall) sentence() string {
+	text := s.subject() + "needs " + counted(s.Need, s.Counts)
+	if keys := s.unit.Required; len(keys) > 0 {
+		text += " in one " + keys[len(keys)-1]
+	}
+	if s.domains == 0 {
+		return text + ", and there is none that it may use"
+	}
+	where := s.Domain.String()
+	switch {
+	case s.domains > 1:
+		where = "the nearest, " + where + ","
+	case len(s.unit.Bound) > 0 && len(s.unit.Required) > 0:
+		where += ", where its members run,"
+	}
+	if s.exact {
+		text += fmt.Sprintf(", and %s takes %d (%d short)", where, s.Have, s.Need-s.Have)
+	} else {
+		text += fmt.Sprintf(", and %s took %d in the best attempt (%d short)", where, s.Have, s.Need-s.Have)
+	}
+	if causes := s.causes(); len(causes) > 0 {
+		text += ": " + strings.Join(causes, "; ")
+	}
+	return text
+}
+
+func (s shortfall) subject() string {
+	switch {
+	case s.unit.FirstRank >= 0:
+		return fmt.Sprintf("the segment from rank %d ", s.unit.FirstRank)
+	case s.unit.Parent != nil:
+		return fmt.Sprintf("subgroup %q ", s.Group)
+	default:
+		return ""
+	}
+}
+
+// listedObstacles is how many obstacles a sentence names.
+const listedObstacles = 4
+
+func (s shortfall) causes() (causes []string) {
+	for _, short := range s.Shortages {
+		causes = append(causes, fmt.Sprintf("it has %s of %s free and at least %s is needed",
+			quantity(short.Resource, short.Free), short.Resource, quantity(short.Resource, short.Need)))
+	}
+	if s.Within != nil {
+		return append(causes, s.Within.Message)
+	}
+	if s.Pod == "" {
+		return causes
+	}
+	who := fmt.Sprintf("pod %q fits no node", s.Pod)
+	if s.Alike > 1 {
+		who = fmt.Sprintf("pod %q and %d more like it fit no node", s.Pod, s.Alike-1)
+	}
+	var tallies []string
+	for i, o := range s.Obstacles {
+		if i == listedObstacles {
+			tallies = append(tallies, "and more")
+			break
+		}
+		tallies = append(tallies, o.phrase()+" on "+counted(o.Nodes, "node"))
+	}
+	if len(tallies) > 0 {
+		who += " (" + strings.Join(tallies, ", ") + ")"
+	}
+	return append(causes, who)
+}
+
+func (o Obstacle) phrase() string {
+	switch {
+	case o.Rule == RuleResource && o.Subject == snapshot.Pods:
+		return "too many pods"
+	case o.Rule == RuleResource:
+		return "too little " + o.Subject
+	case o.Rule == RuleNodeAffinity:
+		return "node selector or affinity"
+	case o.Subject == "":
+		return string(o.Rule)
+	default:
+		return string(o.Rule) + " " + o.Subject
+	}
+}
+
+// quantity writes an amount as a Kubernetes manifest would.
+func quantity(resource string, amount int64) string {
+	if resource == snapshot.CPU {
+		if amount%1000 != 0 {
+			return fmt.Sprintf("%dm", amount)
+		}
+		return strconv.FormatInt(amount/1000, 10)
+	}
+	var suffix string
+	if resource == snapshot.Memory {
+		for _, larger := range []string{"Ki", "Mi", "Gi"} {
+			if amount == 0 || amount%1024 != 0 {
+				break
+			}
+			amount, suffix = amount/1024, larger
+		}
+	}
+	return strconv.FormatInt(amount, 10) + suffix
+}

@@ -1,0 +1,49 @@
+package solve
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+)
+
+// Approach is for explaining why u did not start. It adds the greedy attempt
+// that comes nearest to the quorum of u, and returns its domain, or nil if there
+// is none. Exact says that no placement in any of the domains comes nearer.
+func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *ledger.Domain, exact bool) {
+	parts := make([]part, len(domains))
+	for i, d := range domains {
+		// Here room bounds the weight towards the quorum.
+		parts[i] = part{domain: d, rank: i, room: u.Quorum}
+		if len(domains) > 1 && s.meter.Err() == nil {
+			parts[i].room = s.nearness(u, d)
+		}
+	}
+	slices.SortFunc(parts, roomiestFirst)
+
+	mark, best := len(s.Steps()), -1
+	var steps []problem.Step
+	for _, p := range parts {
+		for _, m := range manners(u) {
+			if p.room <= best {
+				break
+			}
+			if s.attempt(u, p.domain, m); s.Gained(u) > best {
+				nearest, best, steps = p.domain, s.Gained(u), append(steps[:0], s.Steps()[mark:]...)
+			}
+			s.Undo(mark)
+		}
+	}
+	if len(parts) == 1 {
+		parts[0].room = s.nearness(u, nearest)
+	}
+	s.replay(steps)
+	return nearest, nearest != nil && best >= parts[0].room
+}
+
+func (s *Search) nearness(u *unit, d *domain) int {
+	if u == s.Root {
+		return s.holdsRoot(d).weight
+	}
+	return s.holds(u, 1, d).weight
+}

@@ -1,0 +1,75 @@
+package solve
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/ilp"
+	"github.com/muster/muster/internal/problem"
+)
+
+// A solution is a point of the model with all that makes it a placement.
+type solution struct {
+	point    []int64
+	patterns map[*atom][][]int // by node and shape
+	moves    []move
+}
+
+// judge packs each atom with the pods that a point gives it, and then looks for
+// an order in which they pass their couplings.
+func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
+	found := &solution{point: point, patterns: map[*atom][][]int{}}
+	demands := map[*atom][]int{}
+	var refusal ilp.Ruling
+	for _, a := range m.atoms {
+		demand, used := make([]int, len(m.s.Shapes)), []ilp.Var(nil)
+		for _, c := range a.cells {
+			if point[c.Var] > 0 {
+				demand[c.lot.Shape], used = demand[c.lot.Shape]+int(point[c.Var]), append(used, c.Var)
+			}
+		}
+		demands[a] = demand
+		if m.s.meter.Spend(16 + len(a.cells)); used == nil {
+			continue
+		}
+		result := m.pack(a, demand)
+		if result.Answer == budget.Yes {
+			found.patterns[a] = result.Patterns
+			continue
+		}
+		// What does not fit an atom does not fit with more beside it.
+		refusal = ilp.Ruling{Answer: result.Answer, Blame: used, AndAbove: true}
+		if result.Weights == nil {
+			break
+		}
+		m.AtMost(weighted(a.cells, func(shape int) int64 { return result.Weights[shape] }), result.Limit)
+	}
+	if refusal.Blame != nil {
+		return nil, refusal
+	}
+
+	var answer budget.Answer
+	m.s.meter.Within(m.s.meter.Left()/2, func() {
+		found.moves, answer = m.s.sequence(m.items(func(a *atom, shape int) int { return demands[a][shape] }))
+	})
+	if answer != budget.Yes {
+		return nil, ilp.Ruling{Answer: answer, Blame: m.entangled()}
+	}
+	return found, ilp.Ruling{Answer: budget.Yes}
+}
+
+// entangled returns the cells that decide whether there is an order.
+func (m *model) entangled() (vars []ilp.Var) {
+	s := m.s
+	for _, a := range m.atoms {
+		for _, c := range a.cells {
+			shape := c.lot.Shape
+			if s.Shapes[shape].Coupled() ||
+				slices.ContainsFunc(s.Affinities, func(a *problem.Affinity) bool { return a.Providers[shape] }) ||
+				slices.ContainsFunc(s.Spreads, func(spread *problem.Spread) bool { return spread.Counted[shape] }) {
+				vars = append(vars, c.Var)
+			}
+		}
+	}
+	return vars
+}

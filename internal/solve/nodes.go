@@ -1,0 +1,129 @@
+package solve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+)
+
+// fillLot places up to most pods of a lot in d, each on the best node that
+// takes it.
+func (s *Search) fillLot(lot *problem.Lot, d *domain, most int) {
+	shape := &s.Shapes[lot.Shape]
+	switch {
+	case !shape.Indifferent() || shape.Coupled() || s.policy.ScoreNode != nil:
+		s.fillRanked(lot, d.Nodes(), most)
+	case s.policy.Roomiest:
+		s.fillRoomiest(lot, d, most)
+	default:
+		s.fillTight(lot, d, most)
+	}
+}
+
+// A fit is a node with room for some pods of a shape.
+type fit struct {
+	room ledger.Room
+	slot ledger.Slot
+	pods int32
+}
+
+// fillTight is fillRanked for the default policy. The tightest node that takes
+// a pod is still the tightest afterwards, so it is filled in one step.
+func (s *Search) fillTight(lot *problem.Lot, d *domain, most int) {
+	for _, f := range s.findFits(lot.Shape, d, most) {
+		n := min(int(f.pods), most)
+		s.Put(problem.Step{Lot: lot, Slot: f.slot, Count: n})
+		if most -= n; most == 0 {
+			return
+		}
+	}
+}
+
+func (s *Search) fillRoomiest(lot *problem.Lot, d *domain, most int) {
+	var nodes []ledger.Slot
+	for _, f := range s.findFits(lot.Shape, d, most) {
+		nodes = append(nodes, f.slot)
+	}
+	s.fillRanked(lot, nodes, most)
+}
+
+// findFits returns, tightest first, some nodes of d that include all that the
+// built-in policy would give one of the next most pods of a shape.
+func (s *Search) findFits(shape int, d *domain, most int) []fit {
+	s.fits = s.fits[:0]
+	// The index holds the whole cluster, so it pays only for a large part of it.
+	const leastNodes, leastShare = 64, 16
+	if n := len(d.Nodes()); n < leastNodes || n*leastShare < len(s.Cluster.Nodes()) {
+		for _, slot := range d.Nodes() {
+			s.addFit(shape, slot, most)
+		}
+		s.meter.Tick(n)
+		slices.SortFunc(s.fits, s.tighter)
+		return s.fits
+	}
+
+	s.addIndexedFits(shape, d, most)
+	indexed := len(s.fits)
+	for _, slot := range s.Touched() { // the index does not know what these have left
+		if d.Contains(slot) {
+			s.addFit(shape, slot, most)
+		}
+	}
+	s.meter.Tick(len(s.Touched()))
+	if len(s.fits) > indexed {
+		slices.SortFunc(s.fits, s.tighter)
+	}
+	return s.fits
+}
+
+func (s *Search) addFit(shape int, slot ledger.Slot, most int) {
+	if n := s.Capacity(shape, slot, most); n > 0 {
+		s.fits = append(s.fits, fit{s.room(slot), slot, int32(n)})
+	}
+}
+
+func (s *Search) addIndexedFits(shape int, d *domain, most int) {
+	walk, each := s.Table.Tightest, most
+	if s.policy.Roomiest {
+		walk, each = s.Table.Roomiest, 1 // a node may lose its lead with its first pod
+	}
+	visited := 0
+	for slot, room := range walk(s.LeastRoom(shape)) {
+		if visited++; !d.Contains(slot) || s.IsTouched(slot) {
+			continue
+		}
+		if n := s.Capacity(shape, slot, each); n > 0 {
+			s.fits = append(s.fits, fit{room, slot, int32(n)})
+			if most -= n; most <= 0 {
+				break
+			}
+		}
+	}
+	s.meter.Tick(visited)
+}
+
+func (s *Search) tighter(a, b fit) int {
+	if a.room != b.room {
+		return cmp.Compare(a.room, b.room)
+	}
+	return s.byName(a.slot, b.slot)
+}
+
+func (s *Search) byName(a, b ledger.Slot) int {
+	return strings.Compare(s.Table.Name(a), s.Table.Name(b))
+}
+
+// room returns the Room that the placement leaves on a node.
+func (s *Search) room(slot ledger.Slot) ledger.Room {
+	if !s.IsTouched(slot) {
+		return s.Table.Room(slot)
+	}
+	return s.view(slot, s.Taken(slot)).Room()
+}
+
+func (s *Search) view(slot ledger.Slot, taken ledger.Taken) View {
+	return ledger.View(s.Table, s.Node(slot), slot, taken)
+}

@@ -1,0 +1,162 @@
+package solve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/snapshot"
+)
+
+// A namer says which pod each place of a placement is for. The pods of a lot,
+// and twin units, are interchangeable, so it is free to put ranks in the order
+// of the network: a ring then crosses each boundary as seldom as it can.
+type namer struct {
+	*Search
+	// bindings are in the order of the steps, which the rules may depend on.
+	bindings []snapshot.Binding
+	seats    [][]seat // by lot
+	// scattered is set if some node has more than one step.
+	scattered bool
+}
+
+// A seat is a step with the bindings that it makes.
+type seat struct {
+	slot         ledger.Slot
+	first, count int32
+}
+
+// Bindings returns the placement as the bindings of a plan.
+func (s *Search) Bindings() []snapshot.Binding {
+	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), seats: make([][]seat, len(s.Lots))}
+	steps := make([]int, len(s.Lots))
+	for _, step := range s.Steps() {
+		steps[step.Lot.ID]++
+	}
+	all := make([]seat, len(s.Steps()))
+	for lot, count := range steps {
+		n.seats[lot], all = all[:0:count], all[count:]
+	}
+	var next int32
+	for _, step := range s.Steps() {
+		n.seats[step.Lot.ID] = append(n.seats[step.Lot.ID], seat{step.Slot, next, int32(step.Count)})
+		n.scattered = n.scattered || s.PodsOn(step.Slot) > step.Count
+		next += int32(step.Count)
+	}
+	n.name(s.Root, s.Root, s.lead())
+	return n.bindings
+}
+
+// lead returns the node that the first ranks should be close to: that of a
+// leader which has a shape of its own. It is NoSlot if there is none.
+func (s *Search) lead() ledger.Slot {
+	if len(s.Root.Demand) < 2 {
+		return ledger.NoSlot
+	}
+	var leader *problem.Lot
+	for _, lot := range s.Lots {
+		if s.Left(lot) < len(lot.Pods) && (leader == nil || problem.ByRank(lot.Pods[0], leader.Pods[0]) < 0) {
+			leader = lot
+		}
+	}
+	if leader == nil || leader.Pods[0].Rank == nil {
+		return ledger.NoSlot
+	}
+	i := slices.IndexFunc(s.Steps(), func(step problem.Step) bool { return step.Lot == leader })
+	return s.Steps()[i].Slot
+}
+
+// name gives the places of u to the pods of as, which is u or a twin of it.
+func (n *namer) name(u, as *unit, lead ledger.Slot) {
+	for i, lot := range u.Lots {
+		seats := n.seats[lot.ID]
+		if len(u.Levels) > 0 || n.scattered {
+			order := n.networkOrder(u.Levels, lead)
+			slices.SortStableFunc(seats, func(a, b seat) int { return order(a.slot, b.slot) })
+		}
+		pods := as.Lots[i].Pods
+		if len(u.Nominated) > 0 {
+			pods = n.withNominations(pods, seats)
+		}
+		n.bind(pods, seats)
+	}
+	for i, run := range u.Runs {
+		started := slices.DeleteFunc(slices.Clone(run), func(twin *unit) bool { return n.Placed(twin) == 0 })
+		if len(started) > 1 {
+			order := n.networkOrder(slices.Concat(u.Levels, run[0].Required), lead)
+			slices.SortStableFunc(started, func(a, b *unit) int { return order(n.First(a), n.First(b)) })
+		}
+		for k, twin := range started {
+			n.name(twin, as.Runs[i][k], lead)
+		}
+	}
+}
+
+func (n *namer) bind(pods []*snapshot.Pod, seats []seat) {
+	for _, seat := range seats {
+		node := n.Node(seat.slot)
+		for i, pod := range pods[:seat.count] {
+			n.bindings[int(seat.first)+i] = snapshot.Binding{Pod: pod.Name, PodUID: pod.UID, Node: node.Name, NodeUID: node.UID}
+		}
+		pods = pods[seat.count:]
+	}
+}
+
+// networkOrder compares nodes by their label for each key and then by name. At
+// each level the domain of lead comes first.
+func (n *namer) networkOrder(keys []string, lead ledger.Slot) func(a, b ledger.Slot) int {
+	columns := make([]*ledger.Column, len(keys))
+	for i, key := range keys {
+		columns[i] = n.Table.Column(key)
+	}
+	return func(a, b ledger.Slot) int {
+		for _, column := range columns {
+			if x, y := column.Of(a), column.Of(b); x != y {
+				home := column.Of(lead)
+				return cmp.Or(first(x != ledger.NoLabel, y != ledger.NoLabel), first(x == home, y == home),
+					strings.Compare(n.Table.Value(x), n.Table.Value(y)))
+			}
+		}
+		return cmp.Or(first(a == lead, b == lead), n.byName(a, b))
+	}
+}
+
+// first orders what is true before what is not.
+func first(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// withNominations returns pods for the seats, in order: on each node first those
+// that are nominated to it, and then the others by rank.
+func (n *namer) withNominations(pods []*snapshot.Pod, seats []seat) (ordered []*snapshot.Pod) {
+	free := map[string]int{}
+	for _, seat := range seats {
+		free[n.Table.Name(seat.slot)] += int(seat.count)
+	}
+	nominated := map[string][]*snapshot.Pod{}
+	var others []*snapshot.Pod
+	for _, pod := range pods {
+		if node := pod.NominatedNode; len(nominated[node]) < free[node] {
+			nominated[node] = append(nominated[node], pod)
+		} else {
+			others = append(others, pod)
+		}
+	}
+	for _, seat := range seats {
+		node := n.Table.Name(seat.slot)
+		own := min(len(nominated[node]), int(seat.count))
+		rest := int(seat.count) - own
+		ordered = append(append(ordered, nominated[node][:own]...), others[:rest]...)
+		nominated[node], others = nominated[node][own:], others[rest:]
+	}
+	return ordered
+}

@@ -1,0 +1,200 @@
+package solve
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/internal/ilp"
+	"github.com/muster/muster/internal/problem"
+)
+
+// A cost says how far a placement is from the preferences of its units.
+type cost struct {
+	// terms are compared in order. For each depth of the tree they are the
+	// domains newly used at each level, widest first, and then the gap between the
+	// largest and the smallest share. Units of one depth are added up.
+	terms []int
+	// ideal is set if no unit could do better with the pods that it has.
+	ideal bool
+}
+
+// preferring calls visit for each unit that has a preference, with the index of
+// its first term. It returns the number of terms.
+func (s *Search) preferring(visit func(u *unit, term int)) (terms int) {
+	var width int
+	for _, u := range s.Units {
+		width = max(width, len(u.Preferred))
+	}
+	for _, u := range s.Units {
+		if len(u.Preferred) == 0 {
+			continue
+		}
+		term := 0
+		for above := u.Parent; above != nil; above = above.Parent {
+			term += width + 1
+		}
+		visit(u, term)
+		terms = max(terms, term+width+1)
+	}
+	return terms
+}
+
+func (s *Search) newTerms() []int { return make([]int, s.preferring(func(*unit, int) {})) }
+
+// boundShares returns the bound members of u in each domain of a level.
+func (s *Search) boundShares(u *unit, level problem.Partition) map[problem.Part]int {
+	shares := map[problem.Part]int{}
+	for _, slot := range u.Bound {
+		if s.Table.Present(slot) {
+			shares[level.Of(slot)]++
+		}
+	}
+	return shares
+}
+
+func (s *Search) measure() cost {
+	c := cost{s.newTerms(), true}
+	s.preferring(func(u *unit, term int) {
+		var shares map[problem.Part]int
+		for i := range u.Preferred {
+			level := s.level(u.Preferred[:i+1])
+			shares = map[problem.Part]int{}
+			for slot, n := range s.members(u) {
+				if s.Table.Present(slot) {
+					shares[level.Of(slot)] += n
+				}
+			}
+			old := len(s.boundShares(u, level))
+			c.terms[term+i] += len(shares) - old
+			c.ideal = c.ideal && len(shares) <= max(old, 1)
+		}
+		if counts := slices.Collect(maps.Values(shares)); u.Balanced && len(counts) > 0 {
+			gap := slices.Max(counts) - slices.Min(counts)
+			c.terms[term+len(u.Preferred)] += gap
+			c.ideal = c.ideal && gap <= 1
+		}
+	})
+	return c
+}
+
+// polish searches for a placement of as many pods at a lower cost.
+func (d *decision) polish() {
+	if d.in == nil || len(d.Root.Nominated) > 0 || d.greedyIsClosest() {
+		return
+	}
+	for _, c := range d.candidates {
+		if c.room >= d.pods && !d.cost.ideal && d.meter.Left() > 0 {
+			d.polishIn(c)
+		}
+	}
+}
+
+// greedyIsClosest reports whether the best placement is known to have the least
+// cost. Taking the largest domains first is exact for one shape at one level.
+func (d *decision) greedyIsClosest() bool {
+	u := d.Root
+	if d.cost.ideal {
+		return true
+	}
+	if len(u.Lots) != 1 || d.Shapes[u.Lots[0].Shape].Coupled() || u.Balanced || !slices.Equal(u.Levels[:len(u.Preferred)], u.Preferred) {
+		return false
+	}
+	wider := d.cost.terms[:len(u.Preferred)-1]
+	return len(wider) == 0 || len(u.Bound) == 0 && slices.Max(wider) == 1
+}
+
+// polishIn lowers one term after another, and gives up at one that must rise.
+func (d *decision) polishIn(c *candidate) {
+	d.clear()
+	var levels []problem.Partition
+	d.preferring(func(u *unit, _ int) {
+		for i := range u.Preferred {
+			levels = append(levels, d.level(u.Preferred[:i+1]))
+		}
+	})
+	m := d.newModel(c.domain, levels)
+	m.AtLeast(m.pods, int64(d.pods))
+	for i, term := range m.terms() {
+		if len(term) == 0 {
+			continue
+		}
+		// Where c is the best, only a lower value is news.
+		known, most := d.in == c, int64(d.cost.terms[i])
+		if known {
+			most--
+		}
+		found, _ := m.maximize(term.Times(-1), -most)
+		switch {
+		case found != nil:
+			m.realize(found)
+			d.offer(c)
+			d.clear()
+			m.AtMost(term, term.At(found.point))
+		case known:
+			m.AtMost(term, most+1)
+		default:
+			return
+		}
+	}
+}
+
+// terms returns an expression for each term of the cost. It can be as low as the
+// placement's term, and no lower.
+func (m *model) terms() []ilp.Expr {
+	terms := make([]ilp.Expr, len(m.s.newTerms()))
+	m.s.preferring(func(u *unit, term int) {
+		var shares []modelShare
+		for i := range u.Preferred {
+			shares = m.shares(u, m.s.level(u.Preferred[:i+1]))
+			for _, sh := range shares {
+				terms[term+i] = append(terms[term+i], sh.opened...)
+			}
+		}
+		if u.Balanced {
+			terms[term+len(u.Preferred)] = append(terms[term+len(u.Preferred)], m.gap(u, shares)...)
+		}
+	})
+	return terms
+}
+
+// A modelShare is the members of a unit in one domain.
+type modelShare struct {
+	bound int64
+	pods  ilp.Expr
+	// opened is 1 if there are pods. It is empty if there are bound members.
+	opened ilp.Expr
+}
+
+func (m *model) shares(u *unit, level problem.Partition) (shares []modelShare) {
+	bound := m.s.boundShares(u, level)
+	for _, r := range m.regions(level) {
+		sh := modelShare{bound: int64(bound[r.part])}
+		sh.pods = total(slices.DeleteFunc(r.cells, func(c cell) bool { return !u.Contains(c.lot.Unit) }))
+		if delete(bound, r.part); sh.bound == 0 {
+			sh.opened = m.any(sh.pods)
+		}
+		if sh.bound > 0 || len(sh.pods) > 0 {
+			shares = append(shares, sh)
+		}
+	}
+	for _, n := range slices.Sorted(maps.Values(bound)) { // the domains that have no room
+		shares = append(shares, modelShare{bound: int64(n)})
+	}
+	return shares
+}
+
+func (m *model) gap(u *unit, shares []modelShare) ilp.Expr {
+	top := int64(u.Size + len(u.Bound))
+	largest, smallest := m.Amount(top), m.Amount(top)
+	m.AtMost(ilp.Sum(smallest).Plus(-1, largest), 0)
+	for _, sh := range shares {
+		m.AtMost(slices.Clone(sh.pods).Plus(-1, largest), -sh.bound)
+		short := sh.pods.Times(-1).Plus(1, smallest)
+		if sh.bound > 0 {
+			m.AtMost(short, sh.bound)
+		} else { // a domain that is not used has no share
+			m.AtMost(append(short, sh.opened.Times(top)...), top)
+		}
+	}
+	return ilp.Sum(largest).Plus(-1, smallest)
+}
