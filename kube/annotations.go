@@ -112,6 +112,7 @@ func (f *findings) segments(annotations map[string]string) (segments []snapshot.
 		f.require(layer.Size >= 1 && outer%layer.Size == 0, item(field, i)+".size", "must be at least 1 and divide the size before it")
 		segments, outer = append(segments, snapshot.Segment{Key: layer.Topology, Size: layer.Size}), layer.Size
 	}
+	f.require(len(segments) <= snapshot.MaxGroupDepth, field, "has too many entries")
 	return segments
 }
 

@@ -33,6 +33,7 @@ type Group struct {
 type leaf struct {
 	name    string
 	pending []string
+	nested  bool // it has a parent, which the decision is about
 	ready   bool // enough of its members exist and are not gated
 
 	conditionType string // empty if there is no condition to write
@@ -41,7 +42,7 @@ type leaf struct {
 }
 
 func newLeaf(d *declaration) leaf {
-	l := leaf{name: d.key.name, conditionType: d.conditionType(), wasScheduled: d.wasScheduled()}
+	l := leaf{name: d.key.name, nested: d.parent != nil, conditionType: d.conditionType(), wasScheduled: d.wasScheduled()}
 	if d.source != nil {
 		l.generation = d.source.value.GetGeneration()
 	}
@@ -99,6 +100,9 @@ func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 			o.Verdict, o.Message = l.leftOut(g.Name, result.Optimal)
 		default:
 			o.Verdict, o.Message = result.Verdict, result.Explanation.String()
+			if l.nested {
+				o.Message = fmt.Sprintf("as part of %q: %s", g.Name, o.Message)
+			}
 		}
 		o.Condition = l.condition(o)
 	}

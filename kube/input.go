@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -27,7 +26,8 @@ import (
 // bearing on scheduling are passed over. The zero value is empty and ready to
 // use. It is not safe for concurrent use.
 type Input struct {
-	objects []*object
+	objects  []*object
+	warnings []error
 }
 
 // Add adds copies of objects: those of k8s.io/api, of this package, unstructured
@@ -106,6 +106,9 @@ func (in *Input) Read(name string, r io.Reader) error {
 	if err != nil {
 		return &snapshot.Error{Code: snapshot.ErrInvalid, Object: name, Detail: err.Error()}
 	}
+	if !slices.ContainsFunc(documents, func(d json.RawMessage) bool { return !isNull(d) }) {
+		in.warnings = append(in.warnings, fmt.Errorf("%s: is empty", name)) // as a failed export leaves it
+	}
 	for i, document := range documents {
 		if err := in.readDocument(place{file: name, path: fmt.Sprintf("document %d", i+1)}, document); err != nil {
 			return err
@@ -138,9 +141,11 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
+func isNull(document []byte) bool { return string(document) == "null" }
+
 func (in *Input) readDocument(at place, document []byte) error {
 	switch {
-	case bytes.Equal(document, []byte("null")):
+	case isNull(document):
 		return nil
 	case document[0] == '[':
 		return in.readItems(at, document)

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // A kind is a sort of object that has a bearing on scheduling, in any version.
@@ -90,12 +92,15 @@ func lookUpKind(gvk schema.GroupVersionKind) (*kind, error) {
 			return k, nil
 		}
 		// Only Kubernetes itself has groups without a dot.
-		sameVendor := k.group == gvk.Group || !strings.Contains(gvk.Group, ".")
-		if meant == nil && sameVendor && strings.EqualFold(k.name, gvk.Kind) {
+		misplaced := !strings.Contains(gvk.Group, ".") && strings.EqualFold(k.name, gvk.Kind)
+		misspelt := k.group == gvk.Group && withinEdits(strings.ToLower(gvk.Kind), strings.ToLower(k.name), 1)
+		if misspelt || misplaced && meant == nil {
 			meant = k
 		}
 	}
 	switch {
+	case len(validation.IsDNS1035Label(strings.ToLower(gvk.Kind))) > 0: // the API server's rule
+		return nil, errors.New("may hold only ASCII letters, digits and hyphens")
 	case meant == nil:
 		return nil, nil
 	case meant.group == gvk.Group:

@@ -48,6 +48,7 @@ func (in *Input) Load() (*Cluster, error) {
 		return nil, err
 	}
 	l := newLoader()
+	l.warn(in.warnings...)
 	// Each pass reads what those before it have gathered.
 	for _, pass := range []func(*findings){l.survey, l.catalog.add, l.addNode, l.declare, l.addPod, l.expand} {
 		for _, o := range objects {

@@ -25,7 +25,7 @@ func (o *object) errorf(code snapshot.Code, field, format string, args ...any) e
 	if name == "" {
 		name = o.value.GetGenerateName()
 	}
-	if namespace := o.value.GetNamespace(); namespace != "" {
+	if namespace := o.value.GetNamespace(); namespace != "" && name != "" {
 		name = namespace + "/" + name
 	}
 	err := &snapshot.Error{Code: code, Object: o.gvk.Kind + " " + strconv.Quote(name), Field: field, Detail: fmt.Sprintf(format, args...)}

@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/topology"
 )
 
 // The exit statuses.
@@ -58,6 +59,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnosti
 	}
 	for _, warning := range cluster.Warnings {
 		diagnostics.linef("muster: warning: %v", warning)
+	}
+	if len(cluster.Pending) > 0 && topology.Cluster(cluster.Snapshot).Len() == 0 {
+		diagnostics.linef("muster: warning: the input has no Node; kubectl get nodes,pods -A -o json prints a cluster")
 	}
 	decisions := plan(ctx, cluster, opts)
 	for _, d := range decisions {
