@@ -45,6 +45,7 @@ type volcanoPolicy struct {
 func (f *findings) checkVolcano(group *volcanoGroup) {
 	spec := &group.Spec
 	for _, task := range slices.Sorted(maps.Keys(spec.MinTaskMember)) {
+		f.require(task != "", "spec.minTaskMember", "has a task without a name")
 		f.require(spec.MinTaskMember[task] >= 0, "spec.minTaskMember."+task, "is negative")
 	}
 	if spec.taskTotal() > int64(spec.MinMember) {
@@ -126,7 +127,10 @@ func (s *volcanoSpec) divideByTask(whole part) *part {
 	}
 	whole.requireAllParts()
 	if len(tasks) > 0 { // the group waits for a task, and these pods with it
-		whole.add("", 0, slices.Concat(slices.Collect(maps.Values(tasks))...))
+		rest := whole.add("", 0, nil)
+		for _, task := range slices.Sorted(maps.Keys(tasks)) {
+			rest.members = append(rest.members, tasks[task]...)
+		}
 		whole.minCount++
 	}
 	return &whole
