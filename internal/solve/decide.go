@@ -75,7 +75,7 @@ func (d *decision) mayTakeMore(c *candidate) bool { return c.room > d.pods }
 
 // mayWin reports whether c might have a better placement than the best so far.
 func (d *decision) mayWin(c *candidate) bool {
-	return d.mayTakeMore(c) || d.in != nil && c.room == d.pods && (c.rank < d.in.rank || !d.cost.ideal && d.in.nominated == 0)
+	return d.mayTakeMore(c) || d.in != nil && c.room == d.pods && (c.rank < d.in.rank || !d.cost.ideal() && d.in.nominated == 0)
 }
 
 // clear empties the placement, and keeps a copy if it is the best.
@@ -94,7 +94,7 @@ func (d *decision) offer(c *candidate) {
 	}
 	cost := d.measure()
 	if pods == d.pods && c.nominated <= d.in.nominated {
-		order := slices.Compare(cost.terms, d.cost.terms)
+		order := slices.Compare(cost, d.cost)
 		if c.nominated < d.in.nominated || order > 0 || order == 0 && c.rank >= d.in.rank {
 			return
 		}

@@ -18,11 +18,11 @@ type namer struct {
 	// bindings are in the order of the steps, which the rules may depend on.
 	bindings []snapshot.Binding
 	seats    [][]seat // by lot
-	// scattered is set if some node has more than one step.
+	// scattered is set if some node has more than one seat.
 	scattered bool
 }
 
-// A seat is a step with the bindings that it makes.
+// A seat is some consecutive bindings of one lot to one node.
 type seat struct {
 	slot         ledger.Slot
 	first, count int32
@@ -40,10 +40,14 @@ func (s *Search) Bindings() []snapshot.Binding {
 		n.seats[lot], all = all[:0:count], all[count:]
 	}
 	var next int32
-	for _, step := range s.Steps() {
-		n.seats[step.Lot.ID] = append(n.seats[step.Lot.ID], seat{step.Slot, next, int32(step.Count)})
-		n.scattered = n.scattered || s.PodsOn(step.Slot) > step.Count
-		next += int32(step.Count)
+	for rest := s.Steps(); len(rest) > 0; {
+		lot, slot, count := rest[0].Lot, rest[0].Slot, 0
+		for ; len(rest) > 0 && rest[0].Lot == lot && rest[0].Slot == slot; rest = rest[1:] {
+			count += rest[0].Count
+		}
+		n.seats[lot.ID] = append(n.seats[lot.ID], seat{slot, next, int32(count)})
+		n.scattered = n.scattered || s.PodsOn(slot) > count
+		next += int32(count)
 	}
 	n.name(s.Root, s.Root, s.lead())
 	return n.bindings

@@ -8,15 +8,14 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// A cost says how far a placement is from the preferences of its units.
-type cost struct {
-	// terms are compared in order. For each depth of the tree they are the
-	// domains newly used at each level, widest first, and then the gap between the
-	// largest and the smallest share. Units of one depth are added up.
-	terms []int
-	// ideal is set if no unit could do better with the pods that it has.
-	ideal bool
-}
+// A cost says how far a placement is from the preferences of its units. Its terms
+// are compared in order. For each depth of the tree they are the extra domains at
+// each level, widest first, and then how far the largest share is more than one
+// above the smallest. A domain is extra if it is not a unit's first and has none
+// of its bound members. Units of one depth are added up.
+type cost []int
+
+func (c cost) ideal() bool { return len(c) == 0 || slices.Max(c) == 0 }
 
 // preferring calls visit for each unit that has a preference, with the index of
 // its first term. It returns the number of terms.
@@ -39,7 +38,7 @@ func (s *Search) preferring(visit func(u *unit, term int)) (terms int) {
 	return terms
 }
 
-func (s *Search) newTerms() []int { return make([]int, s.preferring(func(*unit, int) {})) }
+func (s *Search) zeroCost() cost { return make(cost, s.preferring(func(*unit, int) {})) }
 
 // boundShares returns the bound members of u in each domain of a level.
 func (s *Search) boundShares(u *unit, level problem.Partition) map[problem.Part]int {
@@ -53,7 +52,7 @@ func (s *Search) boundShares(u *unit, level problem.Partition) map[problem.Part]
 }
 
 func (s *Search) measure() cost {
-	c := cost{s.newTerms(), true}
+	c := s.zeroCost()
 	s.preferring(func(u *unit, term int) {
 		var shares map[problem.Part]int
 		for i := range u.Preferred {
@@ -64,14 +63,10 @@ func (s *Search) measure() cost {
 					shares[level.Of(slot)] += n
 				}
 			}
-			old := len(s.boundShares(u, level))
-			c.terms[term+i] += len(shares) - old
-			c.ideal = c.ideal && len(shares) <= max(old, 1)
+			c[term+i] += max(len(shares)-max(len(s.boundShares(u, level)), 1), 0)
 		}
 		if counts := slices.Collect(maps.Values(shares)); u.Balanced && len(counts) > 0 {
-			gap := slices.Max(counts) - slices.Min(counts)
-			c.terms[term+len(u.Preferred)] += gap
-			c.ideal = c.ideal && gap <= 1
+			c[term+len(u.Preferred)] += max(slices.Max(counts)-slices.Min(counts)-1, 0)
 		}
 	})
 	return c
@@ -83,7 +78,7 @@ func (d *decision) polish() {
 		return
 	}
 	for _, c := range d.candidates {
-		if c.room >= d.pods && !d.cost.ideal && d.meter.Left() > 0 {
+		if c.room >= d.pods && !d.cost.ideal() && d.meter.Left() > 0 {
 			d.polishIn(c)
 		}
 	}
@@ -93,14 +88,14 @@ func (d *decision) polish() {
 // cost. Taking the largest domains first is exact for one shape at one level.
 func (d *decision) greedyIsClosest() bool {
 	u := d.Root
-	if d.cost.ideal {
+	if d.cost.ideal() {
 		return true
 	}
 	if len(u.Lots) != 1 || d.Shapes[u.Lots[0].Shape].Coupled() || u.Balanced || !slices.Equal(u.Levels[:len(u.Preferred)], u.Preferred) {
 		return false
 	}
-	wider := d.cost.terms[:len(u.Preferred)-1]
-	return len(wider) == 0 || len(u.Bound) == 0 && slices.Max(wider) == 1
+	wider := d.cost[:len(u.Preferred)-1]
+	return len(wider) == 0 || len(u.Bound) == 0 && wider.ideal()
 }
 
 // polishIn lowers one term after another, and gives up at one that must rise.
@@ -119,7 +114,7 @@ func (d *decision) polishIn(c *candidate) {
 			continue
 		}
 		// Where c is the best, only a lower value is news.
-		known, most := d.in == c, int64(d.cost.terms[i])
+		known, most := d.in == c, int64(d.cost[i])
 		if known {
 			most--
 		}
@@ -141,20 +136,32 @@ func (d *decision) polishIn(c *candidate) {
 // terms returns an expression for each term of the cost. It can be as low as the
 // placement's term, and no lower.
 func (m *model) terms() []ilp.Expr {
-	terms := make([]ilp.Expr, len(m.s.newTerms()))
+	terms := make([]ilp.Expr, len(m.s.zeroCost()))
 	m.s.preferring(func(u *unit, term int) {
 		var shares []modelShare
 		for i := range u.Preferred {
 			shares = m.shares(u, m.s.level(u.Preferred[:i+1]))
+			var opened ilp.Expr
 			for _, sh := range shares {
-				terms[term+i] = append(terms[term+i], sh.opened...)
+				opened = append(opened, sh.opened...)
 			}
+			if !slices.ContainsFunc(u.Bound, m.s.Table.Present) {
+				opened = m.beyondOne(opened)
+			}
+			terms[term+i] = append(terms[term+i], opened...)
 		}
 		if u.Balanced {
-			terms[term+len(u.Preferred)] = append(terms[term+len(u.Preferred)], m.gap(u, shares)...)
+			terms[term+len(u.Preferred)] = append(terms[term+len(u.Preferred)], m.beyondOne(m.gap(u, shares))...)
 		}
 	})
 	return terms
+}
+
+// beyondOne returns an expression that is at least zero and at least e-1.
+func (m *model) beyondOne(e ilp.Expr) ilp.Expr {
+	v := m.Amount(m.Top(e))
+	m.AtMost(e.Plus(-1, v), 1)
+	return ilp.Sum(v)
 }
 
 // A modelShare is the members of a unit in one domain.

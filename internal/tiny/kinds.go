@@ -1,0 +1,25 @@
+package tiny
+
+// A Kind is a set of features with a name.
+type Kind struct {
+	Name     string
+	Features Features
+}
+
+// Kinds returns those that seeded tests go through. A rule shows its faults best
+// with little else going on, and then again beside everything.
+func Kinds() []Kind {
+	return []Kind{
+		{"mixed", Selectors},
+		{"elastic mixed", Elastic | Selectors | Required | Bound},
+		{"neighbours", Neighbours},
+		{"elastic neighbours", Elastic | Neighbours | Selectors | Nominated | Preferences},
+		{"subgroups", Elastic | Subgroups | Required},
+		{"segments", Elastic | Segments | Required},
+		{"preferred", Elastic | Preferred | Required | Bound},
+		{"preferred tree", Elastic | Preferred | Subgroups | Segments},
+		{"limits", Elastic | Limits | Required},
+		{"repair", Elastic | Bound | Segments | Subgroups | Required | Gates},
+		{"everything", 1<<16 - 1},
+	}
+}
