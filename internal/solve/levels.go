@@ -13,12 +13,25 @@ import (
 // descend adds pods of u in d, and keeps them in few domains of each of the
 // levels. For one shape it takes the fewest possible of the widest.
 func (s *Search) descend(u *unit, d *domain, levels []string) {
+	var members []ledger.Slot
+	if len(levels) > 0 {
+		for slot := range s.members(u) {
+			if s.Table.Present(slot) && d.Contains(slot) {
+				members = append(members, slot)
+			}
+		}
+	}
+	s.descendAround(u, d, levels, members)
+}
+
+// descendAround is descend, given the nodes of d that have members.
+func (s *Search) descendAround(u *unit, d *domain, levels []string, members []ledger.Slot) {
 	// Where a level is the node itself, the policy knows best.
 	for len(levels) > 0 && (d.Fixes(levels[0]) || s.Table.PerNode(s.Table.Column(levels[0])) && !slices.Contains(u.Preferred, levels[0])) {
 		levels = levels[1:]
 	}
 	if len(levels) > 0 && s.wanted(u) > 0 {
-		s.spill(u, d, levels)
+		s.spill(u, d, levels, members)
 	}
 	// What is left needs nodes without the label, or is a child that no one part holds.
 	s.fill(u, d, math.MaxInt)
@@ -26,22 +39,19 @@ func (s *Search) descend(u *unit, d *domain, levels []string) {
 
 // spill goes through the parts of d at the first level: those that have members
 // already, then the largest, until one holds all that is left.
-func (s *Search) spill(u *unit, d *domain, levels []string) {
-	place := func(part *domain) { s.descend(u, part, levels[1:]) }
-	column, occupied := s.Table.Column(levels[0]), map[ledger.Label]bool{}
-	for slot := range s.members(u) {
-		if s.Table.Present(slot) && d.Contains(slot) {
-			occupied[column.Of(slot)] = true
+func (s *Search) spill(u *unit, d *domain, levels []string, members []ledger.Slot) {
+	column, occupied := s.Table.Column(levels[0]), map[ledger.Label][]ledger.Slot{}
+	for _, slot := range members {
+		occupied[column.Of(slot)] = append(occupied[column.Of(slot)], slot)
+	}
+	var parts []part
+	for _, p := range s.ranked(u, d.Split(levels[0]), 1) {
+		if own := occupied[column.Of(p.Nodes()[0])]; own != nil {
+			s.descendAround(u, p.domain, levels[1:], own)
+		} else {
+			parts = append(parts, p)
 		}
 	}
-	parts := s.ranked(u, d.Split(levels[0]), 1)
-	parts = slices.DeleteFunc(parts, func(p part) bool {
-		home := occupied[column.Of(p.Nodes()[0])]
-		if home {
-			place(p.domain)
-		}
-		return home
-	})
 	if s.wanted(u) == 0 {
 		return
 	}
@@ -50,6 +60,7 @@ func (s *Search) spill(u *unit, d *domain, levels []string) {
 	}
 	slices.SortFunc(parts, roomiestFirst)
 
+	place := func(part *domain) { s.descendAround(u, part, levels[1:], nil) }
 	// Even shares need the largest domains, not one that just takes the rest.
 	largestOnly, had := u.Balanced && levels[0] == u.Preferred[len(u.Preferred)-1], s.Placed(u)
 	for len(parts) > 0 && parts[0].room > 0 && s.wanted(u) > 0 && s.meter.Err() == nil {
