@@ -3,7 +3,7 @@ module github.com/muster/muster/kube
 go 1.26.0
 
 require (
-	github.com/muster/muster v0.0.0-20261225140742-d25da95b9246
+	github.com/muster/muster v0.0.0-20261225142405-18f5cb9c6609
 	github.com/stretchr/testify v1.11.1
 	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/text v0.33.0
