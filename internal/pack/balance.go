@@ -23,9 +23,9 @@ type balancer struct {
 	bids   []float64 // the prices, swayed by the present shortage
 
 	knapsack *knapsack
-	weights  []int64    // the bids in whole numbers
-	before   []int      // the pattern of the node being visited
-	random   *rand.Rand // always seeded alike, so equal input gives equal output
+	weights  []int64 // the bids in whole numbers
+	before   []int   // the pattern of the node being visited
+	random   *rand.Rand
 }
 
 func (p *Packer) newBalancer(demand []int) *balancer {
@@ -33,7 +33,7 @@ func (p *Packer) newBalancer(demand []int) *balancer {
 	b := &balancer{
 		Packer: p, demand: demand, patterns: p.emptyPatterns(), supply: make([]int, n),
 		prices: make([]float64, n), bids: make([]float64, n),
-		knapsack: p.newKnapsack(), weights: make([]int64, n), before: make([]int, n), random: rand.New(rand.NewPCG(0, 0)),
+		knapsack: p.newKnapsack(), weights: make([]int64, n), before: make([]int, n), random: newRandom(),
 	}
 	for _, s := range p.byScarcity(demand) {
 		b.prices[s] = 1 / float64(p.plain[s].total)
@@ -85,8 +85,8 @@ func (b *balancer) coverage() float64 {
 
 func (b *balancer) reprice() {
 	const (
-		sway  = 0.1      // of a bid, for a shortage of √demand pods, which chance alone would cause
-		drift = 1.0 / 16 // the part of the sway that stays in the price
+		sway  = 0.1       // of a bid, for a shortage of √demand pods, which chance alone would cause
+		drift = 1.0 / 256 // the part of the sway that stays in the price; much more makes prices swing
 	)
 	coverage, dearest := b.coverage(), slices.Max(b.prices)
 	for s, n := range b.demand {
@@ -104,7 +104,6 @@ func (b *balancer) reprice() {
 
 // refill takes random pods off a node, and keeps a dearer pattern if that leads to one.
 func (b *balancer) refill(node, removed int) {
-	const mostSteps = 1 << 13 // an empty node would take an exhaustive search
 	pattern, bin := b.patterns[node], &b.knapsack.bin
 	bin.reset(b.shapes, &b.classes[b.classOf[node]], b.before)
 	for s, n := range pattern {
@@ -120,11 +119,8 @@ func (b *balancer) refill(node, removed int) {
 	}
 	b.meter.Spend(20 + 4*removed + 2*len(pattern)*bin.cost())
 	old := weightOf(pattern, b.weights)
-	steps := int64(mostSteps)
-	if pods == 0 {
-		steps = 256
-	}
-	b.meter.Within(steps, func() {
+	// An empty node, or one large pod among tiny shapes, would take a long search.
+	b.meter.Within(256<<min(pods, removed), func() {
 		if b.knapsack.improve(old) > old {
 			for s, n := range bin.pattern {
 				b.supply[s] += n - pattern[s]

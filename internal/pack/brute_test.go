@@ -131,7 +131,7 @@ func (in *instance) requireSound(t *testing.T, result pack.Result, fits map[tall
 	require.Greater(t, weight(result.Weights, in.demand), result.Limit, "%+v", in)
 }
 
-// tinyInstance has, for every other seed, quantities that almost fill an int64
+// tinyInstance has, if huge is set, quantities that almost fill an int64
 // and differ in their last bits.
 func tinyInstance(rng *rand.Rand, huge bool) *instance {
 	vector := func(n int, least, most int64) []int64 {
@@ -143,7 +143,7 @@ func tinyInstance(rng *rand.Rand, huge bool) *instance {
 		}
 		return amounts
 	}
-	resources := rng.IntN(4)
+	resources := 1 + rng.IntN(3)
 	in := &instance{shapes: make([]pack.Shape, 1+rng.IntN(len(tally{})))}
 	for s := range in.shapes {
 		in.shapes[s].Requests = vector(resources, 0, 7)

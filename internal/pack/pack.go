@@ -13,6 +13,7 @@ package pack
 import (
 	"cmp"
 	"encoding/binary"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -150,19 +151,19 @@ func (p *Packer) Pack(demand []int) Result {
 		return Result{Answer: budget.Yes, Patterns: patterns}
 	}
 	r := p.newRelaxation(demand)
-	p.meter.Within(p.meter.Left()/8, r.solve)
+	p.meter.Within(p.meter.Left()/4, r.solve)
 	if !r.solved && !r.best.refutes(demand) {
 		b := p.newBalancer(demand)
-		p.meter.Within(p.meter.Left()/2, b.run)
+		p.meter.Within(p.meter.Left()/5*2, b.run)
 		if b.covered() {
 			return Result{Answer: budget.Yes, Patterns: b.packing()}
 		}
-		p.meter.Within(p.meter.Left()/8*7, func() { r.resume(b.patterns, b.prices) })
+		p.meter.Within(p.meter.Left()/4*3, func() { r.resume(b.patterns, b.prices) })
 	}
 	if r.best.refutes(demand) {
 		return r.best.refutation()
 	}
-	return p.search(demand, r)
+	return p.search(r)
 }
 
 // firstFit fills each node in turn, with the scarcest shapes first. It returns
@@ -217,3 +218,7 @@ func sum(numbers []int) (total int) {
 	}
 	return total
 }
+
+// newRandom returns a source that is always seeded alike, so that equal input
+// gives equal output.
+func newRandom() *rand.Rand { return rand.New(rand.NewPCG(0, 0)) }

@@ -33,15 +33,39 @@ type search struct {
 	key    []byte
 }
 
-func (p *Packer) search(demand []int, relaxed *relaxation) Result {
-	s := search{Packer: p, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
+// search settles a demand by searches of which any one is complete.
+//
+// A miss can lie with a node that backtracking would take too long to reach, so
+// short searches with the nodes in other orders come between a first attempt and
+// the one that has all remaining steps.
+func (p *Packer) search(relaxed *relaxation) (result Result) {
+	var nodes []int
 	for _, last := range []bool{false, true} {
 		for node, c := range p.classOf {
 			if sum(p.classes[c].Most) > 0 && relaxed.undecided(c) == last {
-				s.nodes = append(s.nodes, node)
+				nodes = append(nodes, node)
 			}
 		}
 	}
+	const restarts = 12
+	shuffled, random := slices.Clone(nodes), newRandom()
+	steps := p.meter.Left() / (3 * restarts)
+	for range restarts {
+		p.meter.Within(steps, func() { result = p.searchInOrder(shuffled, relaxed) })
+		if result.Answer != budget.Unknown || p.meter.Spent() {
+			return result
+		}
+		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+	}
+	return p.searchInOrder(nodes, relaxed)
+}
+
+func (p *Packer) searchInOrder(nodes []int, relaxed *relaxation) Result {
+	if !p.meter.Spend(len(nodes) * (20 + len(p.shapes))) {
+		return Result{}
+	}
+	demand := relaxed.demand
+	s := search{Packer: p, nodes: nodes, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
 	s.hints = relaxed.round(s.nodes)
 	recent := p.weighed[max(len(p.weighed)-len(p.shapes), 0):]
 	s.gauges = slices.Concat([]*gauge{relaxed.best}, p.plain, recent)
