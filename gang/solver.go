@@ -38,7 +38,7 @@ func (p *Prepared) Group() *snapshot.PodGroup { return p.group.Source }
 // use, and keeps scratch memory from one decision to the next.
 type Solver struct {
 	options Options
-	scratch sync.Pool // of *problem.Scratch
+	scratch sync.Pool // of *solve.Scratch
 }
 
 // New returns a solver.
@@ -53,11 +53,11 @@ func (s *Solver) Solve(ctx context.Context, snap *snapshot.Snapshot, group *Prep
 	if snap == nil || group == nil || group.group == nil {
 		return Result{}, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot and a prepared group"}
 	}
-	scratch, ok := s.scratch.Get().(*problem.Scratch)
+	scratch, ok := s.scratch.Get().(*solve.Scratch)
 	if !ok {
-		scratch = new(problem.Scratch)
+		scratch = new(solve.Scratch)
 	}
-	options := problem.Options{Scratch: scratch}
+	options := problem.Options{Scratch: &scratch.Problem}
 	if filter := s.options.Filter; filter != nil {
 		options.Filter, options.FilterLabels = filter.Allows, filter.Labels()
 	}
@@ -65,14 +65,14 @@ func (s *Solver) Solve(ctx context.Context, snap *snapshot.Snapshot, group *Prep
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := s.decide(ctx, p)
+	result, err := s.decide(ctx, p, scratch)
 	// Not deferred: scratch that a hook's panic left half written must be dropped.
 	p.Release()
 	s.scratch.Put(scratch)
 	return result, err
 }
 
-func (s *Solver) decide(ctx context.Context, p *problem.Problem) (Result, error) {
+func (s *Solver) decide(ctx context.Context, p *problem.Problem, scratch *solve.Scratch) (Result, error) {
 	enforced, err := s.enforced(p)
 	if err != nil {
 		return Result{}, err
@@ -82,7 +82,7 @@ func (s *Solver) decide(ctx context.Context, p *problem.Problem) (Result, error)
 	if p.Root == nil {
 		result.Verdict, result.Explanation = explainAbsence(p)
 		result.Optimal = result.Verdict == Scheduled
-	} else if err := s.place(p, meter, &result); err != nil {
+	} else if err := s.place(solve.New(p, s.policy(), meter, scratch), meter, &result); err != nil {
 		return Result{}, err
 	}
 	if err := meter.Err(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
@@ -91,8 +91,7 @@ func (s *Solver) decide(ctx context.Context, p *problem.Problem) (Result, error)
 	return result, nil
 }
 
-func (s *Solver) place(p *problem.Problem, meter *budget.Meter, result *Result) error {
-	search := solve.New(p, s.policy(), meter)
+func (s *Solver) place(search *solve.Search, meter *budget.Meter, result *Result) error {
 	domains, err := s.domains(search)
 	if err != nil {
 		return err
@@ -101,7 +100,7 @@ func (s *Solver) place(p *problem.Problem, meter *budget.Meter, result *Result) 
 	result.Steps = meter.Used()
 	if outcome.Domain != nil {
 		result.Verdict, result.Optimal, result.Plan.Bindings = Scheduled, outcome.Proved, search.Bindings()
-		result.Explanation = explainPlacement(p, outcome)
+		result.Explanation = explainPlacement(search.Problem, outcome)
 	} else {
 		if result.Verdict = Undecided; outcome.Proved {
 			result.Verdict = Unschedulable

@@ -163,7 +163,10 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 		if free < need.amount {
 			return 0
 		}
-		if n > 1 {
+		// A division costs more than the rest together, and large pods seldom need one.
+		if free-need.amount < need.amount {
+			n = min(n, 1)
+		} else if n > 1 {
 			n = min(n, free/need.amount)
 		}
 	}

@@ -34,7 +34,7 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 			t.Skip("nothing to search")
 		}
 
-		s, most := New(p, Policy{}, budget.New(context.Background(), 1e8)), 0
+		s, most := New(p, Policy{}, budget.New(context.Background(), 1e8), new(Scratch)), 0
 		for _, d := range s.DomainsOf(s.Root, s.Cluster) {
 			bound := min(s.holdsRoot(d).supply(s.Root, 1).pods, s.totalsAllow(s.Root, 1, d))
 			m := s.newModel(d, nil)

@@ -53,7 +53,7 @@ func (s *Search) fillRoomiest(lot *problem.Lot, d *domain, most int) {
 // findFits returns, tightest first, some nodes of d that include all that the
 // built-in policy would give one of the next most pods of a shape.
 func (s *Search) findFits(shape int, d *domain, most int) []fit {
-	s.fits = s.fits[:0]
+	s.scratch.fits = s.scratch.fits[:0]
 	// The index holds the whole cluster, so it pays only for a large part of it.
 	const leastNodes, leastShare = 64, 16
 	if n := len(d.Nodes()); n < leastNodes || n*leastShare < len(s.Cluster.Nodes()) {
@@ -61,27 +61,27 @@ func (s *Search) findFits(shape int, d *domain, most int) []fit {
 			s.addFit(shape, slot, most)
 		}
 		s.meter.Tick(n)
-		slices.SortFunc(s.fits, s.tighter)
-		return s.fits
+		slices.SortFunc(s.scratch.fits, s.tighter)
+		return s.scratch.fits
 	}
 
 	s.addIndexedFits(shape, d, most)
-	indexed := len(s.fits)
+	indexed := len(s.scratch.fits)
 	for _, slot := range s.Touched() { // the index does not know what these have left
 		if d.Contains(slot) {
 			s.addFit(shape, slot, most)
 		}
 	}
 	s.meter.Tick(len(s.Touched()))
-	if len(s.fits) > indexed {
-		slices.SortFunc(s.fits, s.tighter)
+	if len(s.scratch.fits) > indexed {
+		slices.SortFunc(s.scratch.fits, s.tighter)
 	}
-	return s.fits
+	return s.scratch.fits
 }
 
 func (s *Search) addFit(shape int, slot ledger.Slot, most int) {
 	if n := s.Capacity(shape, slot, most); n > 0 {
-		s.fits = append(s.fits, fit{s.room(slot), slot, int32(n)})
+		s.scratch.fits = append(s.scratch.fits, fit{s.room(slot), slot, int32(n)})
 	}
 }
 
@@ -96,7 +96,7 @@ func (s *Search) addIndexedFits(shape int, d *domain, most int) {
 			continue
 		}
 		if n := s.Capacity(shape, slot, each); n > 0 {
-			s.fits = append(s.fits, fit{room, slot, int32(n)})
+			s.scratch.fits = append(s.scratch.fits, fit{room, slot, int32(n)})
 			if most -= n; most <= 0 {
 				break
 			}

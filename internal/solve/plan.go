@@ -35,7 +35,8 @@ func (s *Search) Bindings() []snapshot.Binding {
 	for _, step := range s.Steps() {
 		steps[step.Lot.ID]++
 	}
-	all := make([]seat, len(s.Steps()))
+	s.scratch.seats = slices.Grow(s.scratch.seats[:0], len(s.Steps()))
+	all := s.scratch.seats[:len(s.Steps())]
 	for lot, count := range steps {
 		n.seats[lot], all = all[:0:count], all[count:]
 	}

@@ -117,11 +117,11 @@ func (s *Search) option(shape int, slot ledger.Slot) option {
 	switch {
 	case s.policy.ScoreNode != nil:
 		before := s.Taken(slot)
-		after := ledger.Taken{Resources: s.Resources, Amounts: append(s.amounts[:0], s.Shapes[shape].Requests...)}
+		after := ledger.Taken{Resources: s.Resources, Amounts: append(s.scratch.amounts[:0], s.Shapes[shape].Requests...)}
 		for r, amount := range before.Amounts {
 			after.Amounts[r] += amount
 		}
-		s.amounts = after.Amounts
+		s.scratch.amounts = after.Amounts
 		o.score = s.policy.ScoreNode(s.Shapes[shape].Pod, s.view(slot, before), s.view(slot, after))
 	case s.policy.Roomiest:
 		o.score = int64(s.room(slot))

@@ -49,14 +49,22 @@ type Search struct {
 	lightest map[*unit][][]problem.Demand
 	levels   map[string]problem.Partition
 
-	// Scratch for findFits and option.
+	scratch *Scratch
+}
+
+// Scratch is memory that grows with the plan, kept from one search to the next.
+// The zero value is ready to use.
+type Scratch struct {
+	Problem problem.Scratch
+
 	fits    []fit
+	seats   []seat
 	amounts []int64
 }
 
 // New returns a search of p, which must have a Root and an empty placement.
-func New(p *problem.Problem, policy Policy, meter *budget.Meter) *Search {
-	return &Search{Problem: p, policy: policy, meter: meter}
+func New(p *problem.Problem, policy Policy, meter *budget.Meter, scratch *Scratch) *Search {
+	return &Search{Problem: p, policy: policy, meter: meter, scratch: scratch}
 }
 
 // replay takes steps that were valid from the same placement before.
