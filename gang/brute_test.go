@@ -1,7 +1,6 @@
 package gang_test
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"math/rand/v2"
@@ -25,14 +24,6 @@ func addSeeds(f *testing.F) {
 			f.Add(tiny.Seeded(kind.Features, seed))
 		}
 	}
-}
-
-func solve(snap *snapshot.Snapshot, group *snapshot.PodGroup, options gang.Options) (gang.Result, error) {
-	prepared, err := gang.Prepare(group)
-	if err != nil {
-		return gang.Result{}, err
-	}
-	return gang.New(options).Solve(context.Background(), snap, prepared)
 }
 
 // asCustom hides that a scorer is built in, so that it takes no fast path.
