@@ -15,7 +15,8 @@ import (
 //
 // Any number of goroutines may read a Snapshot, schedule against it and fork it
 // at once. A write must not overlap any other use of the same Snapshot, but
-// different forks are independent.
+// different forks are independent. To write during a loop over Nodes, Pods or
+// Members, loop over a fork.
 //
 // A Snapshot copies the structs that it is given and shares the maps, slices and
 // pointers inside them. Neither those nor the objects that it returns may be

@@ -32,7 +32,7 @@ func first(flaws ...flaw) flaw {
 func each[T any](field string, items []T, check func(T) flaw) flaw {
 	for i, item := range items {
 		if f := check(item); f != (flaw{}) {
-			return flaw{fmt.Sprintf("%s[%d]%s", field, i, f.field), f.detail}
+			return f.under(fmt.Sprintf("%s[%d]", field, i))
 		}
 	}
 	return flaw{}
@@ -43,6 +43,11 @@ func must(ok bool, field, detail string) flaw {
 		return flaw{}
 	}
 	return flaw{field, detail}
+}
+
+// under returns f as seen from the struct that has the given field.
+func (f flaw) under(field string) flaw {
+	return must(f == flaw{}, field+f.field, f.detail)
 }
 
 func (f flaw) in(kind, namespace, name string) error {
@@ -113,8 +118,8 @@ func (c *Constraints) flaw() flaw {
 		each("Constraints.AntiAffinity", c.AntiAffinity, PodTerm.flaw),
 		each("Constraints.Spread", c.Spread, Spread.flaw),
 		each("Constraints.VolumeAffinity", c.VolumeAffinity, func(ts NodeTerms) flaw { return each("", ts, NodeTerm.flaw) }),
-		each("Constraints.PreferredNodes", c.PreferredNodes, func(p NodePreference) flaw { return p.Term.flaw() }),
-		each("Constraints.PreferredPods", c.PreferredPods, func(p PodPreference) flaw { return p.Term.flaw() }),
+		each("Constraints.PreferredNodes", c.PreferredNodes, func(p NodePreference) flaw { return p.Term.flaw().under(".Term") }),
+		each("Constraints.PreferredPods", c.PreferredPods, func(p PodPreference) flaw { return p.Term.flaw().under(".Term") }),
 	)
 }
 

@@ -15,8 +15,12 @@ type Workload struct {
 
 // Stamp returns a new group with the given name, made from a template of w.
 // So that any number of groups can be made from one template, its subgroups,
-// pods and replicas are renamed to "<name>-<name in the template>".
+// pods and replicas are renamed to "<name>-<name in the template>". The
+// group shares the template's maps, constraints and topology.
 func (w *Workload) Stamp(template, name string) (*PodGroup, error) {
+	if name == "" {
+		return nil, invalid(objectName("workload", w.Namespace, w.Name), "", "cannot stamp a group without a name")
+	}
 	i := slices.IndexFunc(w.Templates, func(t *PodGroup) bool { return t != nil && t.Name == template })
 	if i < 0 {
 		return nil, invalid(objectName("workload", w.Namespace, w.Name), "Templates", fmt.Sprintf("none is named %q", template))
