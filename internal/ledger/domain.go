@@ -104,8 +104,8 @@ func (d *Domain) After(taken Taken) *Domain {
 // split visits the nodes.
 func (d *Domain) Split(keys ...string) []*Domain {
 	parts := []*Domain{d}
-	for _, key := range keys {
-		if d.Fixes(key) {
+	for i, key := range keys {
+		if d.Fixes(key) || slices.Contains(keys[:i], key) {
 			continue
 		}
 		column := d.table.Column(key)
