@@ -1,0 +1,57 @@
+package score_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+const (
+	cpu    = snapshot.CPU
+	memory = snapshot.Memory
+	gpu    = "example.com/gpu"
+)
+
+// view returns a node of which the plan so far takes some CPU.
+func view(t *testing.T, allocatable snapshot.Resources, takenCPU int64) score.Node {
+	t.Helper()
+	snap, err := snapshot.New([]snapshot.Node{{Name: "a", Allocatable: allocatable}}, nil)
+	require.NoError(t, err)
+	store := ledger.Read(snap)
+	slot, _ := store.Slot("a")
+	taken := ledger.Taken{Resources: []*ledger.Resource{store.Resource(cpu)}, Amounts: []int64{takenCPU}}
+	return score.Node(ledger.View(&store.Table, store.Node(slot), slot, taken))
+}
+
+func TestNode(t *testing.T) {
+	n := view(t, snapshot.Resources{cpu: 8, gpu: 2}, 3)
+	assert.Equal(t, "a", n.Node().Name)
+	assert.Equal(t, []int64{5, 2, 0}, []int64{n.Free(cpu), n.Free(gpu), n.Free(memory)})
+}
+
+func TestPackAndSpreadRankNodesInOppositeOrders(t *testing.T) {
+	const huge = math.MaxInt64
+	tightestFirst := []score.Node{
+		view(t, snapshot.Resources{snapshot.Pods: huge, "ephemeral-storage": huge, "hugepages-1Gi": huge}, 0),
+		view(t, snapshot.Resources{memory: huge}, 0),
+		view(t, snapshot.Resources{cpu: 9}, 8),
+		view(t, snapshot.Resources{cpu: 2}, 0),
+		view(t, snapshot.Resources{cpu: 2, memory: 1}, 0),
+		view(t, snapshot.Resources{cpu: huge, memory: huge}, 0),
+		view(t, snapshot.Resources{gpu: 1}, 0),
+		view(t, snapshot.Resources{gpu: huge, "example.com/fpga": huge, cpu: huge, memory: huge}, 0),
+	}
+	var packs, spreads []int64
+	for _, n := range tightestFirst {
+		packs = append(packs, score.Pack{}.ScoreNode(&snapshot.Pod{}, n, n))
+		spreads = append(spreads, score.Spread{}.ScoreNode(&snapshot.Pod{}, n, n))
+	}
+	assert.IsDecreasing(t, packs)
+	assert.IsIncreasing(t, spreads)
+}

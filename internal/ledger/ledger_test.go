@@ -1,0 +1,252 @@
+package ledger_test
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
+type amounts = map[string]int64
+
+// A cluster stands in for a snapshot. Its nodes and pods are just their names.
+type cluster struct{ ledger.Handle[string, string] }
+
+func (c *cluster) read() *ledger.Store[string, string]  { return ledger.Read(c) }
+func (c *cluster) write() *ledger.Store[string, string] { return ledger.Write(c) }
+
+// labels parses "key=value key=value".
+func labels(text string) map[string]string {
+	parsed := map[string]string{}
+	for _, label := range strings.Fields(text) {
+		key, value, _ := strings.Cut(label, "=")
+		parsed[key] = value
+	}
+	return parsed
+}
+
+func (c *cluster) setNode(name, labelText string, allocatable amounts) {
+	c.write().SetNode(&name, name, labels(labelText), "", allocatable)
+}
+
+func (c *cluster) addPod(record ledger.PodRecord) { c.write().AddPod(&record.Name, record) }
+
+func (c *cluster) slot(name string) ledger.Slot {
+	slot, _ := c.read().Slot(name)
+	return slot
+}
+
+func (c *cluster) names(slots []ledger.Slot) string {
+	var names []string
+	for _, slot := range slots {
+		names = append(names, c.read().Name(slot))
+	}
+	return strings.Join(names, " ")
+}
+
+// racks has a rack name that is used in two blocks, and nodes that arrive out of
+// order, so that their slots are not in order of name.
+func racks() *cluster {
+	c := new(cluster)
+	c.setNode("e", "host=e", amounts{"cpu": 16})
+	c.setNode("c", "host=c block=1 rack=1", amounts{"cpu": 4})
+	c.setNode("d", "host=d block=2 rack=1", amounts{"cpu": 8})
+	c.setNode("b", "host=b block=1 rack=2", amounts{"cpu": 2})
+	c.setNode("a", "host=a block=1 rack=1", amounts{"cpu": 1})
+	return c
+}
+
+func TestAroundIsThePartOfSplit(t *testing.T) {
+	c := racks()
+	all, cpu := c.read().Cluster(), c.read().Resource("cpu")
+	for keys, want := range map[string][]string{
+		"":                {"a b c d e"},
+		"rack":            {"a c d", "b"},
+		"block rack":      {"a c", "b", "d"},
+		"rack block rack": {"a c", "d", "b"},
+	} {
+		var got []string
+		for _, part := range all.Split(strings.Fields(keys)...) {
+			got = append(got, c.names(part.Nodes()))
+			around := all.Around(part.Nodes()[0], strings.Fields(keys)...)
+			assert.Equal(t, part.Nodes(), around.Nodes())
+			assert.Equal(t, part.Free(cpu), around.Free(cpu))
+			assert.Equal(t, part.Nodes(), slices.DeleteFunc(slices.Clone(all.Nodes()), func(s ledger.Slot) bool { return !part.Contains(s) }))
+		}
+		assert.Equal(t, want, got, keys)
+	}
+	assert.Nil(t, all.Around(c.slot("e"), "rack"))
+
+	second := all.Around(c.slot("d"), "block")
+	assert.Equal(t, "d", c.names(second.Around(c.slot("a"), "rack").Nodes()), "a node outside names a rack inside")
+	assert.Nil(t, second.Around(c.slot("b"), "rack"))
+	assert.Nil(t, second.Around(c.slot("a"), "block"))
+}
+
+func TestColumnsFollowTheNodes(t *testing.T) {
+	c := racks()
+	perNode := func(key string) bool { return c.read().PerNode(c.read().Column(key)) }
+	assert.True(t, perNode("host"))
+	assert.False(t, perNode("rack"))
+
+	c.setNode("b", "host=a", nil)
+	assert.False(t, perNode("host"), "two nodes share a value")
+	assert.Equal(t, ledger.NoLabel, c.read().Label("rack", "2"))
+	assert.Equal(t, ledger.NoLabel, c.read().Column("rack").Of(c.slot("b")))
+
+	for _, name := range []string{"a", "b", "c"} {
+		c.write().RemoveNode(c.slot(name))
+	}
+	assert.True(t, perNode("host"))
+	assert.False(t, perNode("rack"), "a node lacks the key")
+}
+
+func TestASlotIsKeptForItsPodsAndThenUsedAgain(t *testing.T) {
+	c := new(cluster)
+	record := ledger.PodRecord{Name: "p", Node: "a", Requests: amounts{"cpu": 3}, Draws: amounts{"cpu": 2}}
+	c.addPod(record)
+	c.setNode("a", "", amounts{"cpu": 4})
+	assert.EqualValues(t, 1, c.read().Resource("cpu").Free(c.slot("a")))
+	assert.EqualValues(t, 5, c.read().Resource("cpu").Consumed(c.slot("a")))
+
+	c.write().RemoveNode(c.slot("a"))
+	pod, ok := c.read().Pod("", "p")
+	require.True(t, ok)
+	c.write().RemovePod(pod, record)
+	c.setNode("b", "", amounts{"cpu": 4})
+	assert.Equal(t, 1, c.read().Slots())
+	assert.EqualValues(t, 4, c.read().Resource("cpu").Free(c.slot("b")))
+	assert.Equal(t, "b", *c.read().Node(c.slot("b")))
+}
+
+func TestForksStayApart(t *testing.T) {
+	parent, child := racks(), new(cluster)
+	ledger.Fork(child, parent)
+	parent.write().RemoveNode(parent.slot("a"))
+	child.setNode("f", "", nil)
+	assert.Equal(t, "b c d e", parent.names(parent.read().Cluster().Nodes()))
+	assert.Equal(t, "a b c d e f", child.names(child.read().Cluster().Nodes()))
+}
+
+func TestTentativeViewsLeaveTheTableAlone(t *testing.T) {
+	c := racks()
+	table, d := &c.read().Table, c.slot("d")
+	cpu := table.Resource("cpu")
+	taken := ledger.Taken{Resources: []*ledger.Resource{cpu}, Amounts: []int64{4}}
+
+	held := table.Holding([]ledger.Hold{{Slot: d, Requests: amounts{"cpu": 4}}})
+	assert.EqualValues(t, 27, held.Cluster().Free(held.Resource("cpu")))
+	assert.Equal(t, held.Cluster().Room(), table.Cluster().After(taken).Room())
+
+	view := ledger.View(table, c.read().Node(d), d, taken)
+	assert.Equal(t, "d", *view.Node())
+	assert.EqualValues(t, 4, view.Free("cpu"))
+	assert.Zero(t, view.Free("memory"))
+	assert.Equal(t, held.Room(d), view.Room())
+
+	assert.EqualValues(t, 31, table.Cluster().Free(cpu))
+	assert.Equal(t, 7, table.Cluster().Holds(cpu, 4))
+}
+
+func TestRoomRanksAcceleratorsThenCPUThenMemory(t *testing.T) {
+	c := new(cluster)
+	c.setNode("gpu", "", amounts{"gpu": 1})
+	c.setNode("cpu", "", amounts{"cpu": math.MaxInt64})
+	c.setNode("twin2", "", amounts{"cpu": 1})
+	c.setNode("twin1", "", amounts{"cpu": 1})
+	c.setNode("memory", "", amounts{"memory": math.MaxInt64})
+	c.setNode("other", "", amounts{"pods": 9, "ephemeral-storage": 9, "hugepages-2Mi": 9, "attachable-volumes-csi": 9})
+	first := func(n int, nodes iter.Seq2[ledger.Slot, ledger.Room]) string {
+		var slots []ledger.Slot
+		for slot := range nodes {
+			if slots = append(slots, slot); len(slots) == n {
+				break
+			}
+		}
+		return c.names(slots)
+	}
+	table := c.read()
+	oneCPU := table.Room(c.slot("twin1"))
+	assert.Equal(t, "other memory twin1 twin2 cpu gpu", first(9, table.Tightest(0)))
+	assert.Equal(t, "gpu cpu twin1 twin2 memory other", first(9, table.Roomiest(0)))
+	assert.Equal(t, "twin1 twin2 cpu", first(3, table.Tightest(oneCPU)))
+	assert.Equal(t, "gpu cpu twin1 twin2", first(9, table.Roomiest(oneCPU)))
+	assert.Equal(t, "gpu cpu twin1", first(3, table.Roomiest(oneCPU)))
+}
+
+func TestRoomNeverFallsWhenAResourceGrows(t *testing.T) {
+	c := new(cluster)
+	c.setNode("a", "", amounts{"gpu": 1, "fpga": 1, "cpu": 1, "memory": 1})
+	for _, growing := range []func(*ledger.Resource) bool{
+		(*ledger.Resource).Accelerator,
+		func(r *ledger.Resource) bool { return r.Name() == "cpu" },
+		func(r *ledger.Resource) bool { return r.Name() == "memory" },
+	} {
+		var rooms []ledger.Room
+		for bit := range 63 {
+			for _, amount := range []int64{1 << bit, 1<<bit | (1<<bit - 1)} {
+				rooms = append(rooms, c.read().RoomOf(func(r *ledger.Resource) int64 {
+					if growing(r) {
+						return amount
+					}
+					return 1
+				}))
+			}
+		}
+		assert.True(t, slices.IsSorted(rooms), "%v", rooms)
+		assert.Less(t, rooms[0], rooms[len(rooms)-1])
+	}
+}
+
+func TestPodLookups(t *testing.T) {
+	c := racks()
+	web := labels("app=web")
+	tag := func(kind ledger.Kind, text string) []ledger.Tag { return []ledger.Tag{{Kind: kind, Text: text}} }
+	c.addPod(ledger.PodRecord{Namespace: "m", Name: "p", Node: "a", Labels: web, Tags: tag(ledger.Listener, "80")})
+	c.addPod(ledger.PodRecord{Namespace: "m", Name: "q", Node: "b", Tags: tag(ledger.Listener, "80")})
+	c.addPod(ledger.PodRecord{Namespace: "m", Name: "r", Node: "gone", Labels: web, Tags: tag(ledger.Listener, "8080")})
+	c.addPod(ledger.PodRecord{Namespace: "n", Name: "s", Labels: web, Tags: tag(ledger.Mounter, "80")})
+	store := c.read()
+	names := func(pods iter.Seq[ledger.Tagged[string]]) (names string) {
+		for pod := range pods {
+			names += pod.Name
+		}
+		return names
+	}
+	assert.Equal(t, "pq", names(store.Tagged(ledger.Listener, "80")))
+	assert.Equal(t, "pr", names(store.Texts(ledger.Listener)))
+
+	marked := slices.Collect(store.Marked(ledger.Mark("app", "web")))
+	require.Len(t, marked, 1, "only pods on present nodes")
+	assert.Equal(t, "p", marked[0].Name)
+
+	next, ok := store.NextPod("m", "pp")
+	assert.True(t, ok)
+	assert.Equal(t, "q", next.Name)
+	_, ok = store.NextPod("m", "s")
+	assert.False(t, ok, "the next pod is in another namespace")
+}
+
+func TestNamespacesAndLimits(t *testing.T) {
+	store := new(cluster).write()
+	store.SetNamespace("ml", labels("team=a"))
+	assert.Equal(t, labels("team=a"), store.Namespace("ml"))
+	store.SetNamespace("ml", nil)
+	assert.Empty(t, store.Namespace("ml"))
+
+	for i, name := range []string{"c", "b", "a", "c"} {
+		store.SetLimit(name, ledger.Limit{Max: int64(i)})
+	}
+	assert.True(t, store.RemoveLimit("b"))
+	var maxima []int64
+	for _, limit := range store.Limits() {
+		maxima = append(maxima, limit.Max)
+	}
+	assert.Equal(t, []int64{2, 3}, maxima)
+}
