@@ -24,8 +24,15 @@ type PodGroup struct {
 	// which whatever fits is placed.
 	MinCount int
 	Topology Topology
-	// Priority is read from the root and holds for the whole tree.
-	Priority int32
+	// Claims are allocated once, for all the members that name them. Only a group
+	// without subgroups has any.
+	Claims []ClaimRef
+
+	// Priority and NeverPreempts are read from the root and hold for the whole tree.
+	Priority      int32
+	NeverPreempts bool
+	// EvictedWhole makes one unit of eviction of all members, in any subgroup.
+	EvictedWhole bool
 
 	Pods      []Pod
 	Replicas  []Replicas

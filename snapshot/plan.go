@@ -8,6 +8,13 @@ type Plan struct {
 	// Bindings are in an order in which each pod passes every rule, given the
 	// pods before it.
 	Bindings []Binding
+	// Claims has the devices of each claim that the bound pods use and that had none.
+	Claims []ClaimBinding
+
+	// Victims are the running pods to evict. WaitFor is all that must be gone
+	// before binding: the victims, and pods already terminating whose room the plan
+	// takes. The bindings and claims hold once they are.
+	Victims, WaitFor []Eviction
 }
 
 // A Binding puts one pod, in the namespace of the plan's group, on a node. A

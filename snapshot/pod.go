@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster/muster/internal/wide"
 )
@@ -19,9 +20,17 @@ type Pod struct {
 	// Rank is the pod's index in its group, if it has one. Neighbouring ranks
 	// are placed close together, and segments are cut by rank.
 	Rank *int
-	// Priority decides whose room a nominated pod holds. A member of a group
-	// has the priority of its group.
+	// Priority decides who may evict the pod, and against whom it holds room while
+	// it is nominated. A member of a group has the priority of its group.
 	Priority int32
+	// EvictedWith, if set, is equal for the bound pods of a namespace that are
+	// evicted together or not at all. GroupMinCount is the MinCount of the pod's
+	// group, whose extra pods are evicted first. Applying a plan sets both.
+	EvictedWith   string
+	GroupMinCount int
+	// Started is when a bound pod began to run. Younger pods are evicted first, and
+	// the zero value is the youngest.
+	Started time.Time
 
 	// Requests is the pod's effective total, init containers and overhead
 	// included.
@@ -29,6 +38,8 @@ type Pod struct {
 	// Draws are quantities that no node has to offer and only a Limit counts,
 	// such as watts.
 	Draws Resources
+	// Claims are the devices that it needs.
+	Claims []ClaimRef
 	// Constraints may be nil, and may be shared by any number of pods.
 	Constraints *Constraints
 
@@ -37,6 +48,8 @@ type Pod struct {
 	// NominatedNode is where a pending pod expects to run. It is tried first
 	// for this pod, and the room is held against groups of no higher priority.
 	NominatedNode string
+	// NominatedDevices are held along with that room.
+	NominatedDevices []AllocatedDevice
 	// Terminating is set while the pod is being deleted. If bound it keeps its
 	// room but is not counted by topology spread; if pending it is not placed.
 	Terminating bool
