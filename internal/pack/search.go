@@ -36,8 +36,9 @@ type search struct {
 // search settles a demand by searches of which any one is complete.
 //
 // A miss can lie with a node that backtracking would take too long to reach, so
-// short searches with the nodes in other orders come between a first attempt and
-// the one that has all remaining steps.
+// each attempt is followed by short ones with the nodes in other orders. The
+// attempts grow geometrically, so a proof costs under four times what it would
+// without them.
 func (p *Packer) search(relaxed *relaxation) (result Result) {
 	var nodes []int
 	for _, last := range []bool{false, true} {
@@ -47,17 +48,22 @@ func (p *Packer) search(relaxed *relaxation) (result Result) {
 			}
 		}
 	}
-	const restarts = 12
-	shuffled, random := slices.Clone(nodes), newRandom()
-	steps := p.meter.Left() / (3 * restarts)
-	for range restarts {
-		p.meter.Within(steps, func() { result = p.searchInOrder(shuffled, relaxed) })
-		if result.Answer != budget.Unknown || p.meter.Spent() {
-			return result
-		}
-		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+	const restarts = 4
+	settles := func(order []int, steps int64) bool {
+		p.meter.Within(steps, func() { result = p.searchInOrder(order, relaxed) })
+		return result.Answer != budget.Unknown || p.meter.Spent()
 	}
-	return p.searchInOrder(nodes, relaxed)
+	shuffled, random := slices.Clone(nodes), newRandom()
+	onePass := int64(len(nodes)) * int64(64+len(p.shapes)*len(p.shapes)*4)
+	for steps := restarts * onePass; !settles(nodes, steps); steps = wide.Mul(steps, 4) {
+		for range restarts {
+			random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+			if settles(shuffled, steps/restarts) {
+				return result
+			}
+		}
+	}
+	return result
 }
 
 func (p *Packer) searchInOrder(nodes []int, relaxed *relaxation) Result {
