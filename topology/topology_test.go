@@ -101,7 +101,7 @@ func TestAtMost(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, all.AtMost(c.requests), name)
 	}
-	assert.EqualValues(t, int64(huge), all.Free(snapshot.Memory))
+	assert.Equal(t, int64(huge), all.Free(snapshot.Memory))
 }
 
 func TestTightest(t *testing.T) {

@@ -42,7 +42,7 @@ func TestTop(t *testing.T) {
 	m := ilp.New(newMeter(0))
 	x, y := m.Amount(3), m.Amount(4)
 	assert.EqualValues(t, 6, m.Top(ilp.Expr{{x, 2}, {y, -1}}))
-	assert.EqualValues(t, int64(math.MaxInt64), m.Top(ilp.Expr{{x, 1 << 62}, {y, 1 << 62}}))
+	assert.Equal(t, int64(math.MaxInt64), m.Top(ilp.Expr{{x, 1 << 62}, {y, 1 << 62}}))
 }
 
 // pigeonholes gives each pigeon at most one hole and each hole at most one

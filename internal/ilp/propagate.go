@@ -56,7 +56,7 @@ func (m *Model) enqueue(i int) {
 // meter is spent.
 func (m *Model) propagate() bool {
 	ok := true
-	for next := 0; next < len(m.queue); next++ { // narrow appends to the queue
+	for next := 0; next < len(m.queue); next++ { //nolint:intrange // narrow appends to the queue
 		r := &m.rows[m.queue[next]]
 		r.queued = false
 		slack := r.limit - r.least

@@ -32,7 +32,7 @@ func TestSumComesBackFromBeyondInt64(t *testing.T) {
 	s.Add(7)
 	for range 5 {
 		s.Add(math.MaxInt64)
-		assert.EqualValues(t, int64(math.MaxInt64), s.Int64())
+		assert.Equal(t, int64(math.MaxInt64), s.Int64())
 	}
 	for range 5 {
 		s.Add(-math.MaxInt64)
