@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/cow"
 	"github.com/muster/muster/internal/ledger"
 )
 
@@ -24,8 +23,6 @@ import (
 // modified afterwards.
 type Snapshot struct {
 	handle //nolint:unused // package ledger reaches it through its promoted method
-
-	budgets cow.Set[budgetEntry]
 }
 
 type (
@@ -64,7 +61,7 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 // Fork returns an independent copy of s in constant time. The two share their
 // memory, and each copies a piece when it first writes to it.
 func (s *Snapshot) Fork() *Snapshot {
-	fork := &Snapshot{budgets: s.budgets}
+	fork := new(Snapshot)
 	ledger.Fork(fork, s)
 	return fork
 }
@@ -108,13 +105,8 @@ func (s *Snapshot) setPod(pod *Pod) {
 	s.write().AddPod(pod, pod.record())
 }
 
-// Release removes a pod as RemovePod does, and then does what the cluster's
-// controllers would: it frees each claim that was reserved for that pod alone. It
-// is how to end a pod in a simulation, and how to take back one that Apply bound
-// or nominated.
-func (s *Snapshot) Release(namespace, name string) bool { return s.RemovePod(namespace, name) }
-
-// RemovePod removes a pod and reports whether there was one. Its claims stay.
+// RemovePod removes a pod and reports whether there was one. It is also how to
+// release a pod that Apply added and that could not be bound.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
 	r, ok := s.read().Pod(namespace, name)
 	if ok {
@@ -217,7 +209,7 @@ func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
 // record says how the ledger is to file p.
 func (p *Pod) record() ledger.PodRecord {
 	r := ledger.PodRecord{
-		Namespace: p.Namespace, Name: p.Name, Node: p.Node, Priority: p.Priority,
+		Namespace: p.Namespace, Name: p.Name, Node: p.Node,
 		Labels: p.Labels, Requests: p.Requests, Draws: p.Draws,
 	}
 	tag := func(kind ledger.Kind, text string, index int) {
@@ -232,11 +224,6 @@ func (p *Pod) record() ledger.PodRecord {
 	}
 	if p.Group != "" {
 		tag(ledger.Member, ledger.Qualify(p.Namespace, p.Group), 0)
-	}
-	if p.Terminating {
-		tag(ledger.Leaver, "", 0)
-	} else if p.EvictedWith != "" {
-		tag(ledger.Comrade, ledger.Qualify(p.Namespace, p.EvictedWith), 0)
 	}
 	for _, port := range c.HostPorts {
 		tag(ledger.Listener, strconv.Itoa(int(port.Port)), 0)
