@@ -27,13 +27,17 @@ type checker struct {
 
 // replay checks a plan and returns its pods as they are once bound.
 func (s *Snapshot) replay(plan Plan) ([]*Pod, error) {
-	if len(plan.Bindings) == 0 {
+	if len(plan.Bindings)+len(plan.Claims)+len(plan.Victims)+len(plan.WaitFor) == 0 {
 		return nil, nil
 	}
 	if err := plan.Group.Validate(); err != nil {
 		return nil, err
 	}
-	c := newChecker(s, plan.Group)
+	vacated, err := s.vacated(plan)
+	if err != nil {
+		return nil, err
+	}
+	c := newChecker(vacated, plan.Group)
 	for _, b := range plan.Bindings {
 		if why := c.bind(b); why != "" {
 			object := objectName("pod", plan.Group.Namespace, b.Pod)
@@ -51,20 +55,24 @@ func newChecker(s *Snapshot, root *PodGroup) *checker {
 		snap: s, pending: map[string]*Pod{}, placedOn: map[string][]*Pod{}, nominees: map[string][]*Pod{},
 		censuses: map[string]*census{}, consumed: map[string]int64{},
 	}
-	var list func(g *PodGroup)
-	list = func(g *PodGroup) {
+	var list func(g *PodGroup, unit string)
+	list = func(g *PodGroup, unit string) {
+		if unit == "" && g.EvictedWhole {
+			unit = g.Name
+		}
 		for pod := range g.Members() {
 			pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
+			pod.EvictedWith, pod.GroupMinCount = unit, g.MinCount
 			if known, ok := s.Pod(pod.Namespace, pod.Name); pod.Node == "" && (!ok || known.Node == "") {
 				pod.Terminating = pod.Terminating || ok && known.Terminating
 				c.pending[pod.Name] = &pod
 			}
 		}
 		for _, sub := range g.Subgroups {
-			list(sub)
+			list(sub, unit)
 		}
 	}
-	list(root)
+	list(root, "")
 	for pod := range s.tagged(ledger.Nominee, "") {
 		own := pod.Namespace == root.Namespace && c.pending[pod.Name] != nil
 		if !own && pod.Priority >= root.Priority {
@@ -98,7 +106,7 @@ func (c *checker) bind(b Binding) string {
 			return why
 		}
 	}
-	pod.Node, pod.NominatedNode = node.Name, ""
+	pod.Node, pod.NominatedNode, pod.NominatedDevices = node.Name, "", nil
 	c.placed = append(c.placed, pod)
 	c.placedOn[node.Name] = append(c.placedOn[node.Name], pod)
 	c.record(pod, node)

@@ -1,5 +1,14 @@
 package snapshot
 
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
 // A Budget says how many of some pods may be evicted, as the status of a
 // PodDisruptionBudget does.
 type Budget struct {
@@ -13,9 +22,142 @@ type Budget struct {
 	Disrupted []string
 }
 
+// Covers reports whether evicting a pod takes from b.
+func (b *Budget) Covers(pod *Pod) bool {
+	return pod.Namespace == b.Namespace && len(b.Selector) > 0 && len(pod.Labels) > 0 && !pod.Terminating &&
+		b.Selector.Matches(pod.Labels) && !slices.Contains(b.Disrupted, pod.Name)
+}
+
+type budgetEntry struct{ *Budget }
+
+func (a budgetEntry) Less(b budgetEntry) bool {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
+}
+
+// SetBudget adds a budget, or replaces the one of the same namespace and name.
+func (s *Snapshot) SetBudget(budget Budget) error {
+	err := first(
+		must(budget.Name != "", "Name", "is empty"),
+		must(budget.Allowed >= 0, "Allowed", "is negative"),
+		each("Selector", budget.Selector, Requirement.flaw),
+	).in("budget", budget.Namespace, budget.Name)
+	if err == nil {
+		s.budgets.Put(s.write().Owner(), budgetEntry{&budget})
+	}
+	return err
+}
+
+// RemoveBudget removes a budget and reports whether there was one.
+func (s *Snapshot) RemoveBudget(namespace, name string) bool {
+	found, ok := s.budgets.Get(budgetEntry{&Budget{Namespace: namespace, Name: name}})
+	if ok {
+		s.budgets.Delete(s.write().Owner(), found)
+	}
+	return ok
+}
+
+// Budgets yields the budgets of a namespace, in order of name.
+func (s *Snapshot) Budgets(namespace string) iter.Seq[*Budget] {
+	return func(yield func(*Budget) bool) {
+		for b := range s.budgets.From(budgetEntry{&Budget{Namespace: namespace}}) {
+			if b.Namespace != namespace || !yield(b.Budget) {
+				return
+			}
+		}
+	}
+}
+
 // An Eviction names a running pod that must be gone. A UID that is set must be
 // that of the pod.
 type Eviction struct {
 	Namespace, Pod, UID string
 	Node                string
+}
+
+// lingers reports whether the pod of an eviction is still bound where it was.
+func (s *Snapshot) lingers(e Eviction) bool {
+	pod, ok := s.Pod(e.Namespace, e.Pod)
+	return ok && pod.Node != "" && pod.Node == e.Node && !replaced(e.UID, pod.UID)
+}
+
+// vacated returns s without the pods that a plan waits for, if they can go.
+func (s *Snapshot) vacated(plan Plan) (*Snapshot, error) {
+	if len(plan.Victims)+len(plan.WaitFor) == 0 {
+		return s, nil
+	}
+	fork, victims := s.Fork(), map[Eviction]bool{}
+	for _, e := range plan.Victims {
+		victims[e] = true
+	}
+	refuse := func(e Eviction, why string) error {
+		return &Error{Code: ErrConflict, Object: objectName("pod", e.Namespace, e.Pod), Detail: why}
+	}
+	for _, e := range plan.WaitFor {
+		if !s.lingers(e) {
+			continue
+		}
+		if pod, _ := s.Pod(e.Namespace, e.Pod); !pod.Terminating && !victims[e] {
+			return nil, refuse(e, "is waited for, but is neither a victim nor terminating")
+		}
+		fork.Release(e.Namespace, e.Pod)
+	}
+	for _, e := range plan.Victims {
+		if pod, _ := s.Pod(e.Namespace, e.Pod); s.lingers(e) && !pod.Terminating {
+			if why := fork.protection(pod, plan); why != "" {
+				return nil, refuse(e, "cannot be evicted: "+why)
+			}
+		}
+	}
+	return fork, nil
+}
+
+// protection returns why a plan may not evict a pod, or "". All that the plan
+// waits for is gone from s.
+func (s *Snapshot) protection(pod *Pod, plan Plan) string {
+	g := plan.Group
+	switch _, stays := s.Pod(pod.Namespace, pod.Name); {
+	case stays:
+		return "the plan does not wait for it"
+	case len(plan.Bindings) == 0:
+		return "the plan binds no pod"
+	case g.NeverPreempts:
+		return "the group never preempts"
+	case pod.Priority >= g.Priority:
+		return fmt.Sprintf("its priority %d is not below %d", pod.Priority, g.Priority)
+	case pod.Namespace == g.Namespace && pod.Group != "" && g.includes(pod.Group):
+		return "it is a member of the group"
+	}
+	for other := range s.tagged(ledger.Comrade, ledger.Qualify(pod.Namespace, pod.EvictedWith)) {
+		return fmt.Sprintf("the pod %q must go with it", other.Name)
+	}
+	return ""
+}
+
+// includes reports whether g or one of its subgroups has the given name.
+func (g *PodGroup) includes(name string) bool {
+	return g.Name == name || slices.ContainsFunc(g.Subgroups, func(sub *PodGroup) bool { return sub.includes(name) })
+}
+
+// reserve starts the evictions of a plan, and nominates the pods that it would bind.
+func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
+	for _, e := range plan.Victims {
+		if !s.lingers(e) {
+			continue
+		}
+		running, _ := s.Pod(e.Namespace, e.Pod)
+		for _, b := range slices.Collect(s.Budgets(e.Namespace)) {
+			if b.Covers(running) && b.Allowed > 0 {
+				charged := *b
+				charged.Allowed--
+				s.budgets.Put(s.write().Owner(), budgetEntry{&charged})
+			}
+		}
+		leaving := *running
+		leaving.Terminating = true
+		s.setPod(&leaving)
+	}
+	for _, pod := range pods {
+		pod.Node, pod.NominatedNode = "", pod.Node
+		s.setPod(pod)
+	}
 }

@@ -1,5 +1,7 @@
 package snapshot
 
+import "slices"
+
 // A Plan says where the pending pods of a group go. It holds names and UIDs, so
 // it can be checked against any later state of the cluster.
 type Plan struct {
@@ -24,8 +26,9 @@ type Binding struct {
 	Node, NodeUID string
 }
 
-// Check reports whether a plan holds for s, and changes nothing. It replays the
-// bindings in order against every rule, and then tests the quorum and topology
+// Check reports whether a plan holds for s, and changes nothing. It makes sure
+// that the victims may be evicted, takes away all that the plan waits for, replays
+// the bindings in order against every rule, and then tests the quorum and topology
 // of each group that gains a pod. The error is an [ErrConflict] that names the
 // first rule broken, or an [ErrInvalid] if the plan's group is malformed.
 //
@@ -38,10 +41,19 @@ func (s *Snapshot) Check(plan Plan) error {
 
 // Apply adds the pods of a plan to s as bound members, if Check accepts the
 // plan. Otherwise it returns Check's error and changes nothing.
+//
+// While a pod that the plan waits for is still there, Apply binds nothing. It
+// marks the victims as terminating, charges their budgets, and adds the plan's
+// pods as nominated, which holds their room against equal and lower priorities.
+// Apply the plan again once the wait is over, or decide afresh.
 func (s *Snapshot) Apply(plan Plan) error {
 	pods, err := s.replay(plan)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
+		s.reserve(plan, pods)
+		return nil
 	}
 	for _, pod := range pods {
 		s.setPod(pod)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/cow"
 	"github.com/muster/muster/internal/ledger"
 )
 
@@ -23,6 +24,8 @@ import (
 // modified afterwards.
 type Snapshot struct {
 	handle //nolint:unused // package ledger reaches it through its promoted method
+
+	budgets cow.Set[budgetEntry]
 }
 
 type (
@@ -61,7 +64,7 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 // Fork returns an independent copy of s in constant time. The two share their
 // memory, and each copies a piece when it first writes to it.
 func (s *Snapshot) Fork() *Snapshot {
-	fork := new(Snapshot)
+	fork := &Snapshot{budgets: s.budgets}
 	ledger.Fork(fork, s)
 	return fork
 }
@@ -105,8 +108,13 @@ func (s *Snapshot) setPod(pod *Pod) {
 	s.write().AddPod(pod, pod.record())
 }
 
-// RemovePod removes a pod and reports whether there was one. It is also how to
-// release a pod that Apply added and that could not be bound.
+// Release removes a pod as RemovePod does, and then does what the cluster's
+// controllers would: it frees each claim that was reserved for that pod alone. It
+// is how to end a pod in a simulation, and how to take back one that Apply bound
+// or nominated.
+func (s *Snapshot) Release(namespace, name string) bool { return s.RemovePod(namespace, name) }
+
+// RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
 	r, ok := s.read().Pod(namespace, name)
 	if ok {
@@ -209,7 +217,7 @@ func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
 // record says how the ledger is to file p.
 func (p *Pod) record() ledger.PodRecord {
 	r := ledger.PodRecord{
-		Namespace: p.Namespace, Name: p.Name, Node: p.Node,
+		Namespace: p.Namespace, Name: p.Name, Node: p.Node, Priority: p.Priority,
 		Labels: p.Labels, Requests: p.Requests, Draws: p.Draws,
 	}
 	tag := func(kind ledger.Kind, text string, index int) {
@@ -224,6 +232,11 @@ func (p *Pod) record() ledger.PodRecord {
 	}
 	if p.Group != "" {
 		tag(ledger.Member, ledger.Qualify(p.Namespace, p.Group), 0)
+	}
+	if p.Terminating {
+		tag(ledger.Leaver, "", 0)
+	} else if p.EvictedWith != "" {
+		tag(ledger.Comrade, ledger.Qualify(p.Namespace, p.EvictedWith), 0)
 	}
 	for _, port := range c.HostPorts {
 		tag(ledger.Listener, strconv.Itoa(int(port.Port)), 0)

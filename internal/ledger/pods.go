@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +48,8 @@ const (
 	Mounter               // bound, with the exclusive volume Qualify(namespace, claim)
 	Repeller              // bound, with an anti-affinity term; equal terms have equal text
 	Attracter             // bound, with a preferred pod term; equal terms have equal text
+	Leaver                // bound and terminating; no text
+	Comrade               // bound, not terminating, and evicted with Qualify(namespace, unit)
 )
 
 // Qualify joins a namespace and a name.
@@ -76,6 +79,7 @@ func (a Tagged[P]) Less(b Tagged[P]) bool {
 type PodRecord struct {
 	Namespace, Name string
 	Node            string // empty if pending
+	Priority        int32
 	Labels          map[string]string
 	Requests, Draws map[string]int64
 	Tags            []Tag
@@ -90,6 +94,8 @@ func (s *Store[N, P]) AddPod(pod *P, record PodRecord) {
 	if record.Node != "" {
 		r.Slot = s.claim(record.Node)
 		s.charge(r.Slot, record.Requests, record.Draws, 1)
+		tenants := s.tenants.Ref(s.owner, int(r.Slot))
+		*tenants = append(slices.Clip(*tenants), Tenant[P]{pod, record.Priority})
 	}
 	s.pods.Put(s.owner, r)
 	for _, tag := range record.Tags {
@@ -101,12 +107,25 @@ func (s *Store[N, P]) AddPod(pod *P, record PodRecord) {
 func (s *Store[N, P]) RemovePod(r Resident[P], record PodRecord) {
 	if r.Slot != NoSlot {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
+		tenants := s.tenants.Ref(s.owner, int(r.Slot))
+		*tenants = slices.DeleteFunc(slices.Clone(*tenants), func(t Tenant[P]) bool { return t.Pod == r.Pod })
 	}
 	s.pods.Delete(s.owner, r)
 	for _, tag := range record.Tags {
 		s.tagged.Delete(s.owner, Tagged[P]{tag, r})
 	}
 }
+
+// A Tenant is a bound pod. Its priority is here so that most pods can be passed
+// over without being read.
+type Tenant[P any] struct {
+	Pod      *P
+	Priority int32
+}
+
+// Tenants returns the pods of a node in order of arrival, by which nothing may be
+// ranked. They must not be modified.
+func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] { return s.tenants.Get(int(slot)) }
 
 // Pod finds a pod by name.
 func (s *Store[N, P]) Pod(namespace, name string) (Resident[P], bool) {

@@ -13,7 +13,8 @@ import (
 type Store[N, P any] struct {
 	Table
 
-	nodes      cow.Vec[*N] // by Slot
+	nodes      cow.Vec[*N]          // by Slot
+	tenants    cow.Vec[[]Tenant[P]] // by Slot; a list is replaced, never modified
 	pods       cow.Set[Resident[P]]
 	tagged     cow.Set[Tagged[P]]
 	namespaces cow.Set[named[map[string]string]]
@@ -45,6 +46,10 @@ func Write[N, P any](holder Holder[N, P]) *Store[N, P] {
 	}
 	return &h.store
 }
+
+// Owner returns the right to write in place, for what the holder keeps beside a
+// store that Write returned.
+func (s *Store[N, P]) Owner() *cow.Owner { return s.owner }
 
 // Fork makes to a copy of from. It counts as a read of from.
 func Fork[N, P any](to, from Holder[N, P]) {

@@ -163,6 +163,11 @@ func (t *Table) Resource(name string) *Resource {
 // Free returns how much of r a node has left.
 func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
 
+// Slack is Free, but negative if the node is overcommitted.
+func (r *Resource) Slack(slot Slot) int64 {
+	return r.allocatable.Get(int(slot)) - r.used.Get(int(slot)).Int64()
+}
+
 // Name returns the name of r.
 func (r *Resource) Name() string { return r.name }
 
