@@ -13,7 +13,7 @@ import (
 
 // A catalog holds the objects that pods refer to or are changed by.
 type catalog struct {
-	priorities     map[string]int32 // by class; "" is the global default
+	priorities     map[string]priorityClass // by class; "" is the global default
 	runtimeClasses map[string]*nodev1.RuntimeClass
 	limitRanges    map[string][]*corev1.LimitRange // by namespace
 
@@ -27,13 +27,11 @@ type catalog struct {
 	nodeResources   map[string]bool // resources that some node has
 }
 
-const maxUserPriority = 1_000_000_000
-
 func newCatalog() *catalog {
 	return &catalog{
-		priorities: map[string]int32{
-			"system-cluster-critical": 2 * maxUserPriority,
-			"system-node-critical":    2*maxUserPriority + 1000,
+		priorities: map[string]priorityClass{
+			"system-cluster-critical": {value: 2 * maxUserPriority},
+			"system-node-critical":    {value: 2*maxUserPriority + 1000},
 		},
 		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
 		limitRanges:     map[string][]*corev1.LimitRange{},
@@ -50,7 +48,7 @@ func newCatalog() *catalog {
 func (c *catalog) add(f *findings) {
 	switch value := f.source.value.(type) {
 	case *schedulingv1.PriorityClass:
-		c.addPriorityClass(value)
+		c.addPriorityClass(f, value)
 	case *nodev1.RuntimeClass:
 		if value.Overhead != nil {
 			f.checkQuantities("overhead.podFixed", value.Overhead.PodFixed)
@@ -78,14 +76,6 @@ func (c *catalog) add(f *findings) {
 	}
 }
 
-// addPriorityClass takes the lowest of several defaults, as admission does.
-func (c *catalog) addPriorityClass(class *schedulingv1.PriorityClass) {
-	c.priorities[class.Name] = class.Value
-	if lowest, found := c.priorities[""]; class.GlobalDefault && (!found || class.Value < lowest) {
-		c.priorities[""] = class.Value
-	}
-}
-
 // addStorageClass takes the newest of several defaults, as admission does.
 func (c *catalog) addStorageClass(class *storagev1.StorageClass) {
 	c.storageClasses[class.Name] = class
@@ -103,19 +93,6 @@ func (f *findings) checkLimitRange(limits *corev1.LimitRange) {
 		f.checkQuantities(field+".max", limit.Max)
 		f.checkQuantities(field+".min", limit.Min)
 	}
-}
-
-// priority resolves a class, unless admission has already stored its value. It
-// returns a gate if the class is not known.
-func (c *catalog) priority(stored *int32, class string) (priority int32, gates []string) {
-	if stored != nil {
-		return *stored, nil
-	}
-	priority, found := c.priorities[class]
-	if !found && class != "" {
-		return 0, []string{missing("PriorityClass", class)}
-	}
-	return priority, nil
 }
 
 // missing returns the gate of a pod that needs an object which is not there.

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -21,6 +20,8 @@ type declaration struct {
 	required string // a node label
 	priority *int32 // nil for that of the members
 	floor    corev1.ResourceList
+
+	neverPreempts, evictedWhole bool
 	// gates and unsupported hold for every pending pod below the group.
 	gates, unsupported []string
 
@@ -31,8 +32,8 @@ type declaration struct {
 	succeeded  int
 
 	// These are set when the tree is formed.
-	treePriority int32
-	reshaped     bool // it has parts or segments
+	treePriority *int32 // nil if the group is missing, and each pod keeps its own
+	reshaped     bool   // it has parts or segments
 }
 
 func (l *loader) declaration(key groupKey) *declaration {
@@ -42,6 +43,12 @@ func (l *loader) declaration(key groupKey) *declaration {
 		l.groups[key] = d
 	}
 	return d
+}
+
+// isMissing reports whether d is named as a group that has an object, and the
+// input lacks it.
+func (d *declaration) isMissing() bool {
+	return d.source == nil && slices.Contains([]api{nativeAPI, compositeAPI, coschedulingAPI, volcanoAPI}, d.key.api)
 }
 
 // coschedulingGroup is the PodGroup of scheduler-plugins.
@@ -79,8 +86,7 @@ func (l *loader) declare(f *findings) {
 		d := l.declareBy(f.source, groupKey{volcanoAPI, value.Namespace, value.Name})
 		f.applyQuorum(d, value.Spec.quorumSpec)
 		f.checkVolcano(value)
-		priority, gates := l.catalog.priority(nil, value.Spec.PriorityClassName)
-		d.priority, d.gates = &priority, gates
+		l.applyPriority(d, &Scheduling{PriorityClassName: value.Spec.PriorityClassName})
 	}
 }
 
@@ -106,8 +112,8 @@ func (l *loader) applyScheduling(d *declaration, s *Scheduling) {
 	if len(s.ResourceClaims) > 0 {
 		d.unsupported = append(d.unsupported, resourceClaims)
 	}
-	priority, gates := l.catalog.priority(s.Priority, s.PriorityClassName)
-	d.priority, d.gates = &priority, gates
+	d.evictedWhole, _ = parseDisruptionMode(s.DisruptionMode)
+	l.applyPriority(d, s)
 }
 
 func (f *findings) checkScheduling(field string, of api, s *Scheduling) {
@@ -126,13 +132,7 @@ func (f *findings) checkScheduling(field string, of api, s *Scheduling) {
 	f.require(len(topology) <= 1, field+".schedulingConstraints.topology", "may have one entry at most")
 	f.require(len(topology) == 0 || topology[0].Key != "", field+".schedulingConstraints.topology[0].key", "is missing")
 	f.require(ptr.Deref(s.Priority, 0) <= 2*maxUserPriority+1000, field+".priority", "is above that of every class")
-	f.require(slices.Contains([]string{"", "Never", "PreemptLowerPriority"}, s.PreemptionPolicy),
-		field+".preemptionPolicy", "must be Never or PreemptLowerPriority")
-	f.require(isDisruptionMode(s.DisruptionMode), field+".disruptionMode", "must be Pod, PodGroup, {single: {}} or {all: {}}")
-}
-
-func isDisruptionMode(mode json.RawMessage) bool {
-	var union struct{ Single, All *struct{} }
-	return slices.Contains([]string{"", "null", `"Pod"`, `"PodGroup"`}, string(mode)) ||
-		json.Unmarshal(mode, &union) == nil && (union.Single == nil) != (union.All == nil)
+	f.checkPreemptionPolicy(field+".preemptionPolicy", corev1.PreemptionPolicy(s.PreemptionPolicy))
+	_, valid := parseDisruptionMode(s.DisruptionMode)
+	f.require(valid, field+".disruptionMode", "must be Pod, PodGroup, {single: {}} or {all: {}}")
 }

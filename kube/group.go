@@ -66,8 +66,12 @@ type Outcome struct {
 	Err     error
 	Verdict muster.Verdict
 	Message string
-	// Bindings are to be posted to the binding subresource of each pod, in order.
+	// Bindings are to be posted to the binding subresource of each pod, in order,
+	// once the pods of WaitFor are gone.
 	Bindings []corev1.Binding
+	// Victims are the pods to evict. WaitFor has them and the terminating pods whose
+	// room is needed. Each leaf of a composite that has bindings repeats both.
+	Victims, WaitFor []snapshot.Eviction
 	// Condition is for the status of a PodGroup of scheduling.k8s.io, with the
 	// type that its API version uses. It is nil for other groups, for a group that
 	// is waiting, and where it would take back a condition that is true. Set it
@@ -100,6 +104,7 @@ func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 			o.Verdict, o.Message = l.leftOut(g.Name, result.Optimal)
 		default:
 			o.Verdict, o.Message = result.Verdict, result.Explanation.String()
+			o.Victims, o.WaitFor = result.Plan.Victims, result.Plan.WaitFor
 			if l.nested {
 				o.Message = fmt.Sprintf("as part of %q: %s", g.Name, o.Message)
 			}
@@ -128,10 +133,10 @@ func (l *leaf) condition(o *Outcome) *metav1.Condition {
 		c.Reason = "SchedulerError"
 	case o.Verdict == muster.Waiting:
 		return nil
-	case o.Verdict == muster.Scheduled:
+	case o.Verdict == muster.Scheduled && len(o.WaitFor) == 0:
 		c.Status, c.Reason = metav1.ConditionTrue, "Scheduled"
 	default:
-		c.Reason = "Unschedulable" // Kubernetes has no reason for Undecided
+		c.Reason = "Unschedulable" // Kubernetes has no other for Undecided, or for awaiting victims
 	}
 	if l.conditionType == "" || l.wasScheduled && c.Status == metav1.ConditionFalse {
 		return nil

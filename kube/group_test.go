@@ -25,7 +25,9 @@ func onlyGroup(t *testing.T, manifests string) *kube.Group {
 
 func scheduledOnN1(g *kube.Group, pod string) muster.Result {
 	binding := snapshot.Binding{Pod: pod, PodUID: "u1", Node: "n1", NodeUID: "u2"}
-	return muster.Result{Verdict: muster.Scheduled, Plan: snapshot.Plan{Group: g.PodGroup, Bindings: []snapshot.Binding{binding}}}
+	var result muster.Result
+	result.Verdict, result.Plan = muster.Scheduled, snapshot.Plan{Group: g.PodGroup, Bindings: []snapshot.Binding{binding}}
+	return result
 }
 
 func TestConditions(t *testing.T) {
@@ -47,8 +49,8 @@ func TestConditions(t *testing.T) {
 		g := onlyGroup(t, fmt.Sprintf(`[
 			{apiVersion: scheduling.k8s.io/%s, kind: PodGroup, metadata: {name: g, generation: 3}, spec: {schedulingPolicy: {basic: {}}}, status: %s},
 			{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {schedulingGroup: {podGroupName: g}, containers: [{}]}}]`, test.version, test.status))
-		result := muster.Result{Verdict: test.verdict}
-		if test.verdict == muster.Scheduled {
+		var result muster.Result
+		if result.Verdict = test.verdict; test.verdict == muster.Scheduled {
 			result = scheduledOnN1(g, "p")
 		}
 		got := ""
@@ -57,6 +59,19 @@ func TestConditions(t *testing.T) {
 		}
 		assert.Equal(t, test.want, got, "%+v", test)
 	}
+}
+
+func TestAGroupThatAwaitsVictimsIsNotYetScheduled(t *testing.T) {
+	g := onlyGroup(t, `[
+		{apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, metadata: {name: g}, spec: {schedulingPolicy: {basic: {}}}},
+		{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {schedulingGroup: {podGroupName: g}, containers: [{}]}}]`)
+	result := scheduledOnN1(g, "p")
+	result.Plan.WaitFor = []snapshot.Eviction{{Namespace: "default", Pod: "old", Node: "n1"}}
+	o := g.Outcomes(result, nil)[0]
+	assert.Equal(t, muster.Scheduled, o.Verdict)
+	assert.Equal(t, result.Plan.WaitFor, o.WaitFor)
+	assert.Equal(t, metav1.ConditionFalse, o.Condition.Status)
+	assert.Equal(t, "Unschedulable", o.Condition.Reason)
 }
 
 func TestEachLeafOfACompositeHasAnOutcome(t *testing.T) {

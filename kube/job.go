@@ -124,7 +124,8 @@ func (j *job) group(f *findings) (*Workload, *PodGroup) {
 	if gang := s.SchedulingPolicy.Gang; gang != nil {
 		f.require(gang.MinCount <= max(j.parallelism(), 1), "spec.scheduling.schedulingPolicy.gang.minCount", "is above parallelism")
 	} else {
-		f.require(!strings.Contains(string(s.DisruptionMode), `"all"`), "spec.scheduling.disruptionMode", "cannot be all under the basic policy")
+		whole, _ := parseDisruptionMode(s.DisruptionMode)
+		f.require(!whole, "spec.scheduling.disruptionMode", "cannot be all under the basic policy")
 	}
 	// The name of a template is a DNS label.
 	const suffix = "-pgt-0"

@@ -49,6 +49,7 @@ var kinds = []kind{
 	{"node.k8s.io", "RuntimeClass", clusterWide, reflect.TypeFor[nodev1.RuntimeClass]()},
 	{"resource.k8s.io", "DeviceClass", clusterWide, reflect.TypeFor[resourcev1.DeviceClass]()},
 	{"scheduling.k8s.io", "PriorityClass", clusterWide, reflect.TypeFor[schedulingv1.PriorityClass]()},
+	{"policy", "PodDisruptionBudget", namespaced, reflect.TypeFor[disruptionBudget]()},
 
 	{"scheduling.k8s.io", "Workload", namespaced, reflect.TypeFor[Workload]()},
 	{"scheduling.k8s.io", "PodGroup", namespaced, reflect.TypeFor[PodGroup]()},
@@ -127,7 +128,7 @@ func kindOf(value metav1.Object) schema.GroupVersionKind {
 	switch group {
 	case "core":
 		group = ""
-	case "apps", "batch":
+	case "apps", "batch", "policy":
 	default:
 		group += ".k8s.io"
 	}

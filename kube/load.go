@@ -17,7 +17,7 @@ import (
 
 // A Cluster is a set of Kubernetes objects in muster's terms.
 type Cluster struct {
-	// Snapshot holds the nodes, and the pods that are bound or nominated.
+	// Snapshot holds the nodes, the budgets, and the pods that are bound or nominated.
 	Snapshot *snapshot.Snapshot
 	// Pending are the groups to schedule, in queue order: by priority, then
 	// creation time, then namespace and name. What has no creation time is
@@ -50,7 +50,7 @@ func (in *Input) Load() (*Cluster, error) {
 	l := newLoader()
 	l.warn(in.warnings...)
 	// Each pass reads what those before it have gathered.
-	for _, pass := range []func(*findings){l.survey, l.catalog.add, l.addNode, l.declare, l.addPod, l.expand} {
+	for _, pass := range []func(*findings){l.survey, l.catalog.add, l.addNode, l.addBudget, l.declare, l.addPod, l.expand} {
 		for _, o := range objects {
 			f := findings{source: o}
 			if pass(&f); f.err != nil {
@@ -95,7 +95,7 @@ func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err e
 		if d.reshaped {
 			return snapshot.Pod{}, false, source.errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.name)
 		}
-		converted.Priority = d.treePriority
+		d.enrol(&converted, converted.Group, d.minCount)
 	}
 	return converted, true, nil
 }
@@ -156,6 +156,7 @@ type loader struct {
 	pods       []snapshot.Pod // for the snapshot
 	namespaces map[string]map[string]string
 	limits     map[string]snapshot.Limit
+	budgets    []snapshot.Budget
 
 	hierarchies [][]string // the levels of each Kueue Topology
 	hyperNodes  []*object
@@ -245,6 +246,11 @@ func (l *loader) snapshot() (*snapshot.Snapshot, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.limits)) {
 		if err := snap.SetLimit(name, l.limits[name]); err != nil {
+			return nil, err
+		}
+	}
+	for _, budget := range l.budgets {
+		if err := snap.SetBudget(budget); err != nil {
 			return nil, err
 		}
 	}

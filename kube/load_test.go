@@ -86,6 +86,9 @@ func describe(cluster *kube.Cluster, err error) string {
 	for pod := range cluster.Snapshot.Pods() {
 		fmt.Fprintf(&out, "held %s\n", format(reflect.ValueOf(pod)))
 	}
+	for budget := range cluster.Snapshot.Budgets("default") {
+		fmt.Fprintf(&out, "budget %s\n", format(reflect.ValueOf(budget)))
+	}
 	for _, g := range cluster.Pending {
 		fmt.Fprintf(&out, "pending %s/%s\n", g.Namespace, g.Name)
 		if g.Err != nil {
@@ -111,6 +114,9 @@ func describeGroup(out *strings.Builder, indent string, g snapshot.PodGroup) {
 }
 
 func format(v reflect.Value) string {
+	if stringer, ok := reflect.TypeAssert[fmt.Stringer](v); ok {
+		return stringer.String()
+	}
 	var parts []string
 	switch v.Kind() {
 	case reflect.Pointer:

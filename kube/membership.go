@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/snapshot"
 )
@@ -104,6 +105,8 @@ type member struct {
 	annotations map[string]string
 	groupSize   int // what the pod says its group's quorum is, if it says
 	request     topologyRequest
+
+	neverPreempts bool
 }
 
 func (m *member) isPending() bool { return m.Node == "" }
@@ -134,6 +137,9 @@ func (l *loader) join(key groupKey, c *podConverter) {
 		annotations: pod.Annotations,
 		request:     c.topologyRequest(pod.Annotations),
 	}
+	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
+	c.checkPreemptionPolicy("spec.preemptionPolicy", policy)
+	m.neverPreempts = l.catalog.neverPreempts(policy, pod.Spec.Priority, pod.Spec.PriorityClassName)
 	switch key.api {
 	case kueueAPI:
 		m.groupSize = c.positive("metadata.annotations."+kueueGroupSize, pod.Annotations[kueueGroupSize])

@@ -92,7 +92,7 @@ func (l *loader) convertPart(d *declaration, p *part) *snapshot.PodGroup {
 		g.Subgroups = append(g.Subgroups, l.convertPart(d, child))
 	}
 	for _, m := range p.members {
-		m.Group, m.Priority = p.name, d.treePriority
+		d.enrol(&m.Pod, p.name, p.minCount)
 	}
 	l.rank(p)
 	for _, m := range p.members {

@@ -49,6 +49,9 @@ func (c *podConverter) convert() snapshot.Pod {
 		pod.NominatedNode = c.pod.Status.NominatedNodeName
 	} else {
 		c.constraints.Gates, c.constraints.Unsupported = nil, nil
+		if started := c.pod.Status.StartTime; started != nil {
+			pod.Started = started.UTC()
+		}
 	}
 	if constraints := c.constraints; !reflect.ValueOf(&constraints).Elem().IsZero() {
 		pod.Constraints = &constraints

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/snapshot"
 )
@@ -61,11 +62,6 @@ func (l *loader) formGroup(root *declaration) {
 	if root.source == nil && len(members) > 0 {
 		g.created = slices.MinFunc(members, func(a, b *member) int { return compareCreation(a.created, b.created) }).created
 	}
-	if root.priority != nil {
-		root.treePriority = *root.priority
-	} else if len(members) > 0 {
-		root.treePriority = slices.MaxFunc(members, func(a, b *member) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
-	}
 	for _, m := range members {
 		if first := members[0]; m.scheduler != first.scheduler {
 			g.failf("pods %q and %q differ in schedulerName: %q and %q", first.Name, m.Name, first.scheduler, m.scheduler)
@@ -73,7 +69,8 @@ func (l *loader) formGroup(root *declaration) {
 		}
 	}
 	g.PodGroup = l.model(g, root)
-	g.PodGroup.Priority = root.treePriority
+	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
+	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.leaves) > 0 {
 		l.Pending = append(l.Pending, g)
 	}
@@ -96,12 +93,14 @@ func (l *loader) model(g *Group, d *declaration) *snapshot.PodGroup {
 	if d.source == nil {
 		d.inferFromMembers(g)
 	}
+	d.inheritPriority()
 	if up := d.parent; up != nil {
-		d.treePriority, d.gates, d.unsupported = up.treePriority, slices.Concat(d.gates, up.gates), slices.Concat(d.unsupported, up.unsupported)
+		d.gates, d.unsupported = slices.Concat(d.gates, up.gates), slices.Concat(d.unsupported, up.unsupported)
 	}
 	whole := &part{name: d.key.modelName(), minCount: d.minCount, topology: snapshot.Topology{Required: d.required}, members: d.members}
 	l.divide(d, whole)
 	converted := l.convertPart(d, whole)
+	converted.EvictedWhole = d.evictedWhole
 	for _, child := range d.children {
 		converted.Subgroups = append(converted.Subgroups, l.model(g, child))
 	}

@@ -33,7 +33,7 @@ var (
 		schedulerName schedulingGates schedulingGroup podGroupName resourceClaims runtimeClassName
 		priority priorityClassName value globalDefault defaultRequest
 		scheduling schedulingPolicy schedulingConstraints gang basic minCount minGroupCount topology
-		parentCompositePodGroupName disruptionMode preemptionPolicy
+		parentCompositePodGroupName disruptionMode preemptionPolicy selector disruptionsAllowed disruptedPods
 		minMember minResources minTaskMember subGroupPolicy subGroupSize networkTopology levels nodeLabel
 		replicas parallelism completions completionMode`)
 )
@@ -44,9 +44,9 @@ var (
 // newer releases and are passed over.
 func (o *object) judgeUnknown(paths []string) error {
 	for _, path := range paths {
-		inside := insideConstraint.MatchString(path)
-		nodeStatus := o.gvk.Kind == "Node" && strings.HasPrefix(path, "status.") && strings.Count(path, ".") == 1
-		if !inside && !nodeStatus && !besideConstraint.MatchString(path) {
+		inside := insideConstraint.MatchString(path) || o.gvk.Kind == "PodDisruptionBudget" && strings.HasPrefix(path, "spec.selector.")
+		readStatus := (o.gvk.Kind == "Node" || o.gvk.Kind == "PodDisruptionBudget") && strings.HasPrefix(path, "status.") && strings.Count(path, ".") == 1
+		if !inside && !readStatus && !besideConstraint.MatchString(path) {
 			continue
 		}
 		name := path[strings.LastIndexByte(path, '.')+1:]

@@ -19,6 +19,11 @@ type jsonGroup struct {
 	Message   string        `json:"message"`
 	Bindings  []jsonBinding `json:"bindings,omitempty"`
 
+	// The leaves of a composite are one decision, and each that has bindings
+	// repeats its victims.
+	Victims []jsonEviction `json:"victims,omitempty"`
+	WaitFor []jsonEviction `json:"waitFor,omitempty"`
+
 	Optimal     bool           `json:"optimal,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
 	Enforced    []string       `json:"enforced,omitempty"`
@@ -32,6 +37,12 @@ type jsonGroup struct {
 type jsonBinding struct {
 	Pod  string `json:"pod"`
 	Node string `json:"node"`
+}
+
+type jsonEviction struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Node      string `json:"node"`
 }
 
 // jsonCondition leaves out the message, which is the group's, and the time,
@@ -73,6 +84,12 @@ func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {
 	}
 	for i := range o.Bindings {
 		g.Bindings = append(g.Bindings, jsonBinding{Pod: o.Bindings[i].Name, Node: o.Bindings[i].Target.Name})
+	}
+	for _, e := range o.Victims {
+		g.Victims = append(g.Victims, jsonEviction{e.Namespace, e.Pod, e.Node})
+	}
+	for _, e := range o.WaitFor {
+		g.WaitFor = append(g.WaitFor, jsonEviction{e.Namespace, e.Pod, e.Node})
 	}
 	if c := o.Condition; c != nil {
 		g.Condition = &jsonCondition{Type: c.Type, Status: string(c.Status), Reason: c.Reason}
