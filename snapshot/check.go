@@ -13,7 +13,7 @@ import (
 // A checker replays one plan on top of a snapshot, which it does not write.
 // Each of its rules returns why a pod cannot go on a node, or "".
 type checker struct {
-	snap *Snapshot
+	claimChecker
 
 	pending  map[string]*Pod   // the pods that the plan may bind, by name
 	placed   []*Pod            // those bound so far
@@ -25,10 +25,11 @@ type checker struct {
 	consumed  map[string]int64 // by limit and domain; filled on first use
 }
 
-// replay checks a plan and returns its pods as they are once bound.
-func (s *Snapshot) replay(plan Plan) ([]*Pod, error) {
+// replay checks a plan and returns the checker, which has its pods and claims as
+// they are once bound.
+func (s *Snapshot) replay(plan Plan) (*checker, error) {
 	if len(plan.Bindings)+len(plan.Claims)+len(plan.Victims)+len(plan.WaitFor) == 0 {
-		return nil, nil
+		return &checker{}, nil
 	}
 	if err := plan.Group.Validate(); err != nil {
 		return nil, err
@@ -38,6 +39,9 @@ func (s *Snapshot) replay(plan Plan) ([]*Pod, error) {
 		return nil, err
 	}
 	c := newChecker(vacated, plan.Group)
+	if err := c.giveClaims(plan); err != nil {
+		return nil, err
+	}
 	for _, b := range plan.Bindings {
 		if why := c.bind(b); why != "" {
 			object := objectName("pod", plan.Group.Namespace, b.Pod)
@@ -47,12 +51,14 @@ func (s *Snapshot) replay(plan Plan) ([]*Pod, error) {
 	if _, err := c.group(plan.Group, plan.Group.Namespace, nil); err != nil {
 		return nil, err
 	}
-	return c.placed, nil
+	return c, c.allocations(plan.Group.Namespace)
 }
 
 func newChecker(s *Snapshot, root *PodGroup) *checker {
 	c := &checker{
-		snap: s, pending: map[string]*Pod{}, placedOn: map[string][]*Pod{}, nominees: map[string][]*Pod{},
+		claimChecker: claimChecker{snap: s, leaves: map[string]*PodGroup{}},
+
+		pending: map[string]*Pod{}, placedOn: map[string][]*Pod{}, nominees: map[string][]*Pod{},
 		censuses: map[string]*census{}, consumed: map[string]int64{},
 	}
 	var list func(g *PodGroup, unit string)
@@ -60,6 +66,7 @@ func newChecker(s *Snapshot, root *PodGroup) *checker {
 		if unit == "" && g.EvictedWhole {
 			unit = g.Name
 		}
+		c.leaves[g.Name] = g
 		for pod := range g.Members() {
 			pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
 			pod.EvictedWith, pod.GroupMinCount = unit, g.MinCount
@@ -100,7 +107,7 @@ func (c *checker) bind(b Binding) string {
 		return "the pod was replaced"
 	}
 	for _, rule := range []func(*Pod, *Node) string{
-		admission, c.room, c.limits, c.ports, c.volumes, c.antiAffinity, c.affinity, c.spread,
+		admission, c.room, c.limits, c.ports, c.volumes, c.antiAffinity, c.affinity, c.spread, c.claims,
 	} {
 		if why := rule(pod, node); why != "" {
 			return why
@@ -173,7 +180,7 @@ func (c *checker) room(pod *Pod, node *Node) string {
 		for _, other := range others {
 			free = max(free-other.Requests[name], 0)
 		}
-		if pod.Requests[name] > free {
+		if pod.Requests[name] > free && c.snap.servingClass(name, node) == nil {
 			return fmt.Sprintf("it asks for %d of %q and %d is free", pod.Requests[name], name, free)
 		}
 	}

@@ -1,6 +1,9 @@
 package snapshot
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // A Quantity is an amount of a device's capacity or of a counter, in
 // thousandths. Write 80 GiB as 80 << 30 * Unit.
@@ -80,6 +83,15 @@ type Device struct {
 	// Delayed marks a device that pods must wait for, as one with binding
 	// conditions. It is taken only if no other will do.
 	Delayed bool
+}
+
+// Attribute finds an attribute, named as "domain/id", of a device of the given driver.
+func (d *Device) Attribute(driver, name string) (Attribute, bool) {
+	attribute, ok := d.Attributes[name]
+	if domain, id, _ := strings.Cut(name, "/"); !ok && domain == driver {
+		attribute, ok = d.Attributes[id]
+	}
+	return attribute, ok
 }
 
 // A DeviceID names a device.

@@ -24,6 +24,9 @@
 // A [PodGroup] is a tree of pods that is placed as one decision, with a quorum
 // and a [Topology] at each level. A [Workload] stamps out groups from templates.
 //
+// A [Slice] publishes devices, and a [ClaimSpec] asks for some. A device is in use
+// while the [Allocation] of a [Claim] lists it, whether or not a pod runs.
+//
 // Rules are tested only for a pod that is being placed. Overcommitted nodes,
 // running pods that break their own rules and pods on missing nodes are all legal
 // state.

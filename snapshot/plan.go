@@ -29,8 +29,9 @@ type Binding struct {
 // Check reports whether a plan holds for s, and changes nothing. It makes sure
 // that the victims may be evicted, takes away all that the plan waits for, replays
 // the bindings in order against every rule, and then tests the quorum and topology
-// of each group that gains a pod. The error is an [ErrConflict] that names the
-// first rule broken, or an [ErrInvalid] if the plan's group is malformed.
+// of each group that gains a pod, and the devices of each claim. The error is an
+// [ErrConflict] that names the first rule broken, or an [ErrInvalid] if the plan's
+// group or one of its claims is malformed.
 //
 // Check reads the rules directly and shares no code with any search. It does
 // not look at Constraints.Unsupported, which is the caller's to enforce.
@@ -42,21 +43,30 @@ func (s *Snapshot) Check(plan Plan) error {
 // Apply adds the pods of a plan to s as bound members, if Check accepts the
 // plan. Otherwise it returns Check's error and changes nothing.
 //
+// It reserves each claim for the pods that use it. One made from a Spec is stored
+// as "<pod>/<entry>" or "group/<group>/<entry>". A group's claims are Kept: remove
+// them when the group is gone.
+//
 // While a pod that the plan waits for is still there, Apply binds nothing. It
 // marks the victims as terminating, charges their budgets, and adds the plan's
-// pods as nominated, which holds their room against equal and lower priorities.
-// Apply the plan again once the wait is over, or decide afresh.
+// pods as nominated, which holds their room and their devices against equal and
+// lower priorities. Apply the plan again once the wait is over, or decide afresh.
 func (s *Snapshot) Apply(plan Plan) error {
-	pods, err := s.replay(plan)
+	c, err := s.replay(plan)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
-		s.reserve(plan, pods)
+		c.nominate()
+		s.reserve(plan, c.placed)
 		return nil
 	}
-	for _, pod := range pods {
+	for _, pod := range c.placed {
 		s.setPod(pod)
+	}
+	for _, used := range c.order {
+		claim := used.Claim
+		s.setClaim(&claim)
 	}
 	return nil
 }

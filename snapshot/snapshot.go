@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A Snapshot is the state of a cluster: its nodes, its pods and what is left.
+// A Snapshot is the state of a cluster: its nodes, pods and devices, and what is left.
 // The zero value is an empty cluster. Use Fork to copy one.
 //
 // Any number of goroutines may read a Snapshot, schedule against it and fork it
@@ -23,8 +23,10 @@ import (
 // pointers inside them. Neither those nor the objects that it returns may be
 // modified afterwards.
 type Snapshot struct {
-	handle //nolint:unused // package ledger reaches it through its promoted method
+	handle    //nolint:unused // package ledger reaches it through its promoted method
+	stockroom //nolint:unused // and package inventory this one
 
+	catalogue
 	budgets cow.Set[budgetEntry]
 }
 
@@ -64,7 +66,8 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 // Fork returns an independent copy of s in constant time. The two share their
 // memory, and each copies a piece when it first writes to it.
 func (s *Snapshot) Fork() *Snapshot {
-	fork := &Snapshot{budgets: s.budgets}
+	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets}
+	*fork.pools() = *s.pools()
 	ledger.Fork(fork, s)
 	return fork
 }
@@ -78,6 +81,7 @@ func (s *Snapshot) SetNode(node Node) error {
 	}
 	traits := fmt.Sprintf("%t %q %q", node.Unschedulable, node.Taints, node.Features)
 	s.write().SetNode(&node, node.Name, node.Labels, traits, node.Allocatable)
+	s.recount(node.Name)
 	return nil
 }
 
@@ -96,7 +100,7 @@ func (s *Snapshot) RemoveNode(name string) bool {
 // records a fact and checks no rule: the node may be overcommitted or missing.
 // A pending pod has an effect only if it has a NominatedNode.
 func (s *Snapshot) SetPod(pod Pod) error {
-	if err := pod.flaw().in("pod", pod.Namespace, pod.Name); err != nil {
+	if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 		return err
 	}
 	s.setPod(&pod)
@@ -109,10 +113,14 @@ func (s *Snapshot) setPod(pod *Pod) {
 }
 
 // Release removes a pod as RemovePod does, and then does what the cluster's
-// controllers would: it frees each claim that was reserved for that pod alone. It
+// controllers would: it takes the pod off its claims, and frees each that was
+// reserved for that pod alone. One that Apply made for the pod is removed. Release
 // is how to end a pod in a simulation, and how to take back one that Apply bound
 // or nominated.
-func (s *Snapshot) Release(namespace, name string) bool { return s.RemovePod(namespace, name) }
+func (s *Snapshot) Release(namespace, name string) bool {
+	s.unreserve(namespace, name)
+	return s.RemovePod(namespace, name)
+}
 
 // RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
@@ -165,7 +173,7 @@ func (s *Snapshot) Nodes() iter.Seq[*Node] {
 // overcommitted or missing. Nominated pods are not counted.
 func (s *Snapshot) Free(node, resource string) int64 {
 	slot, ok := s.read().Slot(node)
-	if !ok {
+	if !ok || resource == ledger.Devices {
 		return 0
 	}
 	return s.read().Resource(resource).Free(slot)

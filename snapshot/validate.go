@@ -3,6 +3,8 @@ package snapshot
 import (
 	"fmt"
 	"slices"
+
+	"github.com/muster/muster/internal/ledger"
 )
 
 // The largest group that is accepted.
@@ -58,6 +60,9 @@ func (f flaw) in(kind, namespace, name string) error {
 }
 
 func (r Resources) flaw(field string) flaw {
+	if _, ok := r[ledger.Devices]; ok {
+		return flawf(field, "has the reserved name %q", ledger.Devices)
+	}
 	var worst flaw // the first by name, so that the error does not depend on map order
 	for name, amount := range r {
 		if amount >= 0 {
@@ -94,7 +99,8 @@ func (l *Limit) validate(name string) error {
 	).in("limit", "", name)
 }
 
-func (p *Pod) flaw() flaw {
+// flaw passes over the specs in valid, as claimsFlaw does.
+func (p *Pod) flaw(valid map[*ClaimSpec]bool) flaw {
 	_, asksForSlots := p.Requests[Pods]
 	return first(
 		must(p.Name != "", "Name", "is empty"),
@@ -103,6 +109,8 @@ func (p *Pod) flaw() flaw {
 		p.Requests.flaw("Requests"),
 		p.Draws.flaw("Draws"),
 		p.Constraints.flaw(),
+		claimsFlaw(p.Claims, valid),
+		each("NominatedDevices", p.NominatedDevices, AllocatedDevice.flaw),
 	)
 }
 
@@ -195,13 +203,14 @@ func (g *PodGroup) Validate() error {
 	if g == nil {
 		return invalid("group", "", "is nil")
 	}
-	v := groupValidator{namespace: g.Namespace, groups: map[string]bool{}, pods: make(map[string]bool, len(g.Pods))}
+	v := groupValidator{namespace: g.Namespace, groups: map[string]bool{}, pods: make(map[string]bool, len(g.Pods)), specs: map[*ClaimSpec]bool{}}
 	return v.validate(g, 1)
 }
 
 type groupValidator struct {
 	namespace    string
 	groups, pods map[string]bool // the names seen so far
+	specs        map[*ClaimSpec]bool
 }
 
 func (v *groupValidator) validate(g *PodGroup, depth int) error {
@@ -219,6 +228,9 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		must(!composite || len(g.Pods)+len(g.Replicas) == 0, "Subgroups", "cannot stand beside Pods or Replicas"),
 		must(!composite || len(g.Topology.Segments) == 0, "Topology.Segments", "cannot stand beside Subgroups"),
 		must(!slices.Contains(g.Subgroups, nil), "Subgroups", "has a nil entry"),
+		must(len(g.Claims) == 0 || !composite && g.Name != "", "Claims", "need a group with a name and no subgroups"),
+		claimsFlaw(g.Claims, v.specs),
+		each("Claims", g.Claims, func(r ClaimRef) flaw { return must(r.Claim != "" || r.Spec != nil, "", "needs a Claim or a Spec") }),
 		g.Topology.flaw(),
 		each("Replicas", g.Replicas, func(r Replicas) flaw {
 			return first(must(r.Count >= 0, ".Count", "is negative"), must(r.Template.Name != "", ".Template.Name", "is empty"))
@@ -233,7 +245,11 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 	v.groups[g.Name] = true
 	for pod := range g.Members() {
 		f := first(
-			pod.flaw(),
+			pod.flaw(v.specs),
+			each("Claims", pod.Claims, func(r ClaimRef) flaw {
+				_, listed := g.claim(r.Name)
+				return must(listed || r.Claim != "" || r.Spec != nil, "", "needs a Claim, a Spec or an entry of its name in the group")
+			}),
 			must(pod.Rank != nil || len(g.Topology.Segments) == 0, "Rank", "is needed in a group with segments"),
 			must(!v.pods[pod.Name], "Name", "is used twice in the group"),
 			must(pod.Namespace == "" || pod.Namespace == v.namespace, "Namespace", "differs from that of its group"),

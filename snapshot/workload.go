@@ -16,7 +16,8 @@ type Workload struct {
 // Stamp returns a new group with the given name, made from a template of w.
 // So that any number of groups can be made from one template, its subgroups,
 // pods and replicas are renamed to "<name>-<name in the template>". The
-// group shares the template's maps, constraints and topology.
+// group shares the template's maps, constraints, claims and topology. A claim with
+// a Spec is made anew for each group or pod, and one with a name is common to all.
 func (w *Workload) Stamp(template, name string) (*PodGroup, error) {
 	if name == "" {
 		return nil, invalid(objectName("workload", w.Namespace, w.Name), "", "cannot stamp a group without a name")

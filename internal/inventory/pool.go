@@ -1,0 +1,226 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// An ID names a pool.
+type ID struct{ Driver, Name string }
+
+// Compare orders by driver and then by name.
+func (a ID) Compare(b ID) int {
+	if a.Driver != b.Driver {
+		return strings.Compare(a.Driver, b.Driver)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+// An Amount is so much of a counter of some Set, or of a capacity if Set is empty.
+type Amount struct {
+	Set, Name string
+	Value     int64
+}
+
+func (a Amount) compare(b Amount) int {
+	return cmp.Or(strings.Compare(a.Set, b.Set), strings.Compare(a.Name, b.Name))
+}
+
+// A Reach is the nodes that can use a device: those that pass Term and, unless
+// Node is empty, have that name.
+type Reach[T any] struct {
+	Node string
+	Term T
+	// Text is equal only for equal terms.
+	Text string
+}
+
+func (a Reach[T]) compare(b Reach[T]) int {
+	return cmp.Or(strings.Compare(a.Node, b.Node), strings.Compare(a.Text, b.Text))
+}
+
+// A Listing is a device as it is published.
+type Listing[D, T any] struct {
+	Name   string
+	Source *D
+	Reach  Reach[T]
+
+	Shareable, Tainted, Binds, Delayed bool
+	// Capacities are read only if the device is shareable.
+	Capacities, Counters []Amount
+}
+
+// A Pool is the devices of one pool, numbered in order of name. Only its memos
+// ever change, so it is shared by every fork until a slice is replaced.
+type Pool[D, T any] struct {
+	ID
+	// Flaw, if not empty, is why the pool is unusable. It then has only Zones.
+	Flaw    string
+	Devices []Device[D]
+	// Zones group the devices by reach, in order of node.
+	Zones []Zone[T]
+	// Limits are the counters, and then the capacities of each shareable device.
+	Limits []Amount
+	// Cells group the devices that are tied to each other by counter sets.
+	Cells [][]int
+
+	Shareable, Tainted, Binds, Delayed Set
+	// Lone has the devices that name a node, as do all that they share counters
+	// with. Far has those that neither name nor bind to a node, nor share counters
+	// with one that does.
+	Lone, Far Set
+
+	verdicts memo[verdict]
+	columns  memo[[][]string]
+}
+
+// A Device is one device of a pool.
+type Device[D any] struct {
+	Name   string
+	Source *D
+	Zone   int
+	Cell   int // NoCell if it draws on no counter
+	Draws  []Draw
+	// Its capacities are Limits[First:End], in order of name.
+	First, End int
+}
+
+// NoCell is the Cell of a device that draws on no counter.
+const NoCell = -1
+
+// A Draw is a positive amount of one of the pool's Limits.
+type Draw struct {
+	Limit  int
+	Amount int64
+}
+
+// A Zone is the devices that have one reach.
+type Zone[T any] struct {
+	Reach[T]
+	Devices Set
+}
+
+// NewPool compiles a pool, and keeps its arguments. No name may be repeated, and
+// the devices must draw only on the given counters.
+func NewPool[D, T any](id ID, counters []Amount, listings []Listing[D, T]) *Pool[D, T] {
+	slices.SortFunc(counters, Amount.compare)
+	slices.SortFunc(listings, func(a, b Listing[D, T]) int { return strings.Compare(a.Name, b.Name) })
+	n := len(listings)
+	p := &Pool[D, T]{ID: id, Devices: make([]Device[D], n), Zones: zones(listings, n), Limits: counters}
+	words := make(Set, 6*Words(n)) // side by side, since they are read together
+	for i, set := range []*Set{&p.Shareable, &p.Tainted, &p.Binds, &p.Delayed, &p.Lone, &p.Far} {
+		*set = words[i*Words(n) : (i+1)*Words(n)]
+	}
+	for i := range listings {
+		p.add(i, &listings[i], counters)
+	}
+	p.findCells(listings)
+	return p
+}
+
+// Unusable returns a pool without devices that is seen wherever the listings are.
+func Unusable[D, T any](id ID, flaw string, listings []Listing[D, T]) *Pool[D, T] {
+	return &Pool[D, T]{ID: id, Flaw: flaw, Zones: zones(listings, 0)}
+}
+
+func zones[D, T any](listings []Listing[D, T], devices int) []Zone[T] {
+	reaches := make([]Reach[T], len(listings))
+	for i := range listings {
+		reaches[i] = listings[i].Reach
+	}
+	slices.SortFunc(reaches, Reach[T].compare)
+	var zones []Zone[T]
+	for _, reach := range slices.CompactFunc(reaches, func(a, b Reach[T]) bool { return a.compare(b) == 0 }) {
+		zones = append(zones, Zone[T]{reach, NewSet(devices)})
+	}
+	return zones
+}
+
+func (p *Pool[D, T]) add(i int, l *Listing[D, T], counters []Amount) {
+	d := &p.Devices[i]
+	d.Name, d.Source, d.Cell = l.Name, l.Source, NoCell
+	d.Zone, _ = slices.BinarySearchFunc(p.Zones, l.Reach, func(z Zone[T], r Reach[T]) int { return z.compare(r) })
+	p.Zones[d.Zone].Devices.Add(i)
+	slices.SortFunc(l.Counters, Amount.compare)
+	for _, c := range l.Counters {
+		if limit, _ := slices.BinarySearchFunc(counters, c, Amount.compare); c.Value > 0 {
+			d.Draws = append(d.Draws, Draw{limit, c.Value})
+		}
+	}
+	d.First = len(p.Limits)
+	if l.Shareable {
+		slices.SortFunc(l.Capacities, Amount.compare)
+		p.Limits = append(p.Limits, l.Capacities...)
+	}
+	d.End = len(p.Limits)
+	p.Shareable.addIf(l.Shareable, i)
+	p.Tainted.addIf(l.Tainted, i)
+	p.Binds.addIf(l.Binds, i)
+	p.Delayed.addIf(l.Delayed, i)
+}
+
+func (s Set) addIf(ok bool, i int) {
+	if ok {
+		s.Add(i)
+	}
+}
+
+// findCells sets Cells, Lone and Far.
+func (p *Pool[D, T]) findCells(listings []Listing[D, T]) {
+	tied, firstUser := NewPartition(len(listings)), map[string]int{}
+	for i, d := range p.Devices {
+		for _, draw := range d.Draws {
+			if first, ok := firstUser[p.Limits[draw.Limit].Set]; ok {
+				tied.Merge(first, i)
+			} else {
+				firstUser[p.Limits[draw.Limit].Set] = i
+			}
+		}
+	}
+	for _, cell := range tied.Groups() {
+		node := listings[cell[0]].Reach.Node
+		oneNode := !slices.ContainsFunc(cell, func(i int) bool { return listings[i].Reach.Node != node })
+		binds, draws := slices.ContainsFunc(cell, p.Binds.Has), len(p.Devices[cell[0]].Draws) > 0
+		for _, i := range cell {
+			p.Lone.addIf(oneNode && node != "", i)
+			p.Far.addIf(oneNode && node == "" && !binds, i)
+			if draws {
+				p.Devices[i].Cell = len(p.Cells)
+			}
+		}
+		if draws {
+			p.Cells = append(p.Cells, cell)
+		}
+	}
+}
+
+// Find returns the number of a device.
+func (p *Pool[D, T]) Find(name string) (int, bool) {
+	return sort.Find(len(p.Devices), func(i int) int { return strings.Compare(name, p.Devices[i].Name) })
+}
+
+// ZonesOf returns the zones that name a node, or with "" those that name none.
+func (p *Pool[D, T]) ZonesOf(node string) []Zone[T] {
+	first := sort.Search(len(p.Zones), func(i int) bool { return p.Zones[i].Node >= node })
+	end := first
+	for end < len(p.Zones) && p.Zones[end].Node == node {
+		end++
+	}
+	return p.Zones[first:end]
+}
+
+// nodes returns the nodes that the zones name.
+func (p *Pool[D, T]) nodes() (names []string) {
+	for _, z := range p.Zones {
+		if z.Node != "" && (len(names) == 0 || names[len(names)-1] != z.Node) {
+			names = append(names, z.Node)
+		}
+	}
+	return names
+}
+
+// wide reports whether p can be seen from a node that it does not name, or ties
+// nodes together.
+func (p *Pool[D, T]) wide() bool { return len(p.ZonesOf("")) > 0 || p.Lone.Len() < len(p.Devices) }
