@@ -45,10 +45,11 @@ type Result struct {
 }
 
 // Condition returns the PodGroupScheduled condition that the result calls for.
-// A group that is Waiting was not attempted, and gets none.
+// A group that is Waiting was not attempted, and gets none. As in Kubernetes, it
+// is false while the plan waits for other pods to go.
 func (r Result) Condition() (snapshot.Condition, bool) {
 	c := snapshot.Condition{Type: snapshot.PodGroupScheduled, Reason: string(Unschedulable), Message: r.Explanation.Message}
-	if r.Verdict == Scheduled {
+	if r.Verdict == Scheduled && len(r.Plan.WaitFor) == 0 {
 		c.Status, c.Reason = true, string(Scheduled)
 	}
 	return c, r.Verdict != Waiting

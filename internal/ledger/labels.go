@@ -57,6 +57,9 @@ func (c *Column) Of(slot Slot) Label { return c.labels.Get(int(slot)) }
 // names.
 func (t *Table) PerNode(c *Column) bool { return c.values == len(t.members(everywhere)) }
 
+// OnAll reports whether every node has a label in c.
+func (t *Table) OnAll(c *Column) bool { return c.nodes == len(t.members(everywhere)) }
+
 // Label returns the number of a label, or NoLabel if no node has it.
 func (t *Table) Label(key, value string) Label {
 	found, _ := t.labelIDs.Get(labelName{key: key, value: value})

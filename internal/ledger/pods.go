@@ -96,6 +96,7 @@ func (s *Store[N, P]) AddPod(pod *P, record PodRecord) {
 		s.charge(r.Slot, record.Requests, record.Draws, 1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot))
 		*tenants = append(slices.Clip(*tenants), Tenant[P]{pod, record.Priority})
+		s.countTier(record.Priority, 1)
 	}
 	s.pods.Put(s.owner, r)
 	for _, tag := range record.Tags {
@@ -109,6 +110,7 @@ func (s *Store[N, P]) RemovePod(r Resident[P], record PodRecord) {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot))
 		*tenants = slices.DeleteFunc(slices.Clone(*tenants), func(t Tenant[P]) bool { return t.Pod == r.Pod })
+		s.countTier(record.Priority, -1)
 	}
 	s.pods.Delete(s.owner, r)
 	for _, tag := range record.Tags {

@@ -15,6 +15,7 @@ type Store[N, P any] struct {
 
 	nodes      cow.Vec[*N]          // by Slot
 	tenants    cow.Vec[[]Tenant[P]] // by Slot; a list is replaced, never modified
+	tiers      cow.Set[tier]
 	pods       cow.Set[Resident[P]]
 	tagged     cow.Set[Tagged[P]]
 	namespaces cow.Set[named[map[string]string]]

@@ -41,7 +41,8 @@ func (p *Problem) ByKeys(keys []string) Partition {
 	return Partition{Of: func(slot ledger.Slot) Part { return parts[slot] }}
 }
 
-func byNode() Partition {
+// ByNode returns the partition in which each node is alone.
+func ByNode() Partition {
 	return Partition{func(slot ledger.Slot) Part { return Part(slot + 1) }, true}
 }
 

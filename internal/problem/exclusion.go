@@ -110,14 +110,14 @@ func (p *Problem) compileHostPorts() {
 	for _, o := range distinct(p, func(s *Shape) []snapshot.HostPort { return s.Pod.Constraints.HostPorts }) {
 		reason := Reason{RuleHostPort, strconv.Itoa(int(o.rule.Port))}
 		clashes := func(pod *snapshot.Pod) bool { return slices.ContainsFunc(constraintsOf(pod).HostPorts, o.rule.Clashes) }
-		taken := count(byNode(), p.nominated(clashes))
+		taken := count(ByNode(), p.nominated(clashes))
 		for t := range p.store.Tagged(ledger.Listener, reason.Subject) {
 			if clashes(t.Pod) {
 				taken.add(t.Slot, 1)
 			}
 		}
 		p.bar(reason, o.owners, taken)
-		p.exclude(reason, byNode(), o.owners, p.shapesMatching(clashes))
+		p.exclude(reason, ByNode(), o.owners, p.shapesMatching(clashes))
 	}
 }
 
@@ -125,7 +125,7 @@ func (p *Problem) compileVolumes() {
 	for _, o := range distinct(p, func(s *Shape) []string { return s.volumes }) {
 		reason := Reason{RuleVolume, o.rule}
 		p.bar(reason, o.owners, count(allAsOne(), p.tagged(ledger.Mounter, ledger.Qualify(p.Source.Namespace, o.rule))))
-		p.bar(reason, o.owners, count(byNode(), p.nominated(func(pod *snapshot.Pod) bool { return p.mounts(pod, o.rule) })))
+		p.bar(reason, o.owners, count(ByNode(), p.nominated(func(pod *snapshot.Pod) bool { return p.mounts(pod, o.rule) })))
 		p.exclude(reason, allAsOne(), o.owners, o.owners)
 	}
 }

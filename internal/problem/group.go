@@ -29,6 +29,7 @@ type Group struct {
 
 	listed    []member // in order of name
 	leaves    []*snapshot.PodGroup
+	names     map[string]bool // of the group and its subgroups
 	shapes    []prototype
 	resources []string // all that the pods request, in order
 	// varying are the label keys on which pods of one shape differ.
@@ -36,8 +37,8 @@ type Group struct {
 	// private are the exclusive volumes that were left out of the shapes because
 	// only one member uses them.
 	private []string
-	// claimsBound is set if a listed pod has a node, which the snapshot must confirm.
-	claimsBound bool
+	// saysBound is set if a listed pod has a node, which the snapshot must confirm.
+	saysBound bool
 }
 
 // An Unsupported is a constraint and the first pod that has it.
@@ -53,6 +54,8 @@ type member struct {
 type setting struct {
 	bound   map[string][]resident // members, by the name of their group
 	settled map[string]bool       // listed pods that are no longer pending
+	// nominated has the node of each listed pod that the snapshot nominates anew.
+	nominated map[string]string
 	// Other pods' selectors and the caller's filter may tell members apart.
 	selectors []snapshot.Selector
 	labels    []string
@@ -69,13 +72,14 @@ func Prepare(source *snapshot.PodGroup) (*Group, error) {
 	if err := source.Validate(); err != nil {
 		return nil, err
 	}
-	g := &Group{Source: source}
+	g := &Group{Source: source, names: map[string]bool{}}
 	g.list(source, new(snapshot.Constraints))
 	slices.SortFunc(g.listed, func(a, b member) int { return strings.Compare(a.pod.Name, b.pod.Name) })
 	return g.build(setting{})
 }
 
 func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
+	g.names[group.Name] = true
 	for _, sub := range group.Subgroups {
 		g.list(sub, none)
 	}
@@ -95,19 +99,23 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 		if pod.Constraints == nil {
 			pod.Constraints = none
 		}
-		g.claimsBound = g.claimsBound || pod.Node != ""
+		g.saysBound = g.saysBound || pod.Node != ""
 		g.listed = append(g.listed, member{pod, group})
 	}
 }
 
 // build returns a new Group for the same pods in the given setting.
 func (g *Group) build(in setting) (*Group, error) {
-	built := &Group{Source: g.Source, listed: g.listed, leaves: g.leaves, claimsBound: g.claimsBound}
+	built := &Group{Source: g.Source, listed: g.listed, leaves: g.leaves, names: g.names, saysBound: g.saysBound}
 	pending := make([]member, 0, len(g.listed))
 	seen := map[string]bool{}
 	for _, m := range g.listed {
 		if m.pod.Node != "" || m.pod.Terminating || in.settled[m.pod.Name] {
 			continue
+		}
+		if node, ok := in.nominated[m.pod.Name]; ok {
+			pod := *m.pod
+			pod.NominatedNode, m.pod = node, &pod
 		}
 		pending = append(pending, m)
 		for _, constraint := range m.pod.Constraints.Unsupported {
@@ -132,21 +140,20 @@ func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, erro
 			in.bound[leaf.Name] = append(in.bound[leaf.Name], m.Resident)
 		}
 	}
-	var err error
-	if in.settled, err = g.settled(s); err != nil {
+	if err := g.reconcile(s, &in); err != nil {
 		return nil, err
 	}
-	if len(in.bound)+len(in.settled)+len(in.selectors)+len(in.contested) == 0 &&
+	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 &&
 		!slices.ContainsFunc(labels, func(key string) bool { return g.varying[key] }) {
 		return g, nil
 	}
 	return g.build(in)
 }
 
-// settled finds the listed pods that the snapshot has as bound or terminating.
-// The two sorted lists leapfrog, so it takes a few lookups and not one for each
-// pod.
-func (g *Group) settled(s *store) (settled map[string]bool, err error) {
+// reconcile finds the listed pods that the snapshot has as bound, terminating or
+// nominated. The two sorted lists leapfrog, so it takes a few lookups and not one
+// for each pod.
+func (g *Group) reconcile(s *store, in *setting) error {
 	for rest := g.listed; len(rest) > 0; {
 		known, ok := s.NextPod(g.Source.Namespace, rest[0].pod.Name)
 		if !ok {
@@ -156,27 +163,29 @@ func (g *Group) settled(s *store) (settled map[string]bool, err error) {
 		if rest = rest[i:]; !found {
 			continue
 		}
+		if in.settled == nil {
+			in.settled, in.nominated = map[string]bool{}, map[string]string{}
+		}
 		switch pod := rest[0].pod; {
 		case pod.UID != "" && known.Pod.UID != "" && pod.UID != known.Pod.UID:
-			return nil, g.podError(pod.Name, "UID", "differs from that of the snapshot's pod of this name")
+			return g.podError(pod.Name, "UID", "differs from that of the snapshot's pod of this name")
 		case known.Pod.Node != "" && known.Pod.Group != pod.Group:
-			return nil, g.podError(pod.Name, "Name", "is that of a bound pod outside the group")
+			return g.podError(pod.Name, "Name", "is that of a bound pod outside the group")
 		case known.Pod.Node != "" || known.Pod.Terminating:
-			if settled == nil {
-				settled = map[string]bool{}
-			}
-			settled[pod.Name] = true
+			in.settled[pod.Name] = true
+		case known.Pod.NominatedNode != "" && known.Pod.NominatedNode != pod.NominatedNode:
+			in.nominated[pod.Name] = known.Pod.NominatedNode
 		}
 		rest = rest[1:]
 	}
-	if g.claimsBound {
+	if g.saysBound {
 		for _, m := range g.listed {
-			if m.pod.Node != "" && !settled[m.pod.Name] {
-				return nil, g.podError(m.pod.Name, "Node", "is set, but the snapshot does not have the pod as bound")
+			if m.pod.Node != "" && !in.settled[m.pod.Name] {
+				return g.podError(m.pod.Name, "Node", "is set, but the snapshot does not have the pod as bound")
 			}
 		}
 	}
-	return settled, nil
+	return nil
 }
 
 // foreignSelectors returns the selectors of other pods that might match only

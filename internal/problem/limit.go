@@ -16,8 +16,9 @@ type Limit struct {
 	// Amounts, by shape, is what one pod adds to the sum.
 	Amounts []int64
 
-	room  map[Part]int64 // before the placement
-	taken *counter
+	resource string
+	room     map[Part]int64 // before the placement
+	taken    *counter
 }
 
 // Room returns how much more the domain of a node, which must be in one, takes.
@@ -84,7 +85,7 @@ func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
 	parts, column := make([]Part, p.Table.Slots()), p.Table.Resource(f.resource)
 	l := &Limit{
 		Partition: Partition{Of: func(slot ledger.Slot) Part { return parts[slot] }},
-		Amounts:   make([]int64, len(p.Shapes)), room: map[Part]int64{},
+		Amounts:   make([]int64, len(p.Shapes)), resource: f.resource, room: map[Part]int64{},
 	}
 	for i, domain := range p.Cluster.Split(f.keys...) {
 		most, limited := f.maxAround(p.Node(domain.Nodes()[0]).Labels)

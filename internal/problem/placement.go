@@ -18,6 +18,8 @@ type Placement struct {
 	*Scratch
 	ofLot []int      // pods placed, by lot
 	units []progress // by unit
+	// patterns, if it is kept, has the pods of each shape on each touched node.
+	patterns map[ledger.Slot][]int
 }
 
 type progress struct {
@@ -43,7 +45,7 @@ func newPlacement(p *Problem, scratch *Scratch) Placement {
 	if missing := p.Table.Slots() - len(scratch.rowOf); missing > 0 {
 		scratch.rowOf = append(scratch.rowOf, make([]int32, missing)...)
 	}
-	return Placement{scratch, make([]int, len(p.Lots)), make([]progress, len(p.Units))}
+	return Placement{Scratch: scratch, ofLot: make([]int, len(p.Lots)), units: make([]progress, len(p.Units))}
 }
 
 // Release leaves the Scratch ready for another problem. It ends the use of p.
@@ -97,6 +99,13 @@ func (p *Problem) takenFrom(slot ledger.Slot) []int64 {
 	return p.taken[max(end-len(p.Resources), 0):end]
 }
 
+// KeepPatterns makes Pattern work from now on. The placement must be empty.
+func (p *Problem) KeepPatterns() { p.patterns = map[ledger.Slot][]int{} }
+
+// Pattern returns the pods of each shape on a node, until the next step. It may be
+// nil if there are none.
+func (p *Problem) Pattern(slot ledger.Slot) []int { return p.patterns[slot] }
+
 // Put takes a step, which the node must have room for.
 func (p *Problem) Put(step Step) {
 	if !p.IsTouched(step.Slot) {
@@ -123,6 +132,12 @@ func (p *Problem) account(step Step, n int) {
 	taken := p.takenFrom(step.Slot)
 	for r, request := range p.Shapes[step.Lot.Shape].Requests {
 		taken[r] += request * int64(n)
+	}
+	if p.patterns != nil {
+		if p.patterns[step.Slot] == nil {
+			p.patterns[step.Slot] = make([]int, len(p.Shapes))
+		}
+		p.patterns[step.Slot][step.Lot.Shape] += n
 	}
 	p.Note(step.Lot.Shape, step.Slot, n)
 	p.ofLot[step.Lot.ID] += n

@@ -64,6 +64,10 @@ type Options struct {
 	// labels it reads only FilterLabels.
 	Filter       func(*snapshot.Pod, *snapshot.Node) bool
 	FilterLabels []string
+	// Enforced are the unsupported constraints that are no error.
+	Enforced []string
+	// Unordered leaves out required affinity and hard spread.
+	Unordered bool
 	// Scratch is reused from one problem to the next; see [Problem.Release].
 	Scratch *Scratch
 }
@@ -76,6 +80,9 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	p := &Problem{Table: &s.Table, snap: snap, store: s, nominees: g.nominees(s)}
 	var err error
 	if p.Group, err = g.in(s, p.nominees, options.FilterLabels); err != nil {
+		return nil, err
+	}
+	if err := p.checkSupport(options.Enforced); err != nil {
 		return nil, err
 	}
 	if p.Root == nil {
@@ -95,12 +102,26 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	p.compileRequests()
 	p.compileAdmission(options.Filter)
 	p.compileExclusions()
-	p.compileAffinities()
-	p.compileSpreads()
+	if !options.Unordered {
+		p.compileAffinities()
+		p.compileSpreads()
+	}
 	p.compileLimits()
 	p.compilePreferences()
 	p.Placement = newPlacement(p, options.Scratch)
 	return p, nil
+}
+
+func (p *Problem) checkSupport(enforced []string) error {
+	for _, u := range p.Unsupported {
+		if !slices.Contains(enforced, u.Constraint) {
+			return &snapshot.Error{
+				Code: snapshot.ErrUnsupported, Object: p.Object("pod", u.Pod),
+				Detail: fmt.Sprintf("the constraint %q is not supported", u.Constraint),
+			}
+		}
+	}
+	return nil
 }
 
 // checkPins makes sure that the bound members of each unit name one domain.

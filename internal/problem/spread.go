@@ -129,7 +129,7 @@ func (p *Problem) compileSpreads() {
 			continue
 		}
 		s.TooFew = len(s.Domains) < o.rule.MinDomains
-		s.nominees = count(byNode(), p.nominated(counts))
+		s.nominees = count(ByNode(), p.nominated(counts))
 		s.Nominees = Partition{Of: func(slot ledger.Slot) Part { return Part(s.nominees.at(slot)) }}
 		s.withCount, s.pods.moved = map[int64]int{}, s.moved
 		for i, domain := range s.Domains {

@@ -21,9 +21,9 @@ func (s *Search) DomainsOf(u *problem.Unit, scope *ledger.Domain) []*ledger.Doma
 	return nil
 }
 
-// Pinned returns those of the domains, each of which must be within one of the
+// pinned returns those of the domains, each of which must be within one of the
 // group's required key, that agree with its bound members.
-func (s *Search) Pinned(domains []*ledger.Domain) []*ledger.Domain {
+func (s *Search) pinned(domains []*domain) []*domain {
 	if len(s.Root.Bound) == 0 {
 		return domains
 	}
@@ -87,6 +87,9 @@ func (s *Search) slotsOf(names []string) (slots []ledger.Slot) {
 }
 
 func (s *Search) scoreDomain(u *unit, d *domain) int64 {
+	if s.guide != nil {
+		return s.guide.Domain(u, d)
+	}
 	if s.policy.ScoreDomain == nil {
 		return -int64(d.Room())
 	}

@@ -8,9 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/tiny"
-	"github.com/muster/muster/snapshot"
 )
 
 var seeds = flag.Uint64("seeds", 40, "number of seeded cases of each kind")
@@ -27,14 +25,14 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 		c := tiny.Decode(data)
 		snap, err := c.Snapshot()
 		require.NoError(t, err)
-		group, err := problem.Prepare(c.Group)
+		group, err := Prepare(c.Group)
 		require.NoError(t, err)
-		p, err := group.Compile(snap, problem.Options{})
-		if err != nil || p.Root == nil {
+		s, err := NewEngine(Config{}).Open(snap, group, budget.New(context.Background(), 1e8))
+		if err != nil || s.Root == nil {
 			t.Skip("nothing to search")
 		}
 
-		s, most := New(p, Policy{}, budget.New(context.Background(), 1e8), new(Scratch)), 0
+		var most int
 		for _, d := range s.DomainsOf(s.Root, s.Cluster) {
 			bound := min(s.holdsRoot(d).supply(s.Root, 1).pods, s.totalsAllow(s.Root, 1, d))
 			m := s.newModel(d, nil)
@@ -44,7 +42,7 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 				continue
 			}
 			m.realize(found)
-			require.NoError(t, snap.Check(snapshot.Plan{Group: c.Group, Bindings: s.Bindings()}))
+			require.NoError(t, snap.Check(s.Plan()))
 			require.LessOrEqual(t, s.Placed(s.Root), bound)
 			most = max(most, s.Placed(s.Root))
 			s.Undo(0)

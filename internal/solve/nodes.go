@@ -14,7 +14,7 @@ import (
 func (s *Search) fillLot(lot *problem.Lot, d *domain, most int) {
 	shape := &s.Shapes[lot.Shape]
 	switch {
-	case !shape.Indifferent() || shape.Coupled() || s.policy.ScoreNode != nil:
+	case !shape.Indifferent() || shape.Coupled() || s.policy.ScoreNode != nil || s.guide != nil:
 		s.fillRanked(lot, d.Nodes(), most)
 	case s.policy.Roomiest:
 		s.fillRoomiest(lot, d, most)

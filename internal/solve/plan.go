@@ -28,8 +28,12 @@ type seat struct {
 	first, count int32
 }
 
-// Bindings returns the placement as the bindings of a plan.
-func (s *Search) Bindings() []snapshot.Binding {
+// Plan returns the placement as a plan.
+func (s *Search) Plan() snapshot.Plan {
+	return snapshot.Plan{Group: s.Source, Bindings: s.bindings()}
+}
+
+func (s *Search) bindings() []snapshot.Binding {
 	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), seats: make([][]seat, len(s.Lots))}
 	steps := make([]int, len(s.Lots))
 	for _, step := range s.Steps() {

@@ -94,6 +94,9 @@ func (d *decision) greedyIsClosest() bool {
 	if len(u.Lots) != 1 || d.Shapes[u.Lots[0].Shape].Coupled() || u.Balanced || !slices.Equal(u.Levels[:len(u.Preferred)], u.Preferred) {
 		return false
 	}
+	if slices.ContainsFunc(u.Preferred, func(key string) bool { return !d.Table.OnAll(d.Table.Column(key)) }) {
+		return false // a node without the label counts as a domain, and is tried last
+	}
 	wider := d.cost[:len(u.Preferred)-1]
 	return len(wider) == 0 || len(u.Bound) == 0 && wider.ideal()
 }

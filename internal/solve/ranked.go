@@ -9,16 +9,16 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// An option is a node with room for a pod. The pod's own preferences rank it
-// first, then the policy, then its name.
+// An option is a node with room for a pod. A guide ranks it first, then the pod's
+// own preferences, then the policy, then its name.
 type option struct {
-	slot          ledger.Slot
-	name          string
-	points, score int64
+	slot                    ledger.Slot
+	name                    string
+	guidance, points, score int64
 }
 
 func (a option) beats(b option) bool {
-	if order := cmp.Or(cmp.Compare(a.points, b.points), cmp.Compare(a.score, b.score)); order != 0 {
+	if order := cmp.Or(cmp.Compare(a.guidance, b.guidance), cmp.Compare(a.points, b.points), cmp.Compare(a.score, b.score)); order != 0 {
 		return order > 0
 	}
 	return a.name < b.name
@@ -115,6 +115,8 @@ func (s *Search) buckets(shape int, nodes []ledger.Slot) []*bucket {
 func (s *Search) option(shape int, slot ledger.Slot) option {
 	o := option{slot: slot, name: s.Table.Name(slot), points: s.Shapes[shape].OwnPoints(slot)}
 	switch {
+	case s.guide != nil:
+		o.guidance = s.guide.Node(shape, slot, s.Pattern(slot))
 	case s.policy.ScoreNode != nil:
 		before := s.Taken(slot)
 		after := ledger.Taken{Resources: s.Resources, Amounts: append(s.scratch.amounts[:0], s.Shapes[shape].Requests...)}

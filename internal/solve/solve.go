@@ -41,7 +41,9 @@ type Policy struct {
 // A Search works on the placement of one problem.
 type Search struct {
 	*problem.Problem
+	engine *Engine
 	policy Policy
+	guide  Guide
 	meter  *budget.Meter
 	manner manner
 
@@ -49,22 +51,7 @@ type Search struct {
 	lightest map[*unit][][]problem.Demand
 	levels   map[string]problem.Partition
 
-	scratch *Scratch
-}
-
-// Scratch is memory that grows with the plan, kept from one search to the next.
-// The zero value is ready to use.
-type Scratch struct {
-	Problem problem.Scratch
-
-	fits    []fit
-	seats   []seat
-	amounts []int64
-}
-
-// New returns a search of p, which must have a Root and an empty placement.
-func New(p *problem.Problem, policy Policy, meter *budget.Meter, scratch *Scratch) *Search {
-	return &Search{Problem: p, policy: policy, meter: meter, scratch: scratch}
+	scratch *scratch
 }
 
 // replay takes steps that were valid from the same placement before.

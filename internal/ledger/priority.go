@@ -1,0 +1,47 @@
+package ledger
+
+import (
+	"iter"
+	"math"
+)
+
+// A tier is the number of bound pods that have one priority.
+type tier struct {
+	priority int32
+	pods     int
+}
+
+func (a tier) Less(b tier) bool { return a.priority < b.priority }
+
+func (s *Store[N, P]) countTier(priority int32, pods int) {
+	t, _ := s.tiers.Get(tier{priority: priority})
+	if t = (tier{priority, t.pods + pods}); t.pods == 0 {
+		s.tiers.Delete(s.owner, t)
+	} else {
+		s.tiers.Put(s.owner, t)
+	}
+}
+
+// Priorities yields those of the bound pods, each once, in rising order.
+func (s *Store[N, P]) Priorities() iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for t := range s.tiers.From(tier{priority: math.MinInt32}) {
+			if !yield(t.priority) {
+				return
+			}
+		}
+	}
+}
+
+// Allocatable returns how much of r a node has for pods in all.
+func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }
+
+// In returns d as a domain of another table, which must have the same nodes in
+// the same slots, as a fork does in which only pods have changed.
+func (d *Domain) In(t *Table) *Domain {
+	other := *d
+	if other.table = t; d.parent != nil {
+		other.parent = d.parent.In(t)
+	}
+	return &other
+}

@@ -1,0 +1,101 @@
+package problem
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// fixed reports whether no eviction can change the outcome of a test.
+func (t *test) fixed() bool {
+	return t.Rule == RuleNodeAffinity || t.Rule == RuleTaint || t.Rule == RuleFeature || t.Rule == RuleFilter || t.Reason == Reason{Rule: RuleVolume}
+}
+
+// Suits reports whether a node passes the tests of a shape that no eviction can
+// change.
+func (p *Problem) Suits(shape int, slot ledger.Slot) bool {
+	tests := p.Shapes[shape].tests
+	for i := range tests {
+		if tests[i].fixed() && !tests[i].passes(slot) {
+			return false
+		}
+	}
+	return true
+}
+
+// MostOnNode returns how many pods of a shape can share a node that has no others.
+func (p *Problem) MostOnNode(shape int) int {
+	s := &p.Shapes[shape]
+	if slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return e.Left[shape] && e.Right[shape] }) {
+		return 1
+	}
+	return s.Count
+}
+
+// Plain reports whether running pods matter only for the room that they take.
+func (p *Problem) Plain() bool {
+	for i := range p.Shapes {
+		s := &p.Shapes[i]
+		if s.Coupled() || slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed() }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Ordered reports whether some pod has a required affinity or a hard spread.
+func (p *Problem) Ordered() bool {
+	return slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+		c := s.Pod.Constraints
+		return len(c.Affinity) > 0 || slices.ContainsFunc(c.Spread, func(spread snapshot.Spread) bool { return !spread.Soft })
+	})
+}
+
+// Blocks reports whether a running pod keeps a shape off its node.
+func (p *Problem) Blocks(pod *snapshot.Pod, shape int, slot ledger.Slot) bool {
+	labels := p.Node(slot).Labels
+	return p.clashes(pod, shape) || p.repels(pod, shape, func(key string) bool {
+		_, ok := labels[key]
+		return ok
+	})
+}
+
+func (p *Problem) clashes(pod *snapshot.Pod, shape int) bool {
+	s := &p.Shapes[shape]
+	return slices.ContainsFunc(s.Pod.Constraints.HostPorts, func(port snapshot.HostPort) bool {
+		return slices.ContainsFunc(constraintsOf(pod).HostPorts, port.Clashes)
+	}) || slices.ContainsFunc(s.volumes, func(claim string) bool { return p.mounts(pod, claim) })
+}
+
+// repels reports whether anti-affinity by one of the keys parts a pod from a shape.
+func (p *Problem) repels(pod *snapshot.Pod, shape int, keys func(string) bool) bool {
+	from := func(owner, other *snapshot.Pod) bool {
+		return slices.ContainsFunc(constraintsOf(owner).AntiAffinity, func(t snapshot.PodTerm) bool {
+			return keys(t.TopologyKey) && p.snap.Selects(t, owner.Namespace, other)
+		})
+	}
+	return from(pod, p.Shapes[shape].Pod) || from(p.Shapes[shape].Pod, pod)
+}
+
+// Sustains reports whether a shape's affinity or spread counts a running pod, so
+// that evicting it may do the shape harm.
+func (p *Problem) Sustains(pod *snapshot.Pod, shape int) bool {
+	c := p.Shapes[shape].Pod.Constraints
+	return len(c.Affinity) > 0 && p.selecting(p.Source.Namespace, c.Affinity...)(pod) ||
+		slices.ContainsFunc(c.Spread, func(s snapshot.Spread) bool {
+			return !s.Soft && pod.Namespace == p.Source.Namespace && s.Selector.Matches(pod.Labels)
+		})
+}
+
+// Meddles reports whether a running pod may matter to a shape for more than the
+// room that it takes.
+func (p *Problem) Meddles(pod *snapshot.Pod, shape int) bool {
+	return p.clashes(pod, shape) || p.repels(pod, shape, func(string) bool { return true }) || p.Sustains(pod, shape) ||
+		slices.ContainsFunc(p.Limits, func(l *Limit) bool { return l.Amounts[shape] > 0 && pod.Consumes(l.resource) > 0 })
+}
+
+// Owns reports whether a pod is a member of the group.
+func (g *Group) Owns(pod *snapshot.Pod) bool {
+	return pod.Group != "" && pod.Namespace == g.Source.Namespace && g.names[pod.Group]
+}

@@ -1,0 +1,108 @@
+package solve
+
+import (
+	"context"
+	"sync"
+
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/snapshot"
+)
+
+// An Engine is what lies behind a gang.Solver. Its fields are unexported so that
+// the public type can be defined as it, and package preempt can convert back.
+type Engine struct {
+	config  Config
+	scratch sync.Pool // of *scratch
+}
+
+// A Config is a solver's options in the form that searches use.
+type Config struct {
+	Problem problem.Options
+	Policy  Policy
+	// Domains, if not nil, lists the domains in which the group may start.
+	Domains func(*Search) ([]*ledger.Domain, error)
+	Budget  int64
+}
+
+// NewEngine returns an engine.
+func NewEngine(config Config) *Engine { return &Engine{config: config} }
+
+// Meter returns a meter with the budget of one decision.
+func (e *Engine) Meter(ctx context.Context) *budget.Meter { return budget.New(ctx, e.config.Budget) }
+
+// A Prepared is what lies behind a gang.Prepared, for the same reason.
+type Prepared struct{ group *problem.Group }
+
+// Prepare prepares a group.
+func Prepare(group *snapshot.PodGroup) (*Prepared, error) {
+	g, err := problem.Prepare(group)
+	if err != nil {
+		return nil, err
+	}
+	return &Prepared{g}, nil
+}
+
+// Source returns the group that was prepared, or nil if p is nil or zero.
+func (p *Prepared) Source() *snapshot.PodGroup {
+	if p == nil || p.group == nil {
+		return nil
+	}
+	return p.group.Source
+}
+
+// scratch is memory that grows with the plan, kept from one search to the next.
+type scratch struct {
+	problem problem.Scratch
+
+	fits    []fit
+	seats   []seat
+	amounts []int64
+}
+
+// Open returns a search for a group on a snapshot. Only if its problem has a Root
+// is there anything to search for.
+func (e *Engine) Open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Meter) (*Search, error) {
+	return e.open(snap, group, meter, e.config.Problem)
+}
+
+// OpenUnordered is Open without required affinity and spread. They are the only
+// rules that can fail because a pod was taken away.
+func (e *Engine) OpenUnordered(snap *snapshot.Snapshot, group *Prepared, meter *budget.Meter) (*Search, error) {
+	options := e.config.Problem
+	options.Unordered = true
+	return e.open(snap, group, meter, options)
+}
+
+func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Meter, options problem.Options) (*Search, error) {
+	if snap == nil || group.Source() == nil {
+		return nil, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot and a prepared group"}
+	}
+	memory, ok := e.scratch.Get().(*scratch)
+	if !ok {
+		memory = new(scratch)
+	}
+	options.Scratch = &memory.problem
+	p, err := group.group.Compile(snap, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Search{Problem: p, engine: e, policy: e.config.Policy, meter: meter, scratch: memory}, nil
+}
+
+// Close ends the use of s and keeps its scratch for another search. It must not
+// be deferred: scratch that a hook's panic left half written has to be dropped.
+func (s *Search) Close() {
+	s.Release()
+	s.engine.scratch.Put(s.scratch)
+}
+
+// Domains returns the domains in which the group may start.
+func (s *Search) Domains() ([]*ledger.Domain, error) {
+	if list := s.engine.config.Domains; list != nil {
+		domains, err := list(s)
+		return s.pinned(domains), err
+	}
+	return s.DomainsOf(s.Root, s.Cluster), nil
+}

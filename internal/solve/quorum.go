@@ -1,0 +1,94 @@
+package solve
+
+import (
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/ilp"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+)
+
+// A Guide ranks nodes and domains in place of the caller's policy, and before the
+// pods' own preferences. The higher score wins.
+type Guide interface {
+	// Node is given the pods of each shape that the node has so far.
+	Node(shape int, slot ledger.Slot, pattern []int) int64
+	Domain(u *problem.Unit, d *ledger.Domain) int64
+}
+
+// Follow makes the greedy placement go by a guide.
+func (s *Search) Follow(guide Guide) {
+	s.guide = guide
+	s.KeepPatterns()
+}
+
+// Start looks for any placement in d that reaches the quorum, with few pods beyond
+// it. After Yes that is the problem's placement, which otherwise is empty.
+func (s *Search) Start(d *ledger.Domain) budget.Answer {
+	s.Undo(0)
+	if s.totalsAllow(s.Root, 1, d) < max(s.Root.Least, 1) {
+		return budget.No
+	}
+	for _, easiestFirst := range []bool{false, true} {
+		s.manner = manner{lean: true, easiestFirst: easiestFirst}
+		if s.settle(s.Root, d); s.started(s.Root) {
+			return budget.Yes
+		}
+		s.Undo(0)
+		if !easiestFirst && s.holdsRoot(d).supply(s.Root, 1).pods == 0 {
+			return budget.No
+		}
+	}
+	if s.meter.Left() == 0 {
+		return budget.Unknown
+	}
+	m := s.newModel(d, nil)
+	m.AtLeast(m.pods, 1)
+	found, proved := m.maximize(m.pods.Times(-1), -int64(s.Root.Size))
+	switch {
+	case found != nil:
+		m.realize(found)
+		return budget.Yes
+	case proved:
+		return budget.No
+	default:
+		return budget.Unknown
+	}
+}
+
+// An Outline is an integer program of which every placement in a domain is a
+// point. It leaves to its user what each node holds, beyond its total room.
+type Outline struct {
+	*ilp.Model
+	Nodes []OutlineNode
+}
+
+// An OutlineNode has, by shape, a node's number of pods and a bound on it.
+type OutlineNode struct {
+	Slot ledger.Slot
+	Pods []ilp.Expr
+	Most []int
+}
+
+// Outline returns the outline of d, or nil if the quorum cannot fit or the meter
+// is spent. The placement must be empty.
+func (s *Search) Outline(d *ledger.Domain) *Outline {
+	m := s.newModel(d, []problem.Partition{problem.ByNode()})
+	if m.root == nil || s.meter.Spent() {
+		return nil
+	}
+	m.AtLeast(m.pods, 1)
+	for _, e := range s.Exclusions {
+		if e.PerNode {
+			m.addExclusion(e)
+		}
+	}
+	o := &Outline{Model: m.Model}
+	for _, a := range m.atoms {
+		node := OutlineNode{Slot: a.nodes[0], Pods: make([]ilp.Expr, len(s.Shapes)), Most: a.most}
+		for _, c := range a.cells {
+			node.Pods[c.lot.Shape] = node.Pods[c.lot.Shape].Plus(1, c.Var)
+		}
+		o.Nodes = append(o.Nodes, node)
+	}
+	return o
+}
