@@ -4,11 +4,14 @@ import (
 	"context"
 
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/snapshot"
 )
 
-// A Result is one decision: a verdict, a plan and an explanation.
-type Result = gang.Result
+// A Result is one decision: a verdict, a plan, an explanation and, if the plan
+// evicts pods, what that costs.
+type Result = preempt.Result
 
 // A Verdict is the outcome of a decision.
 type Verdict = gang.Verdict
@@ -26,33 +29,53 @@ type Solver interface {
 	Solve(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error)
 }
 
+// A Preemptor places a group by evicting other pods. [preempt.Preemptor] is one.
+type Preemptor interface {
+	Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error)
+}
+
 // Options configure a Scheduler. The zero value is the default.
 type Options struct {
-	// Gang configures the default solver.
-	Gang gang.Options
-	// Solver, if not nil, replaces the default. Its plans are verified before
-	// they are returned.
-	Solver Solver
+	// Gang and Preempt configure the default solver and preemptor.
+	Gang    gang.Options
+	Preempt preempt.Options
+
+	// NoPreempt refuses a group that does not fit as the cluster is.
+	NoPreempt bool
+	// PreemptUndecided also preempts when the solver could not tell whether the group
+	// fits. Pods may then be evicted for a group that would have.
+	PreemptUndecided bool
+
+	// Solver and Preemptor, if not nil, replace the defaults. Their plans are
+	// verified before they are returned.
+	Solver    Solver
+	Preemptor Preemptor
 }
 
 // A Scheduler decides where groups run. It is safe for concurrent use, and
 // keeps scratch memory from one decision to the next, so make one and reuse it.
 type Scheduler struct {
-	solver Solver
-	// foreign is set if the solver is the caller's, which the guarantee of a
-	// valid plan cannot rest on.
-	foreign bool
+	options Options // with a Solver and a Preemptor
+	// verify is set if either is the caller's, which the guarantee of a valid plan
+	// cannot rest on.
+	verify bool
 }
 
 // New returns a scheduler.
 func New(options Options) *Scheduler {
-	if options.Solver != nil {
-		return &Scheduler{solver: options.Solver, foreign: true}
+	s := &Scheduler{options, options.Solver != nil || options.Preemptor != nil}
+	solver := gang.New(options.Gang)
+	if options.Solver == nil {
+		s.options.Solver = solver
 	}
-	return &Scheduler{solver: gang.New(options.Gang)}
+	if options.Preemptor == nil {
+		s.options.Preemptor = preempt.New(solver, options.Preempt)
+	}
+	return s
 }
 
-// Schedule decides where the pending members of a group go. It never writes
+// Schedule decides where the pending members of a group go and, if it is proved
+// that they do not fit, which pods to evict for them. It never writes
 // snap: pass the result's plan to [snapshot.Snapshot.Apply] for that.
 //
 // A group that does not fit is a result. An error is for a group that cannot be
@@ -69,14 +92,42 @@ func (s *Scheduler) Schedule(ctx context.Context, snap *snapshot.Snapshot, group
 // SchedulePrepared is Schedule for a group that is decided many times, or on
 // many snapshots, and so is worth preparing once.
 func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
-	result, err := s.solver.Solve(ctx, snap, group)
-	if err == nil && s.foreign {
+	solved, err := s.options.Solver.Solve(ctx, snap, group)
+	result := Result{Result: solved}
+	refused := solved.Verdict == Unschedulable || solved.Verdict == Undecided && s.options.PreemptUndecided
+	if err == nil && refused && !s.options.NoPreempt && roomMayComeFree(snap, group.Group()) {
+		result, err = s.preempt(ctx, snap, group, solved)
+	}
+	if err == nil && s.verify {
 		err = Verify(snap, result.Plan)
 	}
 	if err != nil {
 		return Result{}, err
 	}
 	return result, nil
+}
+
+// roomMayComeFree reports whether any pod is terminating or of a lower priority.
+func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
+	store := ledger.Read(snap)
+	for range store.Tagged(ledger.Leaver, "") {
+		return true
+	}
+	for lowest := range store.Priorities() {
+		return lowest < group.Priority
+	}
+	return false
+}
+
+// preempt follows a refusal, whose explanation stands if evictions do not help.
+func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, refusal gang.Result) (Result, error) {
+	result, err := s.options.Preemptor.Preempt(ctx, snap, group)
+	if result.Verdict != Scheduled {
+		refusal.Explanation.Message += "; " + result.Explanation.Message
+		result.Explanation, result.Enforced = refusal.Explanation, refusal.Enforced
+	}
+	result.Steps += refusal.Steps
+	return result, err
 }
 
 // Verify checks any plan against a snapshot: each binding in order against every

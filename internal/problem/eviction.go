@@ -33,15 +33,13 @@ func (p *Problem) MostOnNode(shape int) int {
 	return s.Count
 }
 
-// Plain reports whether running pods matter only for the room that they take.
-func (p *Problem) Plain() bool {
-	for i := range p.Shapes {
-		s := &p.Shapes[i]
-		if s.Coupled() || slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed() }) {
-			return false
-		}
-	}
-	return true
+// RoomOnly reports whether running pods matter only for the room that they take.
+// A rule that some pod holds against the group is a test of a shape, and one that
+// no pod does so yet cannot begin to by an eviction, unless it is Ordered.
+func (p *Problem) RoomOnly() bool {
+	return len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+		return slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed() })
+	})
 }
 
 // Ordered reports whether some pod has a required affinity or a hard spread.

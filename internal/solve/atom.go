@@ -48,13 +48,13 @@ func (s *Search) partitions() (all []problem.Partition) {
 	return all
 }
 
-func (m *model) findAtoms(d *domain, partitions []problem.Partition) {
+func (m *model) findAtoms(all []ledger.Slot, partitions []problem.Partition) {
 	s := m.s
 	partitions = append(s.partitions(), partitions...)
-	if !s.meter.Spend(len(d.Nodes()) * (8 + len(partitions) + 4*len(s.Shapes))) {
+	if !s.meter.Spend(len(all) * (8 + len(partitions) + 4*len(s.Shapes))) {
 		return
 	}
-	for _, nodes := range classify(d.Nodes(), partitions) {
+	for _, nodes := range classify(all, partitions) {
 		a := &atom{nodes: nodes, most: make([]int, len(s.Shapes))}
 		for shape := range s.Shapes {
 			a.most[shape] = s.Count(shape, nodes, s.Shapes[shape].Count)

@@ -44,8 +44,13 @@ type site struct {
 // newModel must be called on an empty placement. Atoms are also divided by the
 // given partitions.
 func (s *Search) newModel(d *domain, partitions []problem.Partition) *model {
+	return s.newModelOn(d, d.Nodes(), partitions)
+}
+
+// newModelOn is newModel for a placement on only some nodes of d.
+func (s *Search) newModelOn(d *domain, nodes []ledger.Slot, partitions []problem.Partition) *model {
 	m := &model{Model: ilp.New(s.meter), s: s, atomAt: map[ledger.Slot]*atom{}}
-	m.findAtoms(d, partitions)
+	m.findAtoms(nodes, partitions)
 	m.withholdUnreachable()
 	if m.root = m.newSite(s.Root, 1, d); m.root == nil {
 		return m

@@ -69,10 +69,10 @@ type OutlineNode struct {
 	Most []int
 }
 
-// Outline returns the outline of d, or nil if the quorum cannot fit or the meter
-// is spent. The placement must be empty.
-func (s *Search) Outline(d *ledger.Domain) *Outline {
-	m := s.newModel(d, []problem.Partition{problem.ByNode()})
+// Outline returns the outline of some nodes of d, or nil if the quorum cannot fit
+// or the meter is spent. The placement must be empty.
+func (s *Search) Outline(d *ledger.Domain, nodes []ledger.Slot) *Outline {
+	m := s.newModelOn(d, nodes, []problem.Partition{problem.ByNode()})
 	if m.root == nil || s.meter.Spent() {
 		return nil
 	}

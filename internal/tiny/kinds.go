@@ -20,6 +20,6 @@ func Kinds() []Kind {
 		{"preferred tree", Elastic | Preferred | Subgroups | Segments},
 		{"limits", Elastic | Limits | Required},
 		{"repair", Elastic | Bound | Segments | Subgroups | Required | Gates},
-		{"everything", 1<<16 - 1},
+		{"everything", Victims - 1},
 	}
 }

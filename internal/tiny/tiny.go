@@ -28,10 +28,11 @@ const (
 
 // A Case is a cluster and a group.
 type Case struct {
-	Nodes  []snapshot.Node
-	Pods   []snapshot.Pod
-	Limits []snapshot.Limit
-	Group  *snapshot.PodGroup
+	Nodes   []snapshot.Node
+	Pods    []snapshot.Pod
+	Limits  []snapshot.Limit
+	Budgets []snapshot.Budget
+	Group   *snapshot.PodGroup
 }
 
 // Snapshot builds the cluster.
@@ -39,6 +40,9 @@ func (c Case) Snapshot() (*snapshot.Snapshot, error) {
 	snap, err := snapshot.New(c.Nodes, c.Pods)
 	for i := 0; err == nil && i < len(c.Limits); i++ {
 		err = snap.SetLimit(fmt.Sprint("limit-", i), c.Limits[i])
+	}
+	for i := 0; err == nil && i < len(c.Budgets); i++ {
+		err = snap.SetBudget(c.Budgets[i])
 	}
 	return snap, err
 }
@@ -60,6 +64,8 @@ const (
 	Nominated
 	Preferences
 	Gates
+	// Victims makes the cluster smaller and fills it with pods that can be evicted.
+	Victims
 )
 
 // Seeded returns the bytes of a case with the given features.
@@ -77,18 +83,25 @@ func Seeded(features Features, seed uint64) []byte {
 func Decode(data []byte) Case {
 	d := &decoder{data: data, podsLeft: maxPods}
 	d.features = Features(d.pick(256) | d.pick(256)<<8)
-	for i := range 2 + d.pick(maxNodes-1) {
+	nodes := 2 + d.pick(maxNodes-1)
+	if d.features&Victims != 0 {
+		nodes, d.podsLeft = min(nodes, 3), 4
+	}
+	for i := range nodes {
 		d.Nodes = append(d.Nodes, d.node(i))
 	}
 	for i := range d.pick(3) {
 		d.Pods = append(d.Pods, d.outsider(i))
+	}
+	if d.features&Victims != 0 {
+		d.addVictims()
 	}
 	for d.sometimes(Limits, 2) && len(d.Limits) < 2 {
 		limit := snapshot.Limit{Keys: oneOf(d, []string{Rack}, []string{Block, Rack}, []string{Block}), Resource: oneOf(d, Watts, GPU), Max: int64(2 + d.pick(6))}
 		d.Limits = append(d.Limits, limit)
 	}
 	d.Group = d.group("g", 1)
-	d.Group.Priority = 1
+	d.Group.Priority = 3
 	return d.Case
 }
 
@@ -139,11 +152,28 @@ func (d *decoder) outsider(i int) snapshot.Pod {
 	pod := d.role()
 	pod.Name, pod.Requests = fmt.Sprint("other-", i), snapshot.Resources{snapshot.CPU: 1}
 	if d.sometimes(Nominated, 2) {
-		pod.NominatedNode, pod.Priority = d.someNode(), int32(d.pick(3))
+		pod.NominatedNode, pod.Priority = d.someNode(), int32(2+d.pick(3))
 	} else {
 		pod.Node, pod.Terminating = d.someNode(), d.pick(8) == 7
 	}
 	return pod
+}
+
+func (d *decoder) addVictims() {
+	for i := range 4 + d.pick(3) {
+		pod := d.role()
+		pod.Name, pod.Node, pod.Priority = fmt.Sprint("victim-", i), d.someNode(), oneOf[int32](d, -1, 0, 0, 1, 1, 2, 3)
+		pod.Requests[snapshot.CPU]++
+		pod.Terminating = d.pick(12) == 11
+		if d.pick(3) == 2 {
+			pod.Priority = int32(d.pick(2))
+			pod.EvictedWith = fmt.Sprint("unit-", pod.Priority)
+		}
+		d.Pods = append(d.Pods, pod)
+	}
+	for i := range d.pick(3) {
+		d.Budgets = append(d.Budgets, snapshot.Budget{Name: fmt.Sprint("budget-", i), Selector: d.selector(), Allowed: d.pick(3)})
+	}
 }
 
 func (d *decoder) group(name string, depth int) *snapshot.PodGroup {
@@ -204,7 +234,7 @@ func (d *decoder) populate(g *snapshot.PodGroup, depth int) (members int) {
 	}
 	want := min(1+d.pick(6), d.podsLeft)
 	if depth == 1 {
-		want = 2 + d.pick(maxPods-1)
+		want = min(2+d.pick(maxPods-1), d.podsLeft)
 	} else if want > 3 {
 		want -= 2
 	}

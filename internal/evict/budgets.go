@@ -1,0 +1,67 @@
+package evict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A budgetIndex finds the budgets that cover a pod without trying each.
+type budgetIndex struct {
+	snap       *snapshot.Snapshot
+	namespaces map[string]*namespaceBudgets
+}
+
+type label struct{ key, value string }
+
+type namespaceBudgets struct {
+	// byLabel has each budget that asks for one of a few values under those.
+	byLabel map[label][]*snapshot.Budget
+	keys    []string // of byLabel
+	others  []*snapshot.Budget
+}
+
+// covering returns the budgets that cover a pod, in order of name.
+func (x *budgetIndex) covering(pod *snapshot.Pod) (budgets []*snapshot.Budget) {
+	if len(pod.Labels) == 0 {
+		return nil
+	}
+	ns := x.of(pod.Namespace)
+	try := func(candidates []*snapshot.Budget) {
+		for _, b := range candidates {
+			if b.Covers(pod) {
+				budgets = append(budgets, b)
+			}
+		}
+	}
+	try(ns.others)
+	for _, key := range ns.keys {
+		try(ns.byLabel[label{key, pod.Labels[key]}])
+	}
+	slices.SortFunc(budgets, func(a, b *snapshot.Budget) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.Compact(budgets) // a selector may list a value twice
+}
+
+func (x *budgetIndex) of(namespace string) *namespaceBudgets {
+	if ns, ok := x.namespaces[namespace]; ok {
+		return ns
+	}
+	ns := &namespaceBudgets{byLabel: map[label][]*snapshot.Budget{}}
+	for b := range x.snap.Budgets(namespace) {
+		i := slices.IndexFunc(b.Selector, func(r snapshot.Requirement) bool { return r.Operator == snapshot.In })
+		if i < 0 {
+			ns.others = append(ns.others, b)
+			continue
+		}
+		key := b.Selector[i].Key
+		for _, value := range b.Selector[i].Values {
+			ns.byLabel[label{key, value}] = append(ns.byLabel[label{key, value}], b)
+		}
+		if !slices.Contains(ns.keys, key) {
+			ns.keys = append(ns.keys, key)
+		}
+	}
+	x.namespaces[namespace] = ns
+	return ns
+}

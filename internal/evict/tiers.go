@@ -1,0 +1,217 @@
+package evict
+
+import (
+	"math"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
+// A tier is the units up to some priority. The first has none, and each of the
+// others has all of those before it.
+type tierState struct {
+	tier int
+	// floor is the lowest tier for which this one stands in: those between have not
+	// been explored, and are taken to be as good.
+	floor int
+
+	hosts   []*host // by slot
+	visited []bool
+	// rough is set if a cover may not be the lightest, so that quotes bound nothing.
+	rough bool
+	// meddling is the units that meddle, from any node. It is nil until needed.
+	meddling []*Unit
+}
+
+func (s *selector) findTiers() {
+	s.ceilings = []int32{math.MinInt32}
+	// Extra pods evict nobody. Under the basic policy each pod is its own quorum.
+	if s.Source.NeverPreempts || s.Root.Quorum == 0 && s.Source.MinCount > 0 {
+		return
+	}
+	for priority := range ledger.Read(s.base).Priorities() {
+		if priority < s.Source.Priority {
+			s.ceilings = append(s.ceilings, priority)
+		}
+	}
+	if len(s.ceilings) > 1 {
+		s.lowest = s.ceilings[1]
+	}
+	if s.options.Cost != nil && len(s.ceilings) > 2 {
+		s.ceilings = slices.Delete(s.ceilings, 1, len(s.ceilings)-1)
+	}
+}
+
+func (s *selector) inTier(priority int32) bool { return s.tier > 0 && priority <= s.ceilings[s.tier] }
+
+func (s *selector) tierOf(priority int32) int {
+	i, _ := slices.BinarySearch(s.ceilings[1:], priority)
+	return i + 1
+}
+
+// inOrder is the number of tiers that are tried from the bottom up, before the
+// rest are bisected. Low tiers are small, and mostly one of them will do.
+const inOrder = 4
+
+// climb explores tiers until none that is left could beat the best choice, and
+// returns a bound on the price of any choice.
+func (s *selector) climb() Price {
+	if !slices.ContainsFunc(s.domains, s.mightHold) {
+		return impossible()
+	}
+	bounds := make([]*Price, len(s.ceilings)) // nil until explored
+	for explored := 0; ; explored++ {
+		least, open := s.survey(bounds)
+		if len(open) == 0 || s.err != nil || s.meter.Err() != nil {
+			return least
+		}
+		next, top := open[0], len(bounds)-1
+		if explored >= inOrder {
+			if next = open[len(open)/2]; open[len(open)-1] == top {
+				next = top
+			}
+		}
+		floor := next
+		for floor > 0 && bounds[floor-1] == nil {
+			floor--
+		}
+		bound := s.explore(next, floor)
+		bounds[next] = &bound
+	}
+}
+
+// survey returns the least bound of all tiers, and the unexplored ones that might
+// beat the best choice. A tier is bounded by any above it, which has all its choices.
+func (s *selector) survey(bounds []*Price) (least Price, open []int) {
+	least = impossible()
+	var bound Price
+	for tier, own := range slices.Backward(bounds) {
+		if own != nil && bound.less(own) {
+			bound = *own
+		}
+		within := s.atTier(bound, tier)
+		if within.less(&least) {
+			least = within
+		}
+		if own == nil && s.mayBeat(within) {
+			open = append(open, tier)
+		}
+	}
+	slices.Reverse(open)
+	return least, open
+}
+
+func (s *selector) atTier(bound Price, tier int) Price {
+	if bound.possible() {
+		bound[Tier] = int64(tier)
+	}
+	return bound
+}
+
+// mayBeat reports whether a choice within a bound could be better than the best.
+func (s *selector) mayBeat(bound Price) bool {
+	return bound.possible() && (bound[Violations] == 0 || !s.options.HardBudgets) && (s.best == nil || bound.less(&s.best.price))
+}
+
+// mightHold is a quick test of whether d takes the quorum with every pod of lower
+// priority gone. It reads only the pods that stay.
+func (s *selector) mightHold(d *ledger.Domain) bool {
+	pods, room := make([]int, len(s.Shapes)), make([]int64, len(s.Resources))
+	var all int
+	for _, slot := range d.Nodes() {
+		staying := zeroed(s.scratch.room, len(room))
+		for _, t := range ledger.Read(s.base).Tenants(slot) {
+			if t.Priority >= s.Source.Priority {
+				s.scratch.frees = s.appendRequests(s.scratch.frees[:0], t.Pod)
+				addTo(staying, s.scratch.frees)
+			}
+		}
+		s.scratch.room = staying
+		for r, resource := range s.Resources {
+			room[r] = resource.Allocatable(slot) - staying[r]
+		}
+		for shape := range pods {
+			if n := min(s.holds(room, shape), s.Shapes[shape].Count-pods[shape]); n > 0 && s.Suits(shape, slot) {
+				pods[shape], all = pods[shape]+n, all+n
+			}
+		}
+		if all >= max(s.Root.Least, 1) {
+			return true
+		}
+	}
+	return false
+}
+
+// An area is a domain in one tier.
+type area struct {
+	domain *ledger.Domain
+	bound  Price
+	quote  quote // for the shape that gave the bound; it may have no bookings
+}
+
+// explore looks for choices in a tier, and returns a bound on their price.
+func (s *selector) explore(tier, floor int) Price {
+	s.tierState = tierState{tier: tier, floor: floor, hosts: make([]*host, s.Table.Slots()), visited: make([]bool, s.Table.Slots())}
+	var areas []*area
+	for _, d := range s.domains {
+		if a := s.appraise(d); a.bound.possible() {
+			areas = append(areas, a)
+		}
+	}
+	slices.SortStableFunc(areas, func(a, b *area) int { return comparePrices(a.bound, b.bound) })
+	s.meter.Within(s.share(), func() {
+		s.guess(areas)
+		s.close(areas)
+	})
+	least := impossible()
+	for _, a := range areas {
+		if a.bound.less(&least) {
+			least = a.bound
+		}
+	}
+	return least
+}
+
+// share returns the steps for the present tier. Others may follow, but the more
+// there is to lose, the fewer.
+func (s *selector) share() int64 {
+	if s.tier == len(s.ceilings)-1 && s.floor == s.tier {
+		return s.meter.Left()
+	}
+	return s.meter.Left() / 2
+}
+
+// promising reports whether an area might have a better choice than the best.
+func (s *selector) promising(a *area) bool {
+	return s.err == nil && s.meter.Err() == nil && s.mayBeat(s.atTier(a.bound, s.floor))
+}
+
+// appraise bounds a domain by each shape alone, with as many of its pods as the
+// quorum needs if it gets all the others.
+func (s *selector) appraise(d *ledger.Domain) *area {
+	a := &area{domain: d}
+	for _, demand := range s.Root.Demand {
+		pods := demand.Count - (s.Root.Size - max(s.Root.Least, 1))
+		if pods <= 0 {
+			continue
+		}
+		q, ok := s.quote(d.Nodes(), demand.Shape, pods)
+		if !ok || q.weight.less(&a.quote.weight) {
+			continue
+		}
+		if a.quote = q; !q.weight.possible() {
+			a.bound = q.weight
+			break
+		}
+		if !s.rough {
+			a.bound = q.weight.whole(s.lowest)
+		}
+	}
+	return a
+}
+
+// weigh gives a unit its optimistic weight: an equal part of its price for each of
+// the nodes that a placement could need it gone from.
+func (s *selector) weigh(u *Unit) {
+	u.weight = u.alone().shared(min(u.nodes, s.Root.Size))
+}
