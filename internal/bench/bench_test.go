@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -17,14 +18,15 @@ import (
 
 const nodes = 5000
 
-func BenchmarkGangs(b *testing.B)    { run(b, bench.Gangs(nodes)) }
-func BenchmarkRules(b *testing.B)    { run(b, bench.Rules(nodes)) }
-func BenchmarkSegments(b *testing.B) { run(b, slices.Concat(bench.Segments(64), bench.Segments(640))) }
+func BenchmarkGangs(b *testing.B)       { run(b, bench.Gangs(nodes)) }
+func BenchmarkPreemptions(b *testing.B) { run(b, bench.Preemptions(nodes)) }
+func BenchmarkRules(b *testing.B)       { run(b, bench.Rules(nodes)) }
+func BenchmarkSegments(b *testing.B)    { run(b, slices.Concat(bench.Segments(64), bench.Segments(640))) }
 
 // The scenarios must keep meaning what their names say.
 func TestScenarios(t *testing.T) {
 	snaps := clusters{}
-	for _, s := range slices.Concat(bench.Gangs(2000), bench.Rules(2000), bench.Segments(8)) {
+	for _, s := range slices.Concat(bench.Gangs(2000), bench.Rules(2000), bench.Segments(8), bench.Preemptions(1000)) {
 		t.Run(s.Name, func(t *testing.T) { check(t, snaps.of(t, s), s) })
 	}
 }
@@ -41,12 +43,13 @@ func (c clusters) of(tb testing.TB, s bench.Scenario) *snapshot.Snapshot {
 	return c[s.Cluster]
 }
 
-func check(tb testing.TB, snap *snapshot.Snapshot, s bench.Scenario) {
+func check(tb testing.TB, snap *snapshot.Snapshot, s bench.Scenario) muster.Result {
 	tb.Helper()
 	result, err := muster.New(muster.Options{}).Schedule(context.Background(), snap, s.Group)
 	require.NoError(tb, err)
 	require.Equal(tb, s.Verdict, result.Verdict, result.Explanation.Message)
 	assert.NoError(tb, muster.Verify(snap, result.Plan))
+	return result
 }
 
 // run times the decision alone. Beside it go the time to prepare the group, and
@@ -58,7 +61,7 @@ func run(b *testing.B, scenarios []bench.Scenario) {
 	for _, s := range scenarios {
 		b.Run(s.Name, func(b *testing.B) {
 			snap := snaps.of(b, s)
-			check(b, snap, s)
+			result := check(b, snap, s)
 			group, preparing := prepare(b, s.Group)
 			scheduler, pass := muster.New(muster.Options{}), newPlainPass(snap)
 			var passing time.Duration
@@ -71,13 +74,16 @@ func run(b *testing.B, scenarios []bench.Scenario) {
 				}
 				if i%64 == 0 {
 					b.StopTimer()
-					passing, passes = passing+pass.time(b, 8), passes+8
+					passing, passes = passing+pass.time(8), passes+8
 					b.StartTimer()
 				}
 			}
 			b.StopTimer()
 			b.ReportMetric(float64(preparing), "prepare-ns")
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/(float64(passing)/float64(passes)), "passes")
+			if report := result.Preemption; report != nil {
+				b.Logf("cost %+v, lower bound %+v", report.Cost, report.LowerBound)
+			}
 		})
 	}
 }
@@ -109,8 +115,7 @@ func newPlainPass(snap *snapshot.Snapshot) *plainPass {
 	return p
 }
 
-func (p *plainPass) time(b *testing.B, passes int) time.Duration {
-	b.Helper()
+func (p *plainPass) time(passes int) time.Duration {
 	var pods int64
 	start := time.Now()
 	for range passes {
@@ -119,7 +124,7 @@ func (p *plainPass) time(b *testing.B, passes int) time.Duration {
 		}
 	}
 	elapsed := time.Since(start)
-	require.Positive(b, pods) // which also keeps the compiler from dropping the loop
+	runtime.KeepAlive(pods) // or the compiler may drop the loop
 	return elapsed
 }
 
@@ -128,5 +133,5 @@ func BenchmarkPlainPass(b *testing.B) {
 	require.NoError(b, err)
 	pass := newPlainPass(snap)
 	b.ResetTimer()
-	pass.time(b, b.N)
+	pass.time(b.N)
 }

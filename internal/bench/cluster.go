@@ -4,6 +4,7 @@ package bench
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/muster/muster/snapshot"
 )
@@ -22,7 +23,12 @@ type Cluster struct {
 	// Idle is the share of nodes that run nothing. Each of the others runs pods of
 	// 1, 2, 4 or 8 GPUs on any number of its GPUs.
 	Idle float64
-	Seed uint64
+	// Full makes those pods use all 8.
+	Full bool
+	// Tangled puts half of the pods in units of 2 to 64 that are evicted whole, and
+	// a tenth under disruption budgets.
+	Tangled bool
+	Seed    uint64
 }
 
 // Busy returns a cluster in racks of 40 and blocks of 25 racks, 30% of it idle.
@@ -47,14 +53,49 @@ func (c Cluster) Build() (*snapshot.Snapshot, error) {
 		labels := map[string]string{Host: name, Rack: fmt.Sprintf("r%04d", rack), Block: fmt.Sprintf("b%03d", rack/c.BlockRacks)}
 		nodes = append(nodes, snapshot.Node{Name: name, Labels: labels, Allocatable: allocatable})
 		if random.Float64() >= c.Idle {
-			pods = append(pods, running(name, random)...)
+			pods = append(pods, c.running(name, random)...)
 		}
 	}
-	return snapshot.New(nodes, pods)
+	var budgets []snapshot.Budget
+	if c.Tangled {
+		budgets = tangle(pods, random)
+	}
+	snap, err := snapshot.New(nodes, pods)
+	for i := 0; err == nil && i < len(budgets); i++ {
+		err = snap.SetBudget(budgets[i])
+	}
+	return snap, err
 }
 
-func running(node string, random *rand.Rand) (pods []snapshot.Pod) {
-	for left := 1 + random.Int64N(8); left > 0; {
+// tangle makes units of pods that are within a few racks of each other, as a job's
+// are, and returns budgets that each cover 20 pods from anywhere.
+func tangle(pods []snapshot.Pod, random *rand.Rand) (budgets []snapshot.Budget) {
+	const neighbourhood, covered = 1024, 20
+	for near := range slices.Chunk(pods, neighbourhood) {
+		for members := random.Perm(len(near))[:len(near)/2]; len(members) > 0; {
+			size, first := min(2<<random.IntN(6), len(members)), near[members[0]]
+			for _, i := range members[:size] {
+				near[i].EvictedWith, near[i].Priority = first.Name, first.Priority
+			}
+			members = members[size:]
+		}
+	}
+	for members := range slices.Chunk(random.Perm(len(pods))[:len(pods)/10], covered) {
+		labels := map[string]string{"app": fmt.Sprint("service-", len(budgets))}
+		budgets = append(budgets, snapshot.Budget{Name: labels["app"], Selector: snapshot.MatchLabels(labels), Allowed: random.IntN(3)})
+		for _, i := range members {
+			pods[i].Labels = labels
+		}
+	}
+	return budgets
+}
+
+func (c Cluster) running(node string, random *rand.Rand) (pods []snapshot.Pod) {
+	left := int64(8)
+	if !c.Full {
+		left = 1 + random.Int64N(8)
+	}
+	for left > 0 {
 		if gpus := int64(1) << random.IntN(4); gpus <= left {
 			pods = append(pods, snapshot.Pod{
 				Name: fmt.Sprint(node, "-", left), Node: node, Priority: 10 * random.Int32N(3),

@@ -111,3 +111,28 @@ func Rules(nodes int) []Scenario {
 		{"spread-refuse", c, group(anywhere, workers(10*racks, 8).with(spread)), gang.Unschedulable},
 	}
 }
+
+// Preemptions returns groups of a high priority on a cluster that has no GPU free.
+func Preemptions(nodes int) []Scenario {
+	full := Busy(nodes)
+	full.Idle, full.Full = 0, true
+	tangled := full
+	tangled.Tangled = true
+	anywhere, rack, block := snapshot.Topology{}, snapshot.Topology{Required: Rack}, snapshot.Topology{Required: Block}
+	segments := snapshot.Topology{Segments: []snapshot.Segment{{Key: Rack, Size: 8}}}
+	all := []Scenario{
+		{"preempt", full, group(anywhere, workers(64, 8)), gang.Scheduled},
+		{"preempt-rack", full, group(rack, workers(16, 8)), gang.Scheduled},
+		{"preempt-tangled", tangled, group(anywhere, workers(64, 8)), gang.Scheduled},
+		{"preempt-short", full, group(anywhere, workers(nodes+1, 8)), gang.Unschedulable},
+		{"preempt-small-pods", full, group(anywhere, workers(256, 1)), gang.Scheduled},
+		{"preempt-tangled-rack", tangled, group(rack, workers(16, 8)), gang.Scheduled},
+		{"preempt-tangled-large", tangled, group(anywhere, workers(nodes/8, 8)), gang.Scheduled},
+		{"preempt-mixed", full, mixed(block), gang.Scheduled},
+		{"preempt-segments", full, group(segments, workers(64, 8)), gang.Scheduled},
+	}
+	for _, s := range all {
+		s.Group.Priority = 100
+	}
+	return all
+}
