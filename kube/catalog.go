@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,8 +22,8 @@ type catalog struct {
 	defaultStorage *storagev1.StorageClass
 	limitedDrivers map[string]bool // CSI drivers with a limit on some node
 
-	deviceResources map[string]bool // extended resources that a DeviceClass serves
-	nodeResources   map[string]bool // resources that some node has
+	inventory     inventory
+	nodeResources map[string]bool // resources that some node has
 }
 
 func newCatalog() *catalog {
@@ -33,14 +32,14 @@ func newCatalog() *catalog {
 			"system-cluster-critical": {value: 2 * maxUserPriority},
 			"system-node-critical":    {value: 2*maxUserPriority + 1000},
 		},
-		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
-		limitRanges:     map[string][]*corev1.LimitRange{},
-		claims:          map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
-		volumes:         map[string]*corev1.PersistentVolume{},
-		storageClasses:  map[string]*storagev1.StorageClass{},
-		limitedDrivers:  map[string]bool{},
-		deviceResources: map[string]bool{},
-		nodeResources:   map[string]bool{},
+		runtimeClasses: map[string]*nodev1.RuntimeClass{},
+		limitRanges:    map[string][]*corev1.LimitRange{},
+		claims:         map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
+		volumes:        map[string]*corev1.PersistentVolume{},
+		storageClasses: map[string]*storagev1.StorageClass{},
+		limitedDrivers: map[string]bool{},
+		inventory:      newInventory(),
+		nodeResources:  map[string]bool{},
 	}
 }
 
@@ -68,10 +67,6 @@ func (c *catalog) add(f *findings) {
 			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
 				c.limitedDrivers[driver.Name] = true
 			}
-		}
-	case *resourcev1.DeviceClass:
-		if name := value.Spec.ExtendedResourceName; name != nil {
-			c.deviceResources[*name] = true
 		}
 	}
 }

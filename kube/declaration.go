@@ -20,6 +20,7 @@ type declaration struct {
 	required string // a node label
 	priority *int32 // nil for that of the members
 	floor    corev1.ResourceList
+	claims   map[Claim]claimUse
 
 	neverPreempts, evictedWhole bool
 	// gates and unsupported hold for every pending pod below the group.
@@ -33,6 +34,7 @@ type declaration struct {
 
 	// These are set when the tree is formed.
 	treePriority *int32 // nil if the group is missing, and each pod keeps its own
+	claimant     string // the name of the part that has the claims
 	reshaped     bool   // it has parts or segments
 }
 
@@ -75,7 +77,7 @@ func (l *loader) declare(f *findings) {
 		}
 		f.checkScheduling("spec", key.api, &value.Spec.Scheduling)
 		d := l.declareBy(f.source, key)
-		l.applyScheduling(d, &value.Spec.Scheduling)
+		l.applyScheduling(d, value)
 		if name := value.Spec.ParentCompositePodGroupName; name != "" {
 			d.parent = l.declaration(groupKey{compositeAPI, value.Namespace, name})
 			d.parent.children = append(d.parent.children, d)
@@ -102,22 +104,22 @@ func (f *findings) applyQuorum(d *declaration, spec quorumSpec) {
 	d.minCount, d.floor = int(spec.MinMember), spec.MinResources
 }
 
-func (l *loader) applyScheduling(d *declaration, s *Scheduling) {
+func (l *loader) applyScheduling(d *declaration, group *PodGroup) {
+	s := &group.Spec.Scheduling
 	if gang := s.SchedulingPolicy.Gang; gang != nil {
 		d.minCount = int(max(gang.MinCount, gang.MinGroupCount))
 	}
 	if topology := s.SchedulingConstraints.Topology; len(topology) > 0 {
 		d.required = topology[0].Key
 	}
-	if len(s.ResourceClaims) > 0 {
-		d.unsupported = append(d.unsupported, resourceClaims)
-	}
 	d.evictedWhole, _ = parseDisruptionMode(s.DisruptionMode)
 	l.applyPriority(d, s)
+	l.applyClaims(d, group)
 }
 
 func (f *findings) checkScheduling(field string, of api, s *Scheduling) {
 	policy, topology := s.SchedulingPolicy, s.SchedulingConstraints.Topology
+	f.checkClaims(field+".resourceClaims", s.ResourceClaims)
 	if len(f.source.unknown) > 0 {
 		return // it may be valid in a later release, and fails its own group
 	}
@@ -129,6 +131,7 @@ func (f *findings) checkScheduling(field string, of api, s *Scheduling) {
 		f.require(gang.MinGroupCount == 0, field+".schedulingPolicy.gang.minGroupCount", "is only for a CompositePodGroup")
 		f.require(gang.MinCount >= 1, field+".schedulingPolicy.gang.minCount", "must be at least 1")
 	}
+	f.require(of != compositeAPI || len(s.ResourceClaims) == 0, field+".resourceClaims", "is not for a CompositePodGroup")
 	f.require(len(topology) <= 1, field+".schedulingConstraints.topology", "may have one entry at most")
 	f.require(len(topology) == 0 || topology[0].Key != "", field+".schedulingConstraints.topology[0].key", "is missing")
 	f.require(ptr.Deref(s.Priority, 0) <= 2*maxUserPriority+1000, field+".priority", "is above that of every class")

@@ -41,7 +41,7 @@ func (l *loader) addBudget(f *findings) {
 		f.require(pdb.Status.DisruptionsAllowed >= 0, "status.disruptionsAllowed", "is negative")
 		budget.Allowed, budget.Disrupted = int(pdb.Status.DisruptionsAllowed), slices.Sorted(maps.Keys(pdb.Status.DisruptedPods))
 	}
-	l.budgets = append(l.budgets, budget)
+	l.later(f.source, func(snap *snapshot.Snapshot) error { return snap.SetBudget(budget) })
 }
 
 // parseDisruptionMode reads the string of 1.36 or the union of 1.37, and reports

@@ -16,6 +16,13 @@
 // for one Job. Pods get the defaults of the API server and of the PriorityClass,
 // RuntimeClass and LimitRange admission plugins.
 //
+// # Devices and preemption
+//
+// The objects of resource.k8s.io become the snapshot's slices, classes and claims,
+// with [CELSelector] for their selectors, and [Cluster.Allocations] turns the
+// devices of a plan back into what a claim's status holds. Priorities, preemption
+// policies, disruption modes and PodDisruptionBudgets say who may be evicted.
+//
 // # Errors
 //
 // No constraint is dropped in silence. A fault has one of three effects:
@@ -23,7 +30,7 @@
 //   - An object that cannot be used, for a negative quantity or a misspelt
 //     scheduling field say, fails the whole input. The error wraps a
 //     [snapshot.Error] and names the file, the object and the field.
-//   - A constraint that muster does not implement, such as a resource claim,
+//   - A constraint that muster does not implement, such as volume provisioning,
 //     fails the scheduling of its own group and no other.
 //   - A pod that names a missing object is gated, so its group may have to wait.
 //

@@ -79,7 +79,7 @@ func (l *loader) expandJob(f *findings, j *job) {
 	} else if _, group := j.group(f); group != nil && pods.count > 0 {
 		key := groupKey{controllerAPI("Job"), j.Namespace, j.Name}
 		d := l.declareBy(&object{value: group, gvk: group.GroupVersionKind(), file: f.source.file}, key)
-		l.applyScheduling(d, &group.Spec.Scheduling)
+		l.applyScheduling(d, group)
 		d.created, keyOf = j.CreationTimestamp.Time, in(key)
 	} else if j.Spec.Scheduling != nil && pods.count > 0 {
 		f.warnf("spec.scheduling", "has no effect: the Job has started, has a controller, or its template names a group")

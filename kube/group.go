@@ -31,10 +31,11 @@ type Group struct {
 
 // A leaf is a declared group that has pods to place.
 type leaf struct {
-	name    string
-	pending []string
-	nested  bool // it has a parent, which the decision is about
-	ready   bool // enough of its members exist and are not gated
+	name     string
+	claimant string // the group of the model that has its claims
+	pending  []string
+	nested   bool // it has a parent, which the decision is about
+	ready    bool // enough of its members exist and are not gated
 
 	conditionType string // empty if there is no condition to write
 	generation    int64
@@ -42,7 +43,7 @@ type leaf struct {
 }
 
 func newLeaf(d *declaration) leaf {
-	l := leaf{name: d.key.name, nested: d.parent != nil, conditionType: d.conditionType(), wasScheduled: d.wasScheduled()}
+	l := leaf{name: d.key.name, claimant: d.claimant, nested: d.parent != nil, conditionType: d.conditionType(), wasScheduled: d.wasScheduled()}
 	if d.source != nil {
 		l.generation = d.source.value.GetGeneration()
 	}
@@ -69,6 +70,9 @@ type Outcome struct {
 	// Bindings are to be posted to the binding subresource of each pod, in order,
 	// once the pods of WaitFor are gone.
 	Bindings []corev1.Binding
+	// Claims are the entries of the plan that belong to this group and its pods.
+	// [Cluster.Allocations] gives them in the form of the API.
+	Claims []snapshot.ClaimBinding
 	// Victims are the pods to evict. WaitFor has them and the terminating pods whose
 	// room is needed. Each leaf of a composite that has bindings repeats both.
 	Victims, WaitFor []snapshot.Eviction
@@ -83,9 +87,10 @@ type Outcome struct {
 // the group or, for a composite, for each leaf that had pods to place.
 func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 	outcomes := make([]Outcome, len(g.leaves))
-	leafOf := map[string]int{}
+	leafOf, leafNamed := map[string]int{}, map[string]int{}
 	for i, l := range g.leaves {
 		outcomes[i] = Outcome{Namespace: g.Namespace, Name: l.name, Err: cmp.Or(g.Err, err)}
+		leafNamed[l.claimant] = i
 		for _, pod := range l.pending {
 			leafOf[pod] = i
 		}
@@ -93,6 +98,15 @@ func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 	for _, binding := range g.bindings(result.Plan) {
 		if i, ours := leafOf[binding.Name]; ours && outcomes[i].Err == nil {
 			outcomes[i].Bindings = append(outcomes[i].Bindings, binding)
+		}
+	}
+	for _, claim := range result.Plan.Claims {
+		i, ours := leafOf[claim.Pod]
+		if claim.Group != "" {
+			i, ours = leafNamed[claim.Group]
+		}
+		if ours && outcomes[i].Err == nil {
+			outcomes[i].Claims = append(outcomes[i].Claims, claim)
 		}
 	}
 	for i, l := range g.leaves {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
@@ -209,7 +210,9 @@ func (in *Input) decode(o *object, document []byte) error {
 	if fault != nil {
 		return o.errorf(snapshot.ErrInvalid, fault.Field, "%s", fault.Detail)
 	}
-	if _, unread := value.(*foreignWorkload); !unread {
+	if o.gvk.Group == resourcev1.GroupName {
+		o.keepUnimplemented(unknown, document)
+	} else if _, unread := value.(*foreignWorkload); !unread {
 		if err := o.judgeUnknown(unknown); err != nil {
 			return err
 		}

@@ -48,6 +48,10 @@ var kinds = []kind{
 	{"storage.k8s.io", "CSINode", clusterWide, reflect.TypeFor[storagev1.CSINode]()},
 	{"node.k8s.io", "RuntimeClass", clusterWide, reflect.TypeFor[nodev1.RuntimeClass]()},
 	{"resource.k8s.io", "DeviceClass", clusterWide, reflect.TypeFor[resourcev1.DeviceClass]()},
+	{"resource.k8s.io", "DeviceTaintRule", clusterWide, reflect.TypeFor[deviceTaintRule]()},
+	{"resource.k8s.io", "ResourceSlice", clusterWide, reflect.TypeFor[resourcev1.ResourceSlice]()},
+	{"resource.k8s.io", "ResourceClaim", namespaced, reflect.TypeFor[resourcev1.ResourceClaim]()},
+	{"resource.k8s.io", "ResourceClaimTemplate", namespaced, reflect.TypeFor[resourcev1.ResourceClaimTemplate]()},
 	{"scheduling.k8s.io", "PriorityClass", clusterWide, reflect.TypeFor[schedulingv1.PriorityClass]()},
 	{"policy", "PodDisruptionBudget", namespaced, reflect.TypeFor[disruptionBudget]()},
 

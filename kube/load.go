@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -17,7 +18,8 @@ import (
 
 // A Cluster is a set of Kubernetes objects in muster's terms.
 type Cluster struct {
-	// Snapshot holds the nodes, the budgets, and the pods that are bound or nominated.
+	// Snapshot holds the nodes, devices, claims and budgets, and the pods that are
+	// bound or nominated.
 	Snapshot *snapshot.Snapshot
 	// Pending are the groups to schedule, in queue order: by priority, then
 	// creation time, then namespace and name. What has no creation time is
@@ -50,7 +52,9 @@ func (in *Input) Load() (*Cluster, error) {
 	l := newLoader()
 	l.warn(in.warnings...)
 	// Each pass reads what those before it have gathered.
-	for _, pass := range []func(*findings){l.survey, l.catalog.add, l.addNode, l.addBudget, l.declare, l.addPod, l.expand} {
+	for _, pass := range []func(*findings){
+		l.survey, l.surveyDevices, l.catalog.add, l.addNode, l.addBudget, l.addSlice, l.addDeviceClass, l.addClaim, l.declare, l.addPod, l.expand,
+	} {
 		for _, o := range objects {
 			f := findings{source: o}
 			if pass(&f); f.err != nil {
@@ -72,7 +76,7 @@ func (in *Input) Load() (*Cluster, error) {
 }
 
 // Pod converts one more pod, to keep c.Snapshot up to date, with the classes,
-// volumes and groups that were loaded. It returns false for a pod that has
+// volumes, claims and groups that were loaded. It returns false for a pod that has
 // finished. A member of a group that has roles or segments is an
 // [snapshot.ErrUnsupported] error, since its place depends on the other members.
 func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err error) {
@@ -86,12 +90,16 @@ func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err e
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	source := &object{value: pod, gvk: kindOf(pod)}
 	converter := podConverter{findings: &findings{source: source}, catalog: cmp.Or(c.catalog, newCatalog()), pod: pod}
+	key := groupOf(pod)
+	d := c.groups[key]
+	if d != nil {
+		converter.groupClaims = d.claims
+	}
 	if converted = converter.convert(); converter.err != nil {
 		return snapshot.Pod{}, false, converter.err
 	}
-	key := groupOf(pod)
 	converted.Group = key.modelName()
-	if d := c.groups[key]; d != nil && key.api != lonePod {
+	if d != nil {
 		if d.reshaped {
 			return snapshot.Pod{}, false, source.errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.name)
 		}
@@ -156,7 +164,7 @@ type loader struct {
 	pods       []snapshot.Pod // for the snapshot
 	namespaces map[string]map[string]string
 	limits     map[string]snapshot.Limit
-	budgets    []snapshot.Budget
+	additions  []addition
 
 	hierarchies [][]string // the levels of each Kueue Topology
 	hyperNodes  []*object
@@ -222,7 +230,7 @@ func (o *object) ownsItsConstraints() bool {
 	case *PodGroup, *volcanoGroup, *job:
 		return true
 	}
-	return o.gvk.Group == "apps"
+	return o.gvk.Group == "apps" || o.gvk.Group == resourcev1.GroupName
 }
 
 func (l *loader) addNode(f *findings) {
@@ -233,6 +241,16 @@ func (l *loader) addNode(f *findings) {
 			l.catalog.nodeResources[name] = l.catalog.nodeResources[name] || amount > 0
 		}
 	}
+}
+
+// An addition is an object that goes into the snapshot once there is one.
+type addition struct {
+	source *object
+	apply  func(*snapshot.Snapshot) error
+}
+
+func (l *loader) later(source *object, apply func(*snapshot.Snapshot) error) {
+	l.additions = append(l.additions, addition{source, apply})
 }
 
 func (l *loader) snapshot() (*snapshot.Snapshot, error) {
@@ -249,9 +267,9 @@ func (l *loader) snapshot() (*snapshot.Snapshot, error) {
 			return nil, err
 		}
 	}
-	for _, budget := range l.budgets {
-		if err := snap.SetBudget(budget); err != nil {
-			return nil, err
+	for _, addition := range l.additions {
+		if err := addition.apply(snap); err != nil {
+			return nil, addition.source.errorf(snapshot.ErrInvalid, "", "%v", err)
 		}
 	}
 	return snap, nil

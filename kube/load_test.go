@@ -89,6 +89,7 @@ func describe(cluster *kube.Cluster, err error) string {
 	for budget := range cluster.Snapshot.Budgets("default") {
 		fmt.Fprintf(&out, "budget %s\n", format(reflect.ValueOf(budget)))
 	}
+	describeDevices(&out, cluster.Snapshot)
 	for _, g := range cluster.Pending {
 		fmt.Fprintf(&out, "pending %s/%s\n", g.Namespace, g.Name)
 		if g.Err != nil {
@@ -97,6 +98,22 @@ func describe(cluster *kube.Cluster, err error) string {
 		describeGroup(&out, "  ", *g.PodGroup)
 	}
 	return out.String()
+}
+
+// describeDevices prints those that have the names which the golden files use,
+// since a snapshot has no list of them.
+func describeDevices(out *strings.Builder, snap *snapshot.Snapshot) {
+	for _, name := range []string{"a", "b", "c"} {
+		if class, ok := snap.DeviceClassFor(snapshot.ClassResourcePrefix + name); ok {
+			fmt.Fprintf(out, "class %s\n", format(reflect.ValueOf(class)))
+		}
+		if device, ok := snap.Device(snapshot.DeviceID{Driver: "d", Pool: "p", Device: name}); ok {
+			fmt.Fprintf(out, "device %s\n", format(reflect.ValueOf(device)))
+		}
+		if claim, ok := snap.Claim("default", name); ok {
+			fmt.Fprintf(out, "claim %s\n", format(reflect.ValueOf(claim)))
+		}
+	}
 }
 
 // describeGroup leaves out of each pod what it has from its group.
@@ -114,8 +131,10 @@ func describeGroup(out *strings.Builder, indent string, g snapshot.PodGroup) {
 }
 
 func format(v reflect.Value) string {
-	if stringer, ok := reflect.TypeAssert[fmt.Stringer](v); ok {
-		return stringer.String()
+	switch value := v.Interface().(type) {
+	case snapshot.AllocatedDevice: // whose String is that of its ID alone
+	case fmt.Stringer:
+		return value.String()
 	}
 	var parts []string
 	switch v.Kind() {

@@ -120,7 +120,7 @@ func (l *loader) addPod(f *findings) {
 // join converts a pod and makes it a member of a group.
 func (l *loader) join(key groupKey, c *podConverter) {
 	d, pod := l.declaration(key), c.pod
-	d.hasHadPods = true
+	d.hasHadPods, c.groupClaims = true, d.claims
 	if pod.Status.Phase == corev1.PodSucceeded {
 		d.succeeded++
 	}

@@ -66,8 +66,6 @@ func item(list string, i int) string { return list + "[" + strconv.Itoa(i) + "]"
 // The names of the constraints that are recognised and not implemented. A caller
 // that enforces one gives its name in gang.Options.Enforced.
 const (
-	resourceClaims     = "resourceClaims"
-	deviceResources    = "extendedResourceName"
 	volumeProvisioning = "volumeProvisioning"
 	volumeAttachLimits = "volumeAttachLimits"
 	inlineDisks        = "inlineDisks"
@@ -76,4 +74,5 @@ const (
 	subGroupPolicy     = "subGroupPolicy"
 	networkTopology    = "networkTopology"
 	elasticPodSets     = "elasticPodSets"
+	podSetClaims       = "podSetClaims"
 )

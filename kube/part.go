@@ -16,6 +16,7 @@ type part struct {
 	name     string
 	minCount int
 	topology snapshot.Topology
+	claims   []snapshot.ClaimRef
 	members  []*member
 	parts    []*part
 }
@@ -52,6 +53,7 @@ func (l *loader) divide(d *declaration, whole *part) {
 		}
 	}
 	l.divideIntoPodSets(d, whole)
+	d.placeClaims(whole)
 	d.reshaped = len(whole.parts)+len(whole.topology.Segments) > 0
 }
 
@@ -87,7 +89,7 @@ func (d *declaration) quorumMeetsFloor() bool {
 
 // convertPart returns p in the model, and keeps its pods for the snapshot.
 func (l *loader) convertPart(d *declaration, p *part) *snapshot.PodGroup {
-	g := &snapshot.PodGroup{Namespace: d.key.namespace, Name: p.name, MinCount: p.minCount, Topology: p.topology}
+	g := &snapshot.PodGroup{Namespace: d.key.namespace, Name: p.name, MinCount: p.minCount, Topology: p.topology, Claims: p.claims}
 	for _, child := range p.parts {
 		g.Subgroups = append(g.Subgroups, l.convertPart(d, child))
 	}

@@ -21,6 +21,7 @@ type podConverter struct {
 	// expected is set for a pod that a controller has yet to create, together
 	// with the claims of its ephemeral volumes.
 	expected    bool
+	groupClaims map[Claim]claimUse
 	constraints snapshot.Constraints
 }
 
@@ -41,6 +42,7 @@ func (c *podConverter) convert() snapshot.Pod {
 		Priority:    priority,
 		Requests:    c.requests(),
 		Draws:       c.draws(c.pod.Annotations),
+		Claims:      c.claims(),
 		Node:        spec.NodeName,
 		Terminating: c.pod.DeletionTimestamp != nil,
 	}
@@ -75,9 +77,6 @@ func (c *podConverter) convertConstraints() {
 	for _, gate := range spec.SchedulingGates {
 		c.gate("scheduling gate " + gate.Name)
 	}
-	if len(spec.ResourceClaims) > 0 {
-		c.unsupported(resourceClaims)
-	}
 	for _, path := range c.source.unknown {
 		c.unsupported(path)
 	}
@@ -87,7 +86,9 @@ func (c *podConverter) convertConstraints() {
 }
 
 func (c *podConverter) gate(reason string) {
-	c.constraints.Gates = append(c.constraints.Gates, reason)
+	if !slices.Contains(c.constraints.Gates, reason) {
+		c.constraints.Gates = append(c.constraints.Gates, reason)
+	}
 }
 
 func (c *podConverter) unsupported(name string) {

@@ -88,7 +88,7 @@ func assignRanks(p *part, ranks []int64) bool {
 		if holders[ranks[i]] == m {
 			m.Rank = new(int(ranks[i]))
 		} else {
-			m.Group = ""
+			m.Group, m.GroupMinCount = "", 0
 		}
 	}
 	return true

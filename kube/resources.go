@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
@@ -33,12 +32,13 @@ func unit(name corev1.ResourceName) resource.Scale {
 	return 0
 }
 
+// tooLarge is a little under 2^63, which allows for the rounding of floats and
+// rejects the value at which the parser caps binary suffixes.
+const tooLarge = 9.2e18
+
 // checkQuantities reports whether every quantity fits the model. It must come
 // before any arithmetic, whose cost grows with a quantity's exponent.
 func (f *findings) checkQuantities(field string, list corev1.ResourceList) bool {
-	// A little under 2^63, which allows for the rounding of floats and rejects the
-	// value at which the parser caps binary suffixes.
-	const tooLarge = 9.2e18
 	var bad []corev1.ResourceName
 	for name, quantity := range list {
 		if size := quantity.AsApproximateFloat64() * math.Pow10(-int(unit(name))); !(size >= 0 && size < tooLarge) {
@@ -88,6 +88,7 @@ func (c *podConverter) requests() snapshot.Resources {
 	total := resourcehelper.PodRequests(c.pod, resourcehelper.PodResourcesOptions{
 		UseStatusResources: bound,
 		InPlacePodLevelResourcesVerticalScalingEnabled: bound,
+		UseDRANodeAllocatableResourceClaimStatus:       bound,
 	})
 	requests := c.amounts("spec.containers[*].resources.requests", total)
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
@@ -97,11 +98,10 @@ func (c *podConverter) requests() snapshot.Resources {
 		case !isTracked(name):
 			c.warnf("spec.containers[*].resources", "%q is not counted: an extended resource has a name such as nvidia.com/gpu", name)
 			delete(requests, name)
-		case c.catalog.deviceResources[name] || strings.HasPrefix(name, resourcev1.ResourceDeviceClassPrefix):
-			c.unsupported(deviceResources)
-			if !c.catalog.nodeResources[name] {
-				delete(requests, name) // it is all up to the caller that enforces it
-			}
+		case c.isServedByDevices(name):
+			delete(requests, name)
+		default:
+			c.useExtendedResource(name)
 		}
 	}
 	return requests

@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/json"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -35,6 +36,8 @@ type PodGroupSpec struct {
 // A PodGroupStatus is what has been observed of a group.
 type PodGroupStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// ResourceClaimStatuses name the claims that were made from templates.
+	ResourceClaimStatuses []corev1.PodResourceClaimStatus `json:"resourceClaimStatuses,omitempty"`
 }
 
 // Scheduling holds the rules that a group shares with its template.

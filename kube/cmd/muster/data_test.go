@@ -73,13 +73,13 @@ func TestOpenB(t *testing.T) {
 // TestOtherProjectsManifests plans each sample of Kueue, Volcano,
 // scheduler-plugins and three device drivers on the sample cluster.
 func TestOtherProjectsManifests(t *testing.T) {
-	const claims = `^Error: .*"resourceClaims" is not supported`
+	const claims = `^Waiting: .*missing DeviceClass`
 	want := map[string]string{ // for every group; the other files have none
 		"dra-example-driver/podgroup-resourceclaimtemplate.yaml": claims,
 		"dra-example-driver/prioritized-alternatives.yaml":       claims,
 		"nvidia/gpu-test4.yaml":                                  claims,
 		"nvidia/gpu-test6.yaml":                                  claims,
-		"nvidia/mig-1g-12gb.yaml":                                `^Error: .*"extendedResourceName" is not supported`,
+		"nvidia/mig-1g-12gb.yaml":                                `^Unschedulable: .*nvidia.com/mig-1g.12gb`,
 		"kueue/kueue-pod-group.yaml":                             `^Scheduled: 2 pods`,
 		"kueue/sample-job-required.yaml":                         `^Unschedulable: .*cloud.provider.com/topology-rack`,
 		"scheduler-plugins/coscheduling-demo.yaml":               `^Scheduled: 6 pods`,

@@ -5,6 +5,8 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/preempt"
+	"github.com/muster/muster/snapshot"
 )
 
 // jsonPlan is the output of -o json. Fields may be added, and never renamed.
@@ -18,11 +20,13 @@ type jsonGroup struct {
 	Result    string        `json:"result"`
 	Message   string        `json:"message"`
 	Bindings  []jsonBinding `json:"bindings,omitempty"`
+	Claims    []jsonClaim   `json:"claims,omitempty"`
 
 	// The leaves of a composite are one decision, and each that has bindings
 	// repeats its victims.
-	Victims []jsonEviction `json:"victims,omitempty"`
-	WaitFor []jsonEviction `json:"waitFor,omitempty"`
+	Victims    []jsonVictim    `json:"victims,omitempty"`
+	WaitFor    []jsonEviction  `json:"waitFor,omitempty"`
+	Preemption *jsonPreemption `json:"preemption,omitempty"`
 
 	Optimal     bool           `json:"optimal,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
@@ -39,10 +43,45 @@ type jsonBinding struct {
 	Node string `json:"node"`
 }
 
+type jsonClaim struct {
+	Pod     string       `json:"pod,omitempty"` // empty for a claim of the group
+	Name    string       `json:"name"`
+	Devices []jsonDevice `json:"devices"`
+}
+
+type jsonDevice struct {
+	Request          string            `json:"request"`
+	Driver           string            `json:"driver"`
+	Pool             string            `json:"pool"`
+	Device           string            `json:"device"`
+	AdminAccess      bool              `json:"adminAccess,omitempty"`
+	ConsumedCapacity map[string]string `json:"consumedCapacity,omitempty"`
+}
+
 type jsonEviction struct {
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
 	Node      string `json:"node"`
+}
+
+type jsonVictim struct {
+	jsonEviction
+	Priority int32    `json:"priority"`
+	For      []string `json:"for,omitempty"`
+	MoveTo   string   `json:"moveTo,omitempty"`
+}
+
+type jsonPreemption struct {
+	Cost       jsonCost `json:"cost"`
+	LowerBound jsonCost `json:"lowerBound"`
+	Least      bool     `json:"least"`
+}
+
+type jsonCost struct {
+	Violations      int   `json:"violations"`
+	HighestPriority int32 `json:"highestPriority"`
+	Pods            int   `json:"pods"`
+	PrioritySum     int64 `json:"prioritySum"`
 }
 
 // jsonCondition leaves out the message, which is the group's, and the time,
@@ -85,8 +124,14 @@ func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {
 	for i := range o.Bindings {
 		g.Bindings = append(g.Bindings, jsonBinding{Pod: o.Bindings[i].Name, Node: o.Bindings[i].Target.Name})
 	}
-	for _, e := range o.Victims {
-		g.Victims = append(g.Victims, jsonEviction{e.Namespace, e.Pod, e.Node})
+	for _, claim := range o.Claims {
+		g.Claims = append(g.Claims, newJSONClaim(claim))
+	}
+	if report := result.Preemption; report != nil && len(o.Victims) > 0 {
+		for _, v := range report.Victims {
+			g.Victims = append(g.Victims, jsonVictim{jsonEviction{v.Namespace, v.Pod, v.Node}, v.Priority, v.For, v.MoveTo})
+		}
+		g.Preemption = &jsonPreemption{newJSONCost(report.Cost), newJSONCost(report.LowerBound), report.Least}
 	}
 	for _, e := range o.WaitFor {
 		g.WaitFor = append(g.WaitFor, jsonEviction{e.Namespace, e.Pod, e.Node})
@@ -95,4 +140,23 @@ func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {
 		g.Condition = &jsonCondition{Type: c.Type, Status: string(c.Status), Reason: c.Reason}
 	}
 	return g
+}
+
+func newJSONCost(c preempt.Cost) jsonCost {
+	return jsonCost{c.Violations, c.HighestPriority, c.Pods, c.PrioritySum}
+}
+
+func newJSONClaim(claim snapshot.ClaimBinding) jsonClaim {
+	c := jsonClaim{Name: claim.Name, Devices: []jsonDevice{}}
+	if claim.Group == "" {
+		c.Pod = claim.Pod
+	}
+	for _, d := range claim.Allocation.Devices {
+		consumed := map[string]string{}
+		for name, amount := range d.Consumed {
+			consumed[name] = amount.String()
+		}
+		c.Devices = append(c.Devices, jsonDevice{d.Request, d.Driver, d.Pool, d.Device, d.AdminAccess, consumed})
+	}
+	return c
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/preempt"
 )
 
 const usageFormat = `muster says where the pending pods of a Kubernetes cluster would run, or why
@@ -17,9 +19,10 @@ they cannot. It reads manifests and never contacts a cluster.
 Usage:
   muster plan -f FILE [-f FILE]... [flags]
 
-The files hold Nodes, running Pods, and what is to be placed: PodGroups and
-their Pods, Jobs, Deployments, ReplicaSets or StatefulSets. Groups are decided
-by priority, then age, then name, and each sees the pods of those before it.
+The files hold Nodes, their devices, running Pods, and what is to be placed:
+PodGroups and their Pods, Jobs, Deployments, ReplicaSets or StatefulSets. Groups
+are decided by priority, then age, then name, and each sees the pods of those
+before it. One that does not fit may evict pods of a lower priority.
 
 Flags:
 %s
@@ -28,7 +31,7 @@ Examples:
   kubectl get nodes,pods -A -o json | muster plan -f - -f job.yaml -o json
 
 Exit status:
-  0  every group is scheduled
+  0  every group is scheduled, perhaps after evictions
   1  some group is not; the plan is still printed
   2  the input or the command line cannot be used
 `
@@ -44,6 +47,8 @@ type options struct {
 	timeout  time.Duration
 	enforced []string
 	timing   bool
+
+	noPreempt, hardBudgets, relocate bool
 }
 
 func (o *options) flags() *pflag.FlagSet {
@@ -55,6 +60,9 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.Int64Var(&o.budget, "budget", gang.DefaultBudget, "the `STEPS` of search that one group may take; 0 allows only counting and greedy placement")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that one group may take, such as 500ms; a plan cut short may differ from run to run")
 	flags.StringSliceVar(&o.enforced, "enforced", nil, "the `NAMES` of unsupported constraints to take as met, such as volumeProvisioning")
+	flags.BoolVar(&o.noPreempt, "no-preempt", false, "evict no pod, and wait for none that is terminating")
+	flags.BoolVar(&o.hardBudgets, "hard-budgets", false, "never evict more pods than a PodDisruptionBudget allows")
+	flags.BoolVar(&o.relocate, "relocate", false, "prefer victims that could run elsewhere, and say where")
 	flags.BoolVar(&o.timing, "timing", false, "report how long each decision took")
 	return flags
 }
@@ -88,7 +96,7 @@ func parseArgs(args []string) (*options, error) {
 	return o, nil
 }
 
-func (o *options) gang() gang.Options {
+func (o *options) scheduler() muster.Options {
 	g := gang.Options{Budget: o.budget, Enforced: o.enforced}
 	if o.budget == 0 {
 		g.Budget = -1 // zero would ask for the default
@@ -96,5 +104,5 @@ func (o *options) gang() gang.Options {
 	if o.scorer == "spread" {
 		g.NodeScorer, g.DomainScorer = score.Spread{}, score.Spread{}
 	}
-	return g
+	return muster.Options{Gang: g, NoPreempt: o.noPreempt, Preempt: preempt.Options{HardBudgets: o.hardBudgets, Relocate: o.relocate}}
 }

@@ -35,7 +35,7 @@ func resultOf(o *kube.Outcome) string {
 // plan decides the pending groups in queue order, and applies each plan to the
 // cluster's snapshot before the next.
 func plan(ctx context.Context, cluster *kube.Cluster, opts *options) []*decision {
-	p := planner{scheduler: muster.New(muster.Options{Gang: opts.gang()}), snap: cluster.Snapshot, timeout: opts.timeout}
+	p := planner{scheduler: muster.New(opts.scheduler()), snap: cluster.Snapshot, timeout: opts.timeout}
 	decisions := make([]*decision, len(cluster.Pending))
 	for i, group := range cluster.Pending {
 		d := &decision{group: group}

@@ -24,6 +24,10 @@ func printSummary(out printer, snap *snapshot.Snapshot, decisions []*decision, o
 			o := &d.outcomes[i]
 			out.linef("%s/%s: %s: %s", o.Namespace, o.Name, resultOf(o), o.Message)
 			printBindings(out, snap, keys, o.Bindings)
+			printClaims(out, o.Claims)
+			if i == len(d.outcomes)-1 { // the leaves of a composite share their victims
+				printEvictions(out, &d.result, opts)
+			}
 			if c := o.Condition; c != nil {
 				out.linef("  condition %s=%s (%s)", c.Type, c.Status, c.Reason)
 			}
