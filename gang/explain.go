@@ -27,9 +27,22 @@ func explainAbsence(p *problem.Problem) (Verdict, Explanation) {
 }
 
 func explainPlacement(p *problem.Problem, outcome solve.Outcome) Explanation {
-	e := standing(p, p.Root, outcome.Domain)
+	e := standing(p, p.Root, narrowed(p, outcome.Domain))
 	e.Message = placementSentence(p.Placed(p.Root), p.Root.Size, e.Domain, outcome.Proved)
 	return e
+}
+
+// narrowed returns the narrowest part of d, down to the level that the group
+// prefers, that has all of the placement.
+func narrowed(p *problem.Problem, d *ledger.Domain) *ledger.Domain {
+	for _, key := range p.Root.Preferred {
+		part := d.Around(p.First(p.Root), key)
+		if part == nil || slices.ContainsFunc(p.Steps(), func(step problem.Step) bool { return !part.Contains(step.Slot) }) {
+			break
+		}
+		d = part
+	}
+	return d
 }
 
 // standing describes how far the placement has brought u.
@@ -68,7 +81,7 @@ func explainRefusal(search *solve.Search, domains []*ledger.Domain, verdict Verd
 func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.Domain) Explanation {
 	nearest, exact := search.Approach(u, domains)
 	e := standing(search.Problem, u, nearest)
-	if nearest != nil {
+	if nearest != nil && len(nearest.Nodes()) > 0 {
 		e.Shortages = shortages(search, u, nearest)
 		if i := slices.IndexFunc(u.Lots, func(lot *problem.Lot) bool { return search.Left(lot) > 0 }); i >= 0 {
 			lot := u.Lots[i]
@@ -80,7 +93,7 @@ func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.D
 			e.Within = &within
 		}
 	}
-	e.Message = shortfall{e, u, len(domains), exact}.sentence()
+	e.Message = shortfall{e, u, len(domains), len(search.Cluster.Nodes()), exact}.sentence()
 	return e
 }
 

@@ -35,11 +35,13 @@ func TestSentences(t *testing.T) {
 		want    string
 	}{
 		{cluster(t, "b/r1:8"), whole("g", inRack, replicas("w", 1, 8)), gang.Scheduled, "1 pod in rack=r1"},
+		{cluster(t, "b/r1:8 b/r2:8"), whole("g", snapshot.Topology{Levels: levels, Preferred: "rack"}, replicas("w", 2, 8)), gang.Scheduled, "2 pods in block=b"},
+		{cluster(t, ""), whole("g", inRack, replicas("w", 1, 8)), gang.Unschedulable, "needs 1 pod in one rack, and the cluster has no nodes"},
 		{cluster(t, "b/r1:8", member), &snapshot.PodGroup{Name: "g", MinCount: 1}, gang.Scheduled, "the quorum is bound, and no more pods are ready to place"},
-		{cluster(t, "b/r1:8", member), &snapshot.PodGroup{Name: "g", MinCount: 3}, gang.Waiting, "needs 3 pods and has 1 ready to place or bound"},
+		{cluster(t, "b/r1:8", member), &snapshot.PodGroup{Name: "g", MinCount: 3}, gang.Waiting, "needs 3 pods and has 1 that can run"},
 		{
 			cluster(t, "b/r1:8"), whole("g", anywhere, replicas("w", 1, 1), gated), gang.Waiting,
-			`needs 2 pods and has 1 ready to place or bound; pod "late-0" waits for the gate "quota"`,
+			`pod "late-0" waits for the gate "quota"; the group needs 2 pods and has 1 that can run`,
 		},
 		{
 			cluster(t, "b/r1:8"), whole("g", snapshot.Topology{Required: "zone"}, replicas("w", 1, 1)), gang.Unschedulable,
@@ -47,11 +49,11 @@ func TestSentences(t *testing.T) {
 		},
 		{
 			cluster(t, "b/r1:8 b/r2:8", member), whole("g", inRack, replicas("w", 1, 1)), gang.Unschedulable,
-			`needs 1 pod in one rack, and rack=r1, where its members run, takes 0 (1 short): it has 0 of gpu free and at least 1 is needed; pod "w-0" fits no node (too little gpu on 1 node)`,
+			`needs 1 pod in one rack, and rack=r1, where its members run, takes 0 (1 short): it has 0 gpu free of the 1 needed; pod "w-0" fits no node (too little gpu on 1 node)`,
 		},
 		{
 			cluster(t, "b/r1:8"), whole("g", anywhere, large), gang.Unschedulable,
-			`needs 1 pod, and the cluster takes 0 (1 short): it has 0 of cpu free and at least 1500m is needed; it has 0 of memory free and at least 3Gi is needed; pod "w-0" fits no node (too little cpu on 1 node)`,
+			`needs 1 pod, and the cluster takes 0 (1 short): it has 0 cpu free of the 1500m needed; it has 0 memory free of the 3Gi needed; pod "w-0" fits no node (too little cpu on 1 node)`,
 		},
 		{
 			cluster(t, "b/r1:8,8 b/r2:8"), whole("g", anywhere, constrained(replicas("w", 4, 1), apart)), gang.Unschedulable,

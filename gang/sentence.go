@@ -19,15 +19,17 @@ func counted[N ~string](n int, noun N) string {
 
 func absenceSentence(e Explanation, gated *snapshot.Pod, root string) string {
 	var clauses []string
-	if e.Need > 0 {
-		clause := fmt.Sprintf("needs %s and has %d ready to place or bound", counted(e.Need, e.Counts), e.Have)
-		if e.Group != root {
-			clause = fmt.Sprintf("subgroup %q %s", e.Group, clause)
-		}
-		clauses = append(clauses, clause)
-	}
 	if gated != nil {
 		clauses = append(clauses, fmt.Sprintf("pod %q waits for %s", gated.Name, strings.Join(gated.Constraints.Gates, " and ")))
+	}
+	if e.Need > 0 {
+		clause := fmt.Sprintf("needs %s and has %d that can run", counted(e.Need, e.Counts), e.Have)
+		if e.Group != root {
+			clause = fmt.Sprintf("subgroup %q %s", e.Group, clause)
+		} else if gated != nil {
+			clause = "the group " + clause
+		}
+		clauses = append(clauses, clause)
 	}
 	if len(clauses) == 0 {
 		return "the quorum is bound, and no more pods are ready to place"
@@ -41,24 +43,27 @@ func placementSentence(placed, pending int, domain topology.Path, optimal bool) 
 	case placed == pending:
 		return counted(placed, Pods) + where
 	case optimal:
-		return fmt.Sprintf("%d of %d pods%s; no more fit", placed, pending, where)
+		return fmt.Sprintf("%d of %d pods%s (no more fit)", placed, pending, where)
 	default:
-		return fmt.Sprintf("%d of %d pods%s; the search ended before it could tell whether more fit", placed, pending, where)
+		return fmt.Sprintf("%d of %d pods%s (the search ended before it could tell whether more fit)", placed, pending, where)
 	}
 }
 
 // A shortfall is an Explanation with what else its sentence needs.
 type shortfall struct {
 	Explanation
-	unit    *problem.Unit
-	domains int
-	exact   bool // no attempt comes nearer
+	unit           *problem.Unit
+	domains, nodes int  // that it may use, and in the cluster
+	exact          bool // no attempt comes nearer
 }
 
 func (s shortfall) sentence() string {
 	text := s.subject() + "needs " + counted(s.Need, s.Counts)
 	if keys := s.unit.Required; len(keys) > 0 {
 		text += " in one " + keys[len(keys)-1]
+	}
+	if s.nodes == 0 {
+		return text + ", and the cluster has no nodes"
 	}
 	if s.domains == 0 {
 		return text + ", and there is none that it may use"
@@ -97,7 +102,7 @@ const listedObstacles = 4
 
 func (s shortfall) causes() (causes []string) {
 	for _, short := range s.Shortages {
-		causes = append(causes, fmt.Sprintf("it has %s of %s free and at least %s is needed",
+		causes = append(causes, fmt.Sprintf("it has %s %s free of the %s needed",
 			quantity(short.Resource, short.Free), short.Resource, quantity(short.Resource, short.Need)))
 	}
 	if s.Within != nil {

@@ -53,7 +53,7 @@ func TestMorePodsBeatATighterDomain(t *testing.T) {
 	group := whole("g", inRack, replicas("w", 9, 1))
 	group.MinCount = 2
 	result := decide(t, gang.Scheduled, cluster(t, "b/r1:2 b/r2:3,4 b/r3:5"), group, gang.Options{})
-	assert.Equal(t, "7 of 9 pods in rack=r2; no more fit", result.Explanation.Message)
+	assert.Equal(t, "7 of 9 pods in rack=r2 (no more fit)", result.Explanation.Message)
 }
 
 func TestContext(t *testing.T) {

@@ -99,10 +99,11 @@ func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.C
 		}
 		spared := result.Plan
 		spared.Victims, spared.WaitFor = slices.DeleteFunc(slices.Clone(spared.Victims), inUnit), slices.DeleteFunc(slices.Clone(spared.WaitFor), inUnit)
-		require.Error(t, b.snap.Check(spared), "%s can be spared", e.Pod)
+		snap := b.snap
 		if !pod.Terminating {
-			victims = append(victims, pod)
+			snap, victims = b.withoutLeavers(), append(victims, pod)
 		}
+		require.Error(t, snap.Check(spared), "%s can be spared", e.Pod)
 	}
 	require.Equal(t, len(victims) > 0, result.Preemption != nil)
 	if report := result.Preemption; report != nil {
@@ -112,14 +113,19 @@ func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.C
 	}
 }
 
-// leastCost tries every set of units, cheapest first.
-func (b brute) leastCost() (preempt.Cost, bool) {
-	base, sets := b.snap.Fork(), [][]*snapshot.Pod{nil}
+func (b brute) withoutLeavers() *snapshot.Snapshot {
+	fork := b.snap.Fork()
 	for pod := range b.snap.Pods() {
 		if pod.Terminating && pod.Group == "" {
-			base.Release(pod.Namespace, pod.Name)
+			fork.Release(pod.Namespace, pod.Name)
 		}
 	}
+	return fork
+}
+
+// leastCost tries every set of units, cheapest first.
+func (b brute) leastCost() (preempt.Cost, bool) {
+	base, sets := b.withoutLeavers(), [][]*snapshot.Pod{nil}
 	for _, unit := range b.units() {
 		for _, set := range sets {
 			sets = append(sets, slices.Concat(set, unit))

@@ -134,6 +134,7 @@ func (s *selector) open() (*solve.Search, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.request.Group = search.Prepared()
 	for t := range ledger.Read(s.base).Tagged(ledger.Leaver, "") {
 		if !search.Owns(t.Pod) {
 			s.leavers = append(s.leavers, &Unit{Pods: []*snapshot.Pod{t.Pod}, Priority: t.Pod.Priority, nodes: 1})
@@ -229,14 +230,16 @@ func (s *selector) finish(bound Price) Outcome {
 	for _, u := range s.leavers {
 		u.meddles = s.meddles(u.Pods[0])
 	}
+	// Victims first, so that none is spared on the strength of a pod that is leaving.
+	l := s.loadsOf(plan)
+	victims := s.spare(s.base, plan, l, s.best.units, nil)
+	needed := slices.Concat(victims, s.spare(s.request.Snap, plan, l, s.leavers, victims))
 	if s.best.price.less(&bound) { // the bound may be only for choices that are better
 		bound = s.best.price
 	}
 	o := Outcome{Answer: budget.Yes, Bound: bound, BoundPriority: s.ceilings[bound[Tier]]}
-	needed := s.spare(s.request.Snap, plan, s.loadsOf(plan), s.best.units, s.leavers)
 	o.Plan, o.For = withEvictions(plan, needed), s.beneficiaries(plan, needed)
-	o.Units = slices.DeleteFunc(needed, (*Unit).leaving)
-	o.Price = s.priceOf(o.Units)
+	o.Units, o.Price = victims, s.priceOf(victims)
 	return o
 }
 

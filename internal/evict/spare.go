@@ -52,22 +52,23 @@ type reprieve struct {
 	spare map[string][]int64
 }
 
-// spare returns those of the victims and leavers that a plan on snap cannot do
-// without. The dearest are spared first.
-func (s *selector) spare(snap *snapshot.Snapshot, plan snapshot.Plan, l loads, victims, leavers []*Unit) []*Unit {
+// spare returns those of the units that a plan on snap cannot do without, given
+// that the others are gone. The dearest are spared first.
+func (s *selector) spare(snap *snapshot.Snapshot, plan snapshot.Plan, l loads, units, others []*Unit) []*Unit {
 	r := reprieve{s, snap, plan, map[*Unit]bool{}, map[string][]int64{}}
 	for slot, pattern := range l {
 		r.spare[s.Table.Name(slot)] = s.surplus(slot, pattern)
 	}
-	r.shift(victims, 1) // base has no leavers, so their room is counted already
-	units := slices.Concat(victims, leavers)
-	for _, u := range units {
+	all := slices.Concat(units, others)
+	for _, u := range all {
 		r.gone[u] = true
 	}
+	r.shift(slices.DeleteFunc(all, (*Unit).leaving), 1) // base has the room of leavers free already
+	units = slices.Clone(units)
 	slices.SortFunc(units, func(a, b *Unit) int {
 		p, q := a.alone(), b.alone()
 		p[Tier], q[Tier] = int64(a.Priority), int64(b.Priority)
-		return cmp.Or(cmp.Compare(min(b.price[Pods], 1), min(a.price[Pods], 1)), comparePrices(q, p), byName(a, b))
+		return cmp.Or(comparePrices(q, p), byName(a, b))
 	})
 
 	// Units on other nodes are seldom needed, and one check may spare them all.

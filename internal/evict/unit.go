@@ -78,7 +78,7 @@ func (s *selector) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
 			u.price[age] += math.MaxUint32 - min(max(pod.Started.Unix(), 0), math.MaxUint32-1)
 		}
 		s.charge(u, pod)
-		u.meddles = u.meddles || s.meddles(pod)
+		u.meddles = u.meddles || !s.roomOnly && s.meddles(pod)
 	}
 	u.price[Pods] = int64(len(pods))
 	if s.options.Allows != nil && !s.options.Allows(pods) {
@@ -95,7 +95,7 @@ func (s *selector) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
 }
 
 func (s *selector) meddles(pod *snapshot.Pod) bool {
-	for shape := 0; !s.roomOnly && shape < len(s.Shapes); shape++ {
+	for shape := range s.Shapes {
 		if s.Meddles(pod, shape) {
 			return true
 		}

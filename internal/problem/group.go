@@ -39,6 +39,8 @@ type Group struct {
 	private []string
 	// saysBound is set if a listed pod has a node, which the snapshot must confirm.
 	saysBound bool
+	// frozen is set if the group is taken to apply to any snapshot as it is.
+	frozen bool
 }
 
 // An Unsupported is a constraint and the first pod that has it.
@@ -131,6 +133,9 @@ func (g *Group) build(in setting) (*Group, error) {
 // in returns g as it applies to a snapshot: g itself unless the snapshot has
 // some of its members, or reads labels or volumes that its shapes ignore.
 func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, error) {
+	if g.frozen {
+		return g, nil
+	}
 	in := setting{labels: labels, selectors: g.foreignSelectors(s, nominees), contested: g.contested(s, nominees)}
 	for _, leaf := range g.leaves {
 		for m := range s.Tagged(ledger.Member, ledger.Qualify(g.Source.Namespace, leaf.Name)) {
@@ -148,6 +153,15 @@ func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, erro
 		return g, nil
 	}
 	return g.build(in)
+}
+
+// Frozen returns g for the snapshot that it was compiled with, and for forks that
+// lack some pods of other groups. Fewer pods can only tell fewer members apart, so
+// all their problems can have the same shapes, numbered alike.
+func (g *Group) Frozen() *Group {
+	frozen := *g
+	frozen.frozen = true
+	return &frozen
 }
 
 // reconcile finds the listed pods that the snapshot has as bound, terminating or

@@ -91,6 +91,10 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	return &Search{Problem: p, engine: e, policy: e.config.Policy, meter: meter, scratch: memory}, nil
 }
 
+// Prepared returns the search's group, with the same shapes on any fork of its
+// snapshot that lacks some pods of other groups.
+func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
+
 // Close ends the use of s and keeps its scratch for another search. It must not
 // be deferred: scratch that a hook's panic left half written has to be dropped.
 func (s *Search) Close() {

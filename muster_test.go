@@ -1,0 +1,88 @@
+package muster_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/gang"
+	"github.com/muster/muster/preempt"
+	"github.com/muster/muster/snapshot"
+)
+
+// oneTaken has the nodes "free" and "taken", of one slot each.
+func oneTaken(t *testing.T) *snapshot.Snapshot {
+	t.Helper()
+	room := snapshot.Resources{"slot": 1, snapshot.Pods: 9}
+	snap, err := snapshot.New(
+		[]snapshot.Node{{Name: "free", Allocatable: room}, {Name: "taken", Allocatable: room}},
+		[]snapshot.Pod{{Name: "batch", Node: "taken", Requests: snapshot.Resources{"slot": 1}}})
+	require.NoError(t, err)
+	return snap
+}
+
+func urgent(pods int) *snapshot.PodGroup {
+	template := snapshot.Pod{Name: "p", Requests: snapshot.Resources{"slot": 1}}
+	return &snapshot.PodGroup{Name: "g", MinCount: pods, Priority: 1, Replicas: []snapshot.Replicas{{Template: template, Count: pods}}}
+}
+
+func schedule(t *testing.T, options muster.Options, group *snapshot.PodGroup) muster.Result {
+	t.Helper()
+	result, err := muster.New(options).Schedule(context.Background(), oneTaken(t), group)
+	require.NoError(t, err)
+	return result
+}
+
+func TestCycle(t *testing.T) {
+	assert.Nil(t, schedule(t, muster.Options{}, urgent(1)).Preemption)
+	assert.Equal(t, 1, schedule(t, muster.Options{}, urgent(2)).Preemption.Cost.Pods)
+	assert.Equal(t, muster.Unschedulable, schedule(t, muster.Options{NoPreempt: true}, urgent(2)).Verdict)
+
+	futile := schedule(t, muster.Options{}, urgent(3))
+	assert.Equal(t, muster.Unschedulable, futile.Verdict)
+	assert.Equal(t, 1, futile.Explanation.Have)
+	assert.Contains(t, futile.Explanation.Message, "(2 short)")
+	assert.Contains(t, futile.Explanation.Message, "no evictions")
+
+	_, err := muster.New(muster.Options{}).Schedule(context.Background(), oneTaken(t), nil)
+	require.ErrorIs(t, err, snapshot.ErrInvalid)
+}
+
+// always is a Solver and a Preemptor that puts the first pod on one node, or
+// cannot tell if it has none.
+type always string
+
+func (node always) Solve(_ context.Context, _ *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error) {
+	if node == "" {
+		return gang.Result{Verdict: gang.Undecided}, nil
+	}
+	plan := snapshot.Plan{Group: group.Group(), Bindings: []snapshot.Binding{{Pod: "p-0", Node: string(node)}}}
+	return gang.Result{Verdict: gang.Scheduled, Plan: plan}, nil
+}
+
+func (node always) Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error) {
+	result, err := node.Solve(ctx, snap, group)
+	return preempt.Result{Result: result}, err
+}
+
+func TestAnotherSolver(t *testing.T) {
+	assert.Equal(t, []snapshot.Binding{{Pod: "p-0", Node: "free"}}, schedule(t, muster.Options{Solver: always("free")}, urgent(1)).Plan.Bindings)
+
+	_, err := muster.New(muster.Options{Solver: always("taken")}).Schedule(context.Background(), oneTaken(t), urgent(1))
+	require.ErrorIs(t, err, snapshot.ErrConflict)
+}
+
+func TestAnotherPreemptor(t *testing.T) {
+	assert.Equal(t, muster.Undecided, schedule(t, muster.Options{Preemptor: always("")}, urgent(2)).Verdict)
+
+	_, err := muster.New(muster.Options{Preemptor: always("free")}).Schedule(context.Background(), oneTaken(t), urgent(2))
+	require.ErrorIs(t, err, snapshot.ErrConflict)
+}
+
+func TestPreemptionFollowsOnlyAProvedRefusal(t *testing.T) {
+	assert.Equal(t, muster.Undecided, schedule(t, muster.Options{Solver: always("")}, urgent(2)).Verdict)
+	assert.Len(t, schedule(t, muster.Options{Solver: always(""), PreemptUndecided: true}, urgent(2)).Plan.Victims, 1)
+}
