@@ -97,8 +97,8 @@ func (s *celSelector) evaluate(driver string, device *snapshot.Device) (bool, er
 		Capacity:                 make(map[resourcev1.QualifiedName]resourcev1.DeviceCapacity, len(device.Capacity)),
 	}
 	for name, attribute := range device.Attributes {
-		if _, hidden := device.Attributes[driver+"/"+name]; hidden {
-			continue // or the order of a map would decide between the two
+		if isShadowed(device.Attributes, driver, name) {
+			continue
 		}
 		converted, err := apiAttribute(attribute)
 		if err != nil {
@@ -107,11 +107,18 @@ func (s *celSelector) evaluate(driver string, device *snapshot.Device) (bool, er
 		input.Attributes[resourcev1.QualifiedName(name)] = converted
 	}
 	for name, capacity := range device.Capacity {
-		if _, hidden := device.Capacity[driver+"/"+name]; !hidden {
+		if !isShadowed(device.Capacity, driver, name) {
 			input.Capacity[resourcev1.QualifiedName(name)] = resourcev1.DeviceCapacity{Value: apiQuantity(capacity.Value)}
 		}
 	}
 	// The cost limit ends an evaluation, and a deadline would make it impure.
 	selected, _, err := s.program.DeviceMatches(context.Background(), input)
 	return selected, err
+}
+
+// isShadowed reports whether a bare name is also there in full. The library would
+// let the order of a map decide between the two.
+func isShadowed[V any](entries map[string]V, driver, name string) bool {
+	_, found := entries[driver+"/"+name]
+	return found && !strings.Contains(name, "/")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/snapshot"
 )
 
 // Two gangs each need six nodes of one block, and only one block has six free.
@@ -63,4 +64,17 @@ func ExampleExpandJob() {
 	// minCount: 2
 	// train-0 in train
 	// train-1 in train
+}
+
+func ExampleCELSelector() {
+	large, err := kube.CELSelector(`device.capacity["gpu.example.com"].memory.isGreaterThan(quantity("64Gi"))`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	gpu := &snapshot.Device{Name: "gpu-0", Capacity: map[string]snapshot.Capacity{"memory": {Value: 80 << 30 * snapshot.Unit}}}
+	fmt.Println(large.Selects("gpu.example.com", gpu))
+	fmt.Println(large.Selects("nic.example.com", &snapshot.Device{Name: "nic-0"}))
+	// Output:
+	// true <nil>
+	// false no such key: memory
 }
