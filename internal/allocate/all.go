@@ -1,0 +1,93 @@
+package allocate
+
+import (
+	"slices"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// countAll returns how many devices a request for all of them takes, and at least
+// 1. Any node of a site could be the first to use the claim, and the others must
+// then reach all that it does, so only the one that sees the fewest can be.
+func (a *Allocator) countAll(k *ask, at *site) (int, error) {
+	nodes, least := at.nodes, many
+	if nodes == nil {
+		nodes = []*site{at}
+	}
+	for _, node := range nodes {
+		count := 0
+		for _, sh := range node.shelves {
+			if sh.Flaw != "" {
+				return 0, k.errorf("asks for all devices, and the pool %q of %s is unusable: %s", sh.Name, sh.Driver, sh.Flaw)
+			}
+			among := slices.Clone(sh.reach)
+			if err := a.narrow(k, sh.stock, among); err != nil {
+				return 0, err
+			}
+			count += among.Len()
+		}
+		least = min(least, count)
+	}
+	return max(least, 1), nil
+}
+
+// vet returns the errors that Kubernetes has for a request for all devices: they
+// make the claim too large, or break a constraint among themselves.
+func (a *Allocator) vet(s *scene, p *part, v *view) error {
+	if !p.all {
+		return nil
+	}
+	least := 0
+	for position, options := range p.requests {
+		least += v.fewest(options)
+		for option, k := range options {
+			if !k.all {
+				continue
+			}
+			if attribute, broken := s.breaks(p, v.lanes[k.id], position, option); broken {
+				return k.errorf("asks for all devices, and they break the constraint on %q", a.attributes[attribute])
+			}
+		}
+	}
+	if least > snapshot.MaxClaimDevices {
+		return claimError("Requests", "ask for %d devices on the node %q, and the limit is %d", least, a.store.Name(v.site.slot), snapshot.MaxClaimDevices)
+	}
+	for _, inner := range p.inner {
+		if err := a.vet(s, inner.part, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fewest returns the size of the smallest of some options.
+func (v *view) fewest(options []*ask) int {
+	least := many
+	for _, k := range options {
+		least = min(least, v.lanes[k.id].size)
+	}
+	return least
+}
+
+// breaks returns the attribute of a constraint of p that all the devices of a lane
+// cannot keep together.
+func (s *scene) breaks(p *part, l *lane, position, option int) (attribute int, broken bool) {
+	if len(p.inner) > 0 {
+		return p.match, !s.columns[p.match].matches(l.fits)
+	}
+	for _, r := range p.rules {
+		c := &s.columns[r.attribute]
+		if r.covers.has(position, option) && (r.distinct && !c.differs(l.fits) || !r.distinct && !c.matches(l.fits)) {
+			return r.attribute, true
+		}
+	}
+	return 0, false
+}
+
+func (c *column) matches(devices set) bool {
+	return devices.Len() == 0 || slices.ContainsFunc(c.holders, devices.Within)
+}
+
+func (c *column) differs(devices set) bool {
+	return devices.Within(c.has) && !slices.ContainsFunc(c.holders, func(holders set) bool { return holders.Common(devices) > 1 })
+}

@@ -1,0 +1,180 @@
+package allocate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A Claim is a compiled spec. It is for the Allocator that made it.
+type Claim struct {
+	id       int
+	spec     *snapshot.ClaimSpec
+	requests [][]*ask // the options of each, best first
+	rules    []rule
+	whole    scope
+	members  []*member           // of whole
+	splits   map[scope][]*member // of other scopes
+}
+
+// Spec returns what c was compiled from.
+func (c *Claim) Spec() *snapshot.ClaimSpec { return c.spec }
+
+// requestName returns the name of an option of a request, as results have it.
+func (c *Claim) requestName(request, option int) string {
+	r := &c.spec.Requests[request]
+	if len(r.FirstAvailable) == 0 {
+		return r.Name
+	}
+	return r.Name + "/" + r.FirstAvailable[option].Name
+}
+
+// An ask is a request, or one of its alternatives, without its name. Equal asks
+// are one.
+type ask struct {
+	id         int
+	label      string // the name of the first that was compiled, for errors
+	selectors  []selector
+	count      int // at least 1, which is all that is known if all is set
+	all, admin bool
+	capacity   snapshot.Quantities
+	tolerant   snapshot.Constraints
+}
+
+type selector struct {
+	snapshot.DeviceSelector
+	name string
+}
+
+func fewest(options []*ask) int {
+	least := options[0].count
+	for _, o := range options[1:] {
+		least = min(least, o.count)
+	}
+	return least
+}
+
+// A choice has, for each request of a claim or a part, a bit for each option.
+type choice [snapshot.MaxClaimDevices]uint8
+
+func (c *choice) has(request, option int) bool { return c[request]>>option&1 != 0 }
+
+// every returns the entry of a choice that has all of some options.
+func every(options []*ask) uint8 { return uint8(1<<len(options) - 1) }
+
+// A rule is a constraint.
+type rule struct {
+	attribute int
+	distinct  bool
+	covers    choice
+}
+
+// A MissingClassError is a request for a DeviceClass that does not exist.
+type MissingClassError struct{ Class, Request string }
+
+func (e *MissingClassError) Error() string {
+	return fmt.Sprintf("the device class %q does not exist", e.Class)
+}
+
+// A compiler numbers the things that claims have in common, in order of first use.
+type compiler struct {
+	claims     int
+	asks       []*ask
+	attributes []string
+	askIDs     map[string]*ask
+	partIDs    map[string]*part
+}
+
+// Compile prepares a spec, which must not change afterwards. The error is a
+// [*MissingClassError] or a [*snapshot.Error]. All calls come before any question.
+func (a *Allocator) Compile(spec *snapshot.ClaimSpec) (*Claim, error) {
+	if err := spec.Validate(); err != nil {
+		return nil, err
+	}
+	if a.askIDs == nil {
+		a.askIDs, a.partIDs = map[string]*ask{}, map[string]*part{}
+	}
+	c, least := &Claim{id: a.claims, spec: spec, requests: make([][]*ask, len(spec.Requests))}, 0
+	for i, r := range spec.Requests {
+		options := r.FirstAvailable
+		if len(options) == 0 {
+			options = spec.Requests[i : i+1]
+		}
+		for j := range options {
+			option, err := a.ask(&options[j], c.requestName(i, j))
+			if err != nil {
+				return nil, err
+			}
+			c.requests[i] = append(c.requests[i], option)
+		}
+		c.whole.options[i], least = every(c.requests[i]), least+fewest(c.requests[i])
+	}
+	if least > snapshot.MaxClaimDevices {
+		return nil, claimError("Requests", "ask for more than %d devices", snapshot.MaxClaimDevices)
+	}
+	for i, constraint := range spec.Constraints {
+		c.rules = append(c.rules, a.rule(c, constraint))
+		c.whole.rules |= 1 << i
+	}
+	c.members = a.divide(c, c.whole)
+	a.claims++
+	return c, nil
+}
+
+func claimError(field, format string, args ...any) error {
+	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: "claim", Field: field, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (k *ask) errorf(format string, args ...any) error {
+	return claimError("request "+strconv.Quote(k.label), format, args...)
+}
+
+func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
+	selectors := r.Selectors
+	if r.Class != "" {
+		class, ok := a.snap.DeviceClassFor(snapshot.ClassResourcePrefix + r.Class)
+		if !ok {
+			return nil, &MissingClassError{Class: r.Class, Request: label}
+		}
+		selectors = slices.Concat(class.Selectors, selectors)
+	}
+	k := &ask{
+		id: len(a.asks), label: label, count: min(max(r.Count, 1), snapshot.MaxClaimDevices+1), all: r.All, admin: r.AdminAccess,
+		capacity: r.Capacity, tolerant: snapshot.Constraints{Tolerations: r.Tolerations},
+	}
+	id := key(nil).number(k.count).flag(k.all).flag(k.admin).number(len(selectors)).number(len(r.Capacity))
+	for _, s := range selectors {
+		k.selectors = append(k.selectors, selector{s, s.String()})
+		id = id.text(k.selectors[len(k.selectors)-1].name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Capacity)) {
+		id = id.text(name).amounts(int64(r.Capacity[name]))
+	}
+	for _, t := range r.Tolerations {
+		id = id.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))
+	}
+	if known := a.askIDs[string(id)]; known != nil {
+		return known, nil
+	}
+	a.askIDs[string(id)], a.asks = k, append(a.asks, k)
+	return k, nil
+}
+
+func (c *compiler) rule(claim *Claim, k snapshot.DeviceConstraint) rule {
+	r := rule{attribute: slices.Index(c.attributes, k.Match+k.Distinct), distinct: k.Distinct != ""}
+	if r.attribute < 0 {
+		r.attribute, c.attributes = len(c.attributes), append(c.attributes, k.Match+k.Distinct)
+	}
+	for i, options := range claim.requests {
+		whole := len(k.Requests) == 0 || slices.Contains(k.Requests, claim.spec.Requests[i].Name)
+		for j := range options {
+			if whole || slices.Contains(k.Requests, claim.requestName(i, j)) {
+				r.covers[i] |= 1 << j
+			}
+		}
+	}
+	return r
+}

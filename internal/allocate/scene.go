@@ -1,0 +1,394 @@
+package allocate
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/inventory"
+	"github.com/muster/muster/snapshot"
+)
+
+// many is more instances than any question has. Two of it can be added in an int32.
+const many = 1 << 29
+
+// A scene is one question with the devices that matter to it, numbered from 0, and
+// some tentative picks. Its memory is used again for the next question.
+type scene struct {
+	demands []demand
+	views   []*view
+	lanes   []*lane
+	pools   []staged
+	devices []device
+	columns []column // by attribute; empty unless a demand constrains it
+
+	// everything has all devices, and plain those that are taken whole and draw on
+	// no counter.
+	everything, plain set
+	// free has the devices that no pick has taken whole.
+	free      set
+	picks     []taken
+	instances []instance
+	taste     *taste // nil unless picks follow a preference
+
+	// The indexes are kept only for more than one site.
+	demandIDs map[demandID]int
+	viewIDs   map[*site]*view
+	poolIDs   map[*stock]int
+	valueIDs  map[string]int32
+
+	spare []set // sets of the scene's length that are not in use
+	memory
+}
+
+type memory struct {
+	words    arena[uint64]
+	numbers  arena[int32]
+	amounts  arena[int64]
+	sets     arena[set]
+	lists    arena[[]int32]
+	shares   arena[[]int64]
+	viewed   arena[view]
+	laned    arena[lane]
+	laneRefs arena[*lane]
+	order    []*demand
+	supplies []int64
+	pressure []pressure
+}
+
+// A demand is for fixed instances of a part, and each more in every round.
+type demand struct {
+	demandID
+	view        *view
+	fixed, each int
+	most        int // instances, if nothing else were served; set by bound
+}
+
+type demandID struct {
+	part *part
+	site *site
+}
+
+// A view has the lanes of one site, by ask.
+type view struct {
+	site  *site
+	lanes []*lane
+}
+
+// A lane is an ask at a site.
+type lane struct {
+	*ask
+	site  *site
+	index int
+	// size is the number of devices to take.
+	size int
+	// fits has the devices that could each serve it, if there were no picks.
+	fits set
+	// shares has what it consumes of each shareable device, or is nil if none fits.
+	shares [][]int64
+	// found has, for each shelf of the site, the part of fits by the pool's numbers.
+	found []set
+}
+
+// exclusive reports whether each device that l takes is lost to all others.
+func (l *lane) exclusive() bool { return l.shares == nil && !l.admin }
+
+// A staged is a pool in a scene.
+type staged struct {
+	*stock
+	wanted  set
+	numbers []int32 // the scene's, for the wanted devices
+	left    []int64 // Left, less the picks
+}
+
+type device struct {
+	pool, index int32
+	users       int32 // picks that use it up, in whole or in part
+	// holder is 1 more than the pick that has it, if that pick may be moved.
+	holder    int32
+	shareable bool
+	// draws is what its first user takes from the pool's left.
+	draws []inventory.Draw
+	// room is the part of the pool's left that has its capacities.
+	room []int64
+}
+
+// A column has the values of one attribute, numbered in order of their first device.
+type column struct {
+	of      [][]int32 // by device
+	holders []set     // by value
+	has     set
+}
+
+func (s *scene) reset() *scene {
+	s.demands, s.views, s.lanes, s.pools, s.devices = s.demands[:0], s.views[:0], s.lanes[:0], s.pools[:0], s.devices[:0]
+	s.picks, s.instances, s.spare, s.taste = s.picks[:0], s.instances[:0], s.spare[:0], nil
+	s.demandIDs, s.viewIDs, s.poolIDs = nil, nil, nil
+	s.words.reset()
+	s.numbers.reset()
+	s.amounts.reset()
+	s.sets.reset()
+	s.lists.reset()
+	s.shares.reset()
+	s.viewed.reset()
+	s.laned.reset()
+	s.laneRefs.reset()
+	return s
+}
+
+// demand adds to the question.
+func (s *scene) demand(p *part, at *site, fixed, each int) {
+	if fixed <= 0 && each == 0 {
+		return
+	}
+	id := demandID{p, at}
+	i, ok := s.findDemand(id)
+	if !ok {
+		if i, s.demands = len(s.demands), append(s.demands, demand{demandID: id}); s.demandIDs != nil {
+			s.demandIDs[id] = i
+		}
+	}
+	d := &s.demands[i]
+	d.fixed, d.each = min(d.fixed+min(fixed, many), many), d.each+each
+}
+
+func (s *scene) findDemand(id demandID) (int, bool) {
+	if s.demandIDs == nil && len(s.demands) > 0 && s.demands[0].site != id.site {
+		s.demandIDs, s.viewIDs, s.poolIDs = map[demandID]int{}, map[*site]*view{}, map[*stock]int{}
+		for i, d := range s.demands {
+			s.demandIDs[d.demandID] = i
+		}
+	}
+	if s.demandIDs != nil {
+		i, ok := s.demandIDs[id]
+		return i, ok
+	}
+	i := slices.IndexFunc(s.demands, func(d demand) bool { return d.demandID == id })
+	return i, i >= 0
+}
+
+// stage finds the devices for the demands of s. It returns false after an error.
+func (a *Allocator) stage(s *scene) bool {
+	if a.err == nil {
+		a.err = a.stageDemands(s)
+	}
+	a.meter.Tick(64 + 8*len(s.devices))
+	return a.err == nil
+}
+
+func (a *Allocator) stageDemands(s *scene) error {
+	for i := range s.demands {
+		d := &s.demands[i]
+		d.view = s.view(d.site, len(a.asks))
+		for _, options := range d.part.requests {
+			if err := a.addLanes(s, d.view, options); err != nil {
+				return err
+			}
+		}
+	}
+	a.number(s)
+	for _, d := range s.demands {
+		for _, attribute := range d.part.attributes {
+			s.addColumn(attribute, a.attributes[attribute])
+		}
+		if err := a.vet(s, d.part, d.view); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scene) view(at *site, asks int) *view {
+	if s.viewIDs == nil && len(s.views) > 0 {
+		return s.views[0]
+	}
+	v := s.viewIDs[at]
+	if v == nil {
+		v = &s.viewed.take(1)[0]
+		v.site, v.lanes, s.views = at, s.laneRefs.take(asks), append(s.views, v)
+		if s.viewIDs != nil {
+			s.viewIDs[at] = v
+		}
+		for _, sh := range at.shelves {
+			s.addPool(sh.stock)
+		}
+	}
+	return v
+}
+
+func (s *scene) addPool(pool *stock) {
+	if s.poolIDs != nil {
+		if _, ok := s.poolIDs[pool]; ok {
+			return
+		}
+		s.poolIDs[pool] = len(s.pools)
+	}
+	s.pools = append(s.pools, staged{stock: pool, wanted: s.words.take(len(pool.Free))})
+}
+
+// shelved returns the pool of a shelf of a site.
+func (s *scene) shelved(at *site, shelf int) *staged {
+	if s.poolIDs != nil {
+		return &s.pools[s.poolIDs[at.shelves[shelf].stock]]
+	}
+	return &s.pools[shelf]
+}
+
+func (a *Allocator) addLanes(s *scene, v *view, asks []*ask) error {
+	for _, k := range asks {
+		if v.lanes[k.id] != nil {
+			continue
+		}
+		l := &s.laned.take(1)[0]
+		*l = lane{ask: k, site: v.site, index: len(s.lanes), size: k.count, found: s.sets.take(len(v.site.shelves))}
+		v.lanes[k.id], s.lanes = l, append(s.lanes, l)
+		if err := a.fill(s, l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill sets found and size. It leaves found empty if there are too few devices.
+func (a *Allocator) fill(s *scene, l *lane) (err error) {
+	if l.all {
+		if l.size, err = a.countAll(l.ask, l.site); err != nil {
+			return err
+		}
+	}
+	available := 0
+	for i, sh := range l.site.shelves {
+		l.found[i] = s.words.clone(sh.reach)
+		if err := a.suitable(l.ask, sh.stock, l.found[i]); err != nil {
+			return err
+		}
+		a.admit(l.ask, sh.stock, l.found[i])
+		available += l.found[i].Len()
+	}
+	for i, found := range l.found {
+		if available < l.size || l.size > snapshot.MaxClaimDevices {
+			clear(found)
+		}
+		s.shelved(l.site, i).wanted.Join(found)
+	}
+	return nil
+}
+
+// number numbers the devices that some lane wants.
+func (a *Allocator) number(s *scene) {
+	for p := range s.pools {
+		s.addDevices(p)
+	}
+	s.everything, s.plain = s.newSet(), s.newSet()
+	for d := range s.devices {
+		s.everything.Add(d)
+		if !s.devices[d].shareable && len(s.devices[d].draws) == 0 {
+			s.plain.Add(d)
+		}
+	}
+	s.free = s.words.clone(s.everything)
+	s.columns = append(s.columns[:0], make([]column, len(a.attributes))...)
+	for _, l := range s.lanes {
+		l.fits = s.newSet()
+		for i, found := range l.found {
+			pool := s.shelved(l.site, i)
+			for d := range found.All() {
+				l.fits.Add(int(pool.numbers[d]))
+			}
+			for d := range found.And(pool.Shareable) {
+				if l.shares == nil {
+					l.shares = s.shares.take(len(s.devices))
+				}
+				share, _ := a.share(l.ask, pool.stock, d)
+				l.shares[pool.numbers[d]] = s.amounts.clone(share)
+			}
+		}
+	}
+}
+
+func (s *scene) addDevices(p int) {
+	pool := &s.pools[p]
+	if pool.wanted.Len() == 0 {
+		return
+	}
+	pool.numbers, pool.left = s.numbers.take(len(pool.Devices)), s.amounts.clone(pool.Left)
+	for i := range pool.wanted.All() {
+		d := device{pool: int32(p), index: int32(i), shareable: pool.Shareable.Has(i)}
+		if len(pool.Limits) > 0 { // otherwise the devices need not be read at all
+			listed := &pool.Devices[i]
+			if d.room = pool.left[listed.First:listed.End]; !pool.Used.Has(i) {
+				d.draws = listed.Draws
+			}
+		}
+		pool.numbers[i], s.devices = int32(len(s.devices)), append(s.devices, d)
+	}
+}
+
+func (s *scene) newSet() set { return s.words.take(inventory.Words(len(s.devices))) }
+
+// borrow returns the intersection of two sets, in memory that giveBack takes again.
+func (s *scene) borrow(x, y set) (both set) {
+	if last := len(s.spare) - 1; last >= 0 {
+		both, s.spare = s.spare[last], s.spare[:last]
+	} else {
+		both = s.newSet()
+	}
+	for w := range both {
+		both[w] = x[w] & y[w]
+	}
+	return both
+}
+
+func (s *scene) giveBack(borrowed set) { s.spare = append(s.spare, borrowed) }
+
+func (s *scene) addColumn(attribute int, name string) {
+	c := &s.columns[attribute]
+	if c.of != nil {
+		return
+	}
+	if s.valueIDs == nil {
+		s.valueIDs = map[string]int32{}
+	}
+	clear(s.valueIDs)
+	c.of, c.has = s.lists.take(len(s.devices)), s.newSet()
+	for _, pool := range s.pools {
+		if pool.numbers == nil {
+			continue
+		}
+		if texts := values(pool.stock, name); texts != nil {
+			for i := range pool.wanted.All() {
+				c.of[pool.numbers[i]] = s.valueNumbers(texts[i])
+			}
+		}
+	}
+	c.holders = s.sets.take(len(s.valueIDs))
+	for value := range c.holders {
+		c.holders[value] = s.newSet()
+	}
+	for d, values := range c.of {
+		for _, value := range values {
+			c.holders[value].Add(d)
+			c.has.Add(d)
+		}
+	}
+}
+
+func (s *scene) valueNumbers(texts []string) []int32 {
+	numbers := s.numbers.take(len(texts))
+	for i, text := range texts {
+		number, ok := s.valueIDs[text]
+		if !ok {
+			number = int32(len(s.valueIDs))
+			s.valueIDs[text] = number
+		}
+		numbers[i] = number
+	}
+	return numbers
+}
+
+// ref returns the name that a device has outside the scene.
+func (s *scene) ref(d int) ref { return ref{s.pools[s.devices[d].pool].stock, int(s.devices[d].index)} }
+
+// A ref is a device of a pool.
+type ref struct {
+	pool  *stock
+	index int
+}
