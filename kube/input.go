@@ -168,6 +168,8 @@ func (in *Input) readDocument(at place, document []byte) error {
 			at.implied = metav1.TypeMeta{APIVersion: h.APIVersion, Kind: itemKind}
 		}
 		return in.readItems(at, h.Items)
+	case h.Items != nil && strings.HasSuffix(strings.ToLower(h.Kind), "list"):
+		return at.errorf("kind: %q is not spelt as a list is, such as List or PodList", h.Kind)
 	case h.Kind == "List":
 		return at.errorf("items: is missing")
 	case err != nil || version.Version == "":

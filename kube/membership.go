@@ -137,6 +137,7 @@ func (l *loader) join(key groupKey, c *podConverter) {
 		annotations: pod.Annotations,
 		request:     c.topologyRequest(pod.Annotations),
 	}
+	c.warnOfUnknownPriority(d)
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
 	c.checkPreemptionPolicy("spec.preemptionPolicy", policy)
 	m.neverPreempts = l.catalog.neverPreempts(policy, pod.Spec.Priority, pod.Spec.PriorityClassName)

@@ -59,6 +59,19 @@ func (l *loader) applyPriority(d *declaration, s *Scheduling) {
 	}
 }
 
+// warnOfUnknownPriority reports a running pod that may be taken for a cheaper
+// victim than it is. So far the only gate of its group is a missing class.
+func (c *podConverter) warnOfUnknownPriority(group *declaration) {
+	spec := &c.pod.Spec
+	if spec.NodeName == "" || spec.Priority != nil || group.priority != nil {
+		return
+	}
+	priority, gates := c.catalog.priority(nil, spec.PriorityClassName)
+	for _, gate := range union(gates, group.gates) {
+		c.warnf("spec.priority", "is taken to be %d, for the %s", priority, gate)
+	}
+}
+
 // inheritPriority sets d.treePriority, once that of its parent is set.
 func (d *declaration) inheritPriority() {
 	switch {
