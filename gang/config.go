@@ -15,6 +15,7 @@ import (
 func (o Options) config() solve.Config {
 	config := solve.Config{Policy: o.policy(), Budget: max(cmp.Or(o.Budget, DefaultBudget), 0)}
 	config.Problem.Enforced = slices.Clone(o.Enforced)
+	config.Problem.Allocator = o.Allocator
 	if o.Filter != nil {
 		config.Problem.Filter, config.Problem.FilterLabels = o.Filter.Allows, slices.Clone(o.Filter.Labels())
 	}

@@ -1,8 +1,9 @@
 // Package gang places a group of pods as one decision: all of its quorum, or
 // nothing.
 //
-// The search is complete. Pods may have different requests, selectors and rules
-// about each other, and the group may be a tree of subgroups and segments. If a
+// The search is complete. Pods may have different requests, device claims,
+// selectors and rules about each other, and the group may be a tree of subgroups
+// and segments. If a
 // placement exists, it is found or the verdict is [Undecided]; [Unschedulable]
 // is always proved. Among placements the solver takes, in this order:
 //
@@ -24,5 +25,5 @@
 // A group of one shape takes time in proportion to the nodes of the domains
 // that its totals do not rule out, or to its own size if any node will do. The
 // worst case is exponential, and [Options.Budget] ends it. The solver evicts
-// nothing and allocates no devices.
+// nothing.
 package gang

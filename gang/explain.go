@@ -93,7 +93,7 @@ func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.D
 			e.Within = &within
 		}
 	}
-	e.Message = shortfall{e, u, len(domains), len(search.Cluster.Nodes()), exact}.sentence()
+	e.Message = shortfall{e, u, len(domains), len(search.Cluster.Nodes()), nearest != nil && nearest.Partial(), exact}.sentence()
 	return e
 }
 

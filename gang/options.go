@@ -1,6 +1,9 @@
 package gang
 
 import (
+	"context"
+
+	"github.com/muster/muster/dra"
 	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
@@ -24,10 +27,12 @@ type Options struct {
 	// Domains says where a group may go. Nil is every domain of its required
 	// key, or the whole cluster if it has none.
 	Domains DomainEnumerator
+	// Allocator gives devices to claims. Nil is the default [dra.Allocator].
+	Allocator Allocator
 
 	// Budget is the number of steps that one decision may spend on searching,
 	// each a few nanoseconds. Zero is DefaultBudget. Counting and greedy
-	// placement take no steps, so a negative budget allows only those.
+	// choices take no steps, so a negative budget allows only those.
 	Budget int64
 	// Enforced names the entries of [snapshot.Constraints.Unsupported] that the
 	// caller sees to itself.
@@ -66,4 +71,11 @@ type DomainEnumerator interface {
 	// given keys: those of the group's required topology, if it has one. The
 	// default is cluster.Split(keys...). Among equals the earlier one is taken.
 	Domains(cluster *topology.Domain, group *snapshot.PodGroup, keys []string) []*topology.Domain
+}
+
+// An Allocator finds devices for claims whose nodes are known. A [dra.Allocator] is
+// one, and lends the solver its preference. Any other is asked about each node that
+// the solver considers, many times, and must refuse only what cannot be met.
+type Allocator interface {
+	Allocate(ctx context.Context, snap *snapshot.Snapshot, demands []dra.Demand) (dra.Result, error)
 }

@@ -120,6 +120,8 @@ const (
 	RuleAffinity     = Rule(problem.RuleAffinity)     // the topology key
 	RuleSpread       = Rule(problem.RuleSpread)       // the topology key
 	RuleLimit        = Rule(problem.RuleLimit)        // the resource that is limited
+	RuleClaim        = Rule(problem.RuleClaim)        // the entry of a claim whose devices are out of reach
+	RuleDevice       = Rule(problem.RuleDevice)       // which requests conflict, and what is short
 )
 
 // A Shortage is a resource of which the quorum needs at least Need, and the

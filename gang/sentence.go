@@ -54,6 +54,7 @@ type shortfall struct {
 	Explanation
 	unit           *problem.Unit
 	domains, nodes int  // that it may use, and in the cluster
+	partial        bool // only the nodes of Domain that can share a claim were tried
 	exact          bool // no attempt comes nearer
 }
 
@@ -70,6 +71,8 @@ func (s shortfall) sentence() string {
 	}
 	where := s.Domain.String()
 	switch {
+	case s.partial:
+		where = "the nearest part of " + where + " that can share its claim"
 	case s.domains > 1:
 		where = "the nearest, " + where + ","
 	case len(s.unit.Bound) > 0 && len(s.unit.Required) > 0:
@@ -135,6 +138,10 @@ func (o Obstacle) phrase() string {
 		return "too many pods"
 	case o.Rule == RuleResource:
 		return "too little " + o.Subject
+	case o.Rule == RuleDevice:
+		return o.Subject
+	case o.Rule == RuleClaim:
+		return fmt.Sprintf("the devices of the claim %q out of reach", o.Subject)
 	case o.Rule == RuleNodeAffinity:
 		return "node selector or affinity"
 	case o.Subject == "":

@@ -72,15 +72,18 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 	}
 	outcome := search.Decide(domains)
 	result.Steps = meter.Used()
-	if outcome.Domain != nil {
-		result.Verdict, result.Optimal, result.Plan = Scheduled, outcome.Proved, search.Plan()
-		result.Explanation = explainPlacement(search.Problem, outcome)
-	} else {
+	if outcome.Domain == nil {
 		if result.Verdict = Undecided; outcome.Proved {
 			result.Verdict = Unschedulable
 		}
 		result.Explanation = explainRefusal(search, domains, result.Verdict, meter)
+	} else if plan, ok := search.Plan(); ok {
+		result.Verdict, result.Optimal, result.Plan = Scheduled, outcome.Proved, plan
+		result.Explanation = explainPlacement(search.Problem, outcome)
+	} else {
+		result.Verdict = Undecided
+		result.Explanation = Explanation{Group: search.Root.Group, Message: "the search ended before the devices were chosen"}
 	}
 	result.Interrupted = meter.Err() != nil
-	return result, nil
+	return result, search.Devices.Failure()
 }

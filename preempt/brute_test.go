@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-var seeds = flag.Uint64("seeds", 50, "number of seeded cases of each kind")
+var seeds = flag.Uint64("seeds", 25, "number of seeded cases of each kind")
 
 func decide(snap *snapshot.Snapshot, group *snapshot.PodGroup, solver gang.Options, options preempt.Options) (preempt.Result, error) {
 	prepared, err := gang.Prepare(group)

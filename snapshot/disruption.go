@@ -161,3 +161,10 @@ func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
 		s.setPod(pod)
 	}
 }
+
+// HoldsClaims reports whether any claim is reserved for a pod, so that evicting it
+// may free devices.
+func (s *Snapshot) HoldsClaims(namespace, pod string) bool {
+	r, ok := s.reservations.Ceil(reservation{namespace: namespace, pod: pod})
+	return ok && r.namespace == namespace && r.pod == pod
+}

@@ -20,7 +20,7 @@ const pollEvery = 1 << 15
 
 // A Meter counts steps against a limit, and watches a context.
 type Meter struct {
-	interrupt   func() error
+	ctx         context.Context
 	err         error
 	used, limit int64
 	untilPoll   int64
@@ -28,7 +28,7 @@ type Meter struct {
 
 // New returns a meter with the given number of steps.
 func New(ctx context.Context, steps int64) *Meter {
-	return &Meter{interrupt: ctx.Err, err: ctx.Err(), limit: steps, untilPoll: pollEvery}
+	return &Meter{ctx: ctx, err: ctx.Err(), limit: steps, untilPoll: pollEvery}
 }
 
 // Spend counts steps of search and reports whether it may go on.
@@ -41,7 +41,7 @@ func (m *Meter) Spend(steps int) bool {
 // reports whether the context still allows it.
 func (m *Meter) Tick(steps int) bool {
 	if m.untilPoll -= int64(steps); m.untilPoll <= 0 && m.err == nil {
-		m.untilPoll, m.err = pollEvery, m.interrupt()
+		m.untilPoll, m.err = pollEvery, m.ctx.Err()
 	}
 	return m.err == nil
 }
@@ -54,6 +54,9 @@ func (m *Meter) Used() int64 { return m.used }
 
 // Left returns the number of steps that may still be spent.
 func (m *Meter) Left() int64 { return max(m.limit-m.used, 0) }
+
+// Context returns the context that m watches, for the hooks of its search.
+func (m *Meter) Context() context.Context { return m.ctx }
 
 // Err returns the context's error, once the meter has seen one.
 func (m *Meter) Err() error { return m.err }

@@ -59,7 +59,7 @@ func (s *selector) cover(h *host, pattern []int) cover {
 	}
 	c.from(0)
 	s.meter.Tick(c.steps)
-	if free := 16 * (len(c.order) + 1); c.steps > free { // one descent costs no budget
+	if free := 16 * (len(c.order) + 1); c.steps > free && s.Devices == nil { // one descent is free, and devices charge for themselves
 		s.meter.Spend(c.steps - free)
 	}
 	return c.best
@@ -93,6 +93,11 @@ func (c *coverSearch) from(i int) {
 	if c.steps += 8; !enough {
 		return
 	}
+	if more == 0 && c.Devices != nil && !c.served(len(c.order)) {
+		if more = 1; i == len(c.order) || !c.served(i) {
+			return
+		}
+	}
 	if more == 0 {
 		if c.weight.less(&c.best.weight) {
 			c.best = cover{c.weight, append(c.best.units[:0], c.taken...)}
@@ -112,6 +117,13 @@ func (c *coverSearch) from(i int) {
 		i++
 	}
 	c.from(i)
+}
+
+// served reports whether the devices hold the pattern once the tenants taken are
+// gone, and those from order[i] on.
+func (c *coverSearch) served(i int) bool {
+	c.steps += deviceSteps
+	return c.serves(c.host, c.pattern, func(t *tenant) bool { return slices.Contains(c.taken, t.Unit) || slices.Contains(c.order[i:], t) })
 }
 
 // needed returns a lower bound on how many more tenants must go, and whether those
@@ -154,5 +166,5 @@ func (t *tenant) outdoes(other *tenant) bool {
 			return false
 		}
 	}
-	return true
+	return !other.holder
 }

@@ -10,12 +10,12 @@
 package evict
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -65,7 +65,7 @@ type Request struct {
 
 // A selector is the state of one decision. Its problem is the group on base.
 type selector struct {
-	*problem.Problem
+	*solve.Search
 	request Request
 	options Options
 	meter   *budget.Meter
@@ -116,18 +116,19 @@ func Select(request Request, options Options) (Outcome, error) {
 	if err != nil || search.Root == nil {
 		return Outcome{Idle: true}, err
 	}
-	s.Problem = search.Problem
+	s.Search = search
 	if s.domains, err = search.Domains(); err != nil {
 		return Outcome{}, err
 	}
 	s.prepare()
 	outcome := s.finish(s.climb())
+	err = cmp.Or(s.err, search.Devices.Failure())
 	search.Close()
-	return outcome, s.err
+	return outcome, err
 }
 
-// open takes away the terminating pods, which cost nothing. The group's own stay,
-// as they count for its quorum while they are there.
+// open takes away the terminating pods, which cost nothing. Those that the group
+// needs stay, as its own count for its quorum while they are there.
 func (s *selector) open() (*solve.Search, error) {
 	s.base = s.request.Snap
 	search, err := s.request.Engine.Open(s.base, s.request.Group, s.meter)
@@ -136,7 +137,7 @@ func (s *selector) open() (*solve.Search, error) {
 	}
 	s.request.Group = search.Prepared()
 	for t := range ledger.Read(s.base).Tagged(ledger.Leaver, "") {
-		if !search.Owns(t.Pod) {
+		if !search.Needs(t.Pod) {
 			s.leavers = append(s.leavers, &Unit{Pods: []*snapshot.Pod{t.Pod}, Priority: t.Pod.Priority, nodes: 1})
 		}
 	}
@@ -178,11 +179,20 @@ const releaseSteps = 600
 // start looks for a placement of the quorum in d, on a fork of base.
 func (s *selector) start(fork *snapshot.Snapshot, d *ledger.Domain) (witness snapshot.Plan, answer budget.Answer) {
 	s.on(fork, s.request.Engine.Open, func(search *solve.Search) {
-		if answer = search.Start(d.In(search.Table)); answer == budget.Yes {
-			witness = search.Plan()
-		}
+		witness, answer = startIn(search, d)
 	})
 	return witness, answer
+}
+
+func startIn(search *solve.Search, d *ledger.Domain) (snapshot.Plan, budget.Answer) {
+	answer := search.Start(d.In(search.Table))
+	if answer != budget.Yes {
+		return snapshot.Plan{}, answer
+	}
+	if witness, ok := search.Plan(); ok {
+		return witness, answer
+	}
+	return snapshot.Plan{}, budget.Unknown
 }
 
 type opener func(*snapshot.Snapshot, *solve.Prepared, *budget.Meter) (*solve.Search, error)
@@ -195,6 +205,7 @@ func (s *selector) on(fork *snapshot.Snapshot, open opener, use func(*solve.Sear
 	var search *solve.Search
 	if search, s.err = open(fork, s.request.Group, s.meter); s.err == nil {
 		use(search)
+		s.err = cmp.Or(s.err, search.Devices.Failure())
 		search.Close()
 	}
 }

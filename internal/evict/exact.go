@@ -102,7 +102,7 @@ func (s *selector) searchAmong(a *area, nodes []ledger.Slot, complete bool) {
 	s.on(s.without(m.units), s.request.Engine.OpenUnordered, func(search *solve.Search) {
 		outline := search.Outline(a.domain.In(search.Table), nodes)
 		if outline == nil {
-			if complete && !s.meter.Spent() {
+			if complete && !s.meter.Spent() && search.Devices.Sure() {
 				a.bound = impossible()
 			}
 			return

@@ -236,12 +236,13 @@ func (s *selector) placeWithout(areas []*area, units []*Unit, conclusive bool) {
 			if !s.promising(a) {
 				continue
 			}
+			var witness snapshot.Plan
 			var answer budget.Answer
-			s.meter.Within(s.meter.Left()/int64(2*(len(areas)-i)), func() { answer = search.Start(a.domain.In(search.Table)) })
+			s.meter.Within(s.meter.Left()/int64(2*(len(areas)-i)), func() { witness, answer = startIn(search, a.domain) })
 			if answer == budget.No && conclusive {
 				a.bound = impossible()
 			} else if answer == budget.Yes {
-				s.settleFor(a, search.Plan(), units)
+				s.settleFor(a, witness, units)
 			}
 		}
 	})

@@ -18,6 +18,8 @@ type host struct {
 	tenants []tenant
 	// curves has, by shape, what has been worked out at the present weights.
 	curves []curve
+	// served has what the devices were found to hold, by pattern and holders gone.
+	served map[string]bool
 }
 
 // A tenant is the part of a unit that is on one node.
@@ -25,6 +27,7 @@ type tenant struct {
 	*Unit
 	frees  []int64 // by resource
 	blocks []int   // the shapes that it keeps off the node
+	holder bool    // of devices
 }
 
 // host returns nil if the node takes no pod even with the whole tier gone.
@@ -82,10 +85,11 @@ func (s *selector) lodge(h *host, pods []*snapshot.Pod, frees []int64) {
 		}
 		if known := slices.IndexFunc(h.tenants, func(t tenant) bool { return len(u.Pods) > 1 && t.Unit == u }); known >= 0 {
 			addTo(h.tenants[known].frees, own)
+			h.tenants[known].holder = h.tenants[known].holder || s.HasDevices(pod)
 			continue
 		}
 		s.weigh(u)
-		h.tenants = append(h.tenants, tenant{Unit: u, frees: own})
+		h.tenants = append(h.tenants, tenant{Unit: u, frees: own, holder: s.HasDevices(pod)})
 	}
 	slices.SortFunc(h.tenants, func(a, b tenant) int { return byName(a.Unit, b.Unit) })
 }

@@ -132,7 +132,9 @@ func (s *selector) admits(h *host, pattern []int, gone uint) bool {
 			short[r] = max(short[r], 0) - amount
 		}
 	}
-	return slices.Max(short) <= 0
+	return slices.Max(short) <= 0 && (s.Devices == nil || s.serves(h, pattern, func(t *tenant) bool {
+		return gone>>slices.IndexFunc(h.tenants, func(other tenant) bool { return other.Unit == t.Unit })&1 == 1
+	}))
 }
 
 // offers returns the offers of h that no other outdoes.

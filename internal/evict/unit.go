@@ -68,7 +68,7 @@ func (s *selector) unitOf(pod *snapshot.Pod) *Unit {
 func (s *selector) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
 	u := &Unit{Pods: pods, Priority: math.MinInt32, nodes: nodes}
 	for _, pod := range pods {
-		if pod.Priority >= s.Source.Priority || s.Owns(pod) {
+		if pod.Priority >= s.Source.Priority || s.Needs(pod) {
 			return nil
 		}
 		u.Priority = max(u.Priority, pod.Priority)

@@ -19,6 +19,8 @@ type Domain struct {
 	// whole is set if nodes are all that have label, so that its totals apply.
 	whole bool
 	taken *Taken
+	// only, if not nil, has all of nodes, which are not all that have the labels.
+	only map[Slot]bool
 }
 
 // Cluster returns the domain of all nodes.
@@ -43,13 +45,26 @@ func (d *Domain) Label() (key, value string) {
 
 // Contains reports whether a present node is in d.
 func (d *Domain) Contains(slot Slot) bool {
-	for ; d.parent != nil; d = d.parent {
+	for ; d.only == nil && d.parent != nil; d = d.parent {
 		if d.column.Of(slot) != d.label {
 			return false
 		}
 	}
-	return true
+	return d.only == nil || d.only[slot]
 }
+
+// Only returns d with only some of its nodes, which must be in order of name.
+func (d *Domain) Only(nodes []Slot) *Domain {
+	part := *d
+	part.nodes, part.whole, part.only = nodes, false, make(map[Slot]bool, len(nodes))
+	for _, slot := range nodes {
+		part.only[slot] = true
+	}
+	return &part
+}
+
+// Partial reports whether d was made by Only.
+func (d *Domain) Partial() bool { return d.only != nil }
 
 // Fixes reports whether the path of d has a label with the given key.
 func (d *Domain) Fixes(key string) bool {
@@ -128,7 +143,7 @@ func (d *Domain) children(key string, column *Column) []Domain {
 	child := func(label Label) Domain {
 		return Domain{table: t, parent: d, column: column, label: label, nodes: t.members(label), whole: true}
 	}
-	if d.parent == nil {
+	if d.parent == nil && d.only == nil {
 		children = make([]Domain, 0, column.values)
 		for label := range t.Samples(key) {
 			children = append(children, child(label))
@@ -183,4 +198,14 @@ func (d *Domain) Around(slot Slot, keys ...string) *Domain {
 		}
 	}
 	return d
+}
+
+// In returns d as a domain of another table, which must have the same nodes in
+// the same slots, as a fork does in which only pods have changed.
+func (d *Domain) In(t *Table) *Domain {
+	other := *d
+	if other.table = t; d.parent != nil {
+		other.parent = d.parent.In(t)
+	}
+	return &other
 }

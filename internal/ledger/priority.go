@@ -32,16 +32,3 @@ func (s *Store[N, P]) Priorities() iter.Seq[int32] {
 		}
 	}
 }
-
-// Allocatable returns how much of r a node has for pods in all.
-func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }
-
-// In returns d as a domain of another table, which must have the same nodes in
-// the same slots, as a fork does in which only pods have changed.
-func (d *Domain) In(t *Table) *Domain {
-	other := *d
-	if other.table = t; d.parent != nil {
-		other.parent = d.parent.In(t)
-	}
-	return &other
-}

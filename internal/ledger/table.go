@@ -268,3 +268,9 @@ type Hold struct {
 	Slot            Slot
 	Requests, Draws map[string]int64
 }
+
+// ByName orders nodes by name.
+func (t *Table) ByName(a, b Slot) int { return strings.Compare(t.Name(a), t.Name(b)) }
+
+// Allocatable returns how much of r a node has for pods in all.
+func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }

@@ -4,6 +4,7 @@ package pack
 type bin struct {
 	shapes  []Shape
 	most    []int
+	limit   func(pattern []int, shape, most int) int
 	free    []int64
 	pattern []int
 }
@@ -11,7 +12,7 @@ type bin struct {
 // reset empties the bin, makes it a node of class c and builds on pattern.
 func (b *bin) reset(shapes []Shape, c *class, pattern []int) {
 	clear(pattern)
-	*b = bin{shapes: shapes, most: c.Most, free: append(b.free[:0], c.Free...), pattern: pattern}
+	*b = bin{shapes: shapes, most: c.Most, limit: c.Limit, free: append(b.free[:0], c.Free...), pattern: pattern}
 }
 
 // fits returns how many more pods of a shape the bin takes.
@@ -32,6 +33,9 @@ func (b *bin) fits(s int) int {
 		if b.pattern[other] > 0 {
 			return 0
 		}
+	}
+	if b.limit != nil {
+		return b.limit(b.pattern, s, n)
 	}
 	return n
 }

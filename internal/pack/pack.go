@@ -33,6 +33,11 @@ type Node struct {
 	Free []int64 // by resource; never negative
 	// Most, by shape, is the most pods that may go here, room permitting.
 	Most []int
+	// Limit, if not nil, returns how many more pods of a shape, up to most, go beside
+	// a pattern by some further rule. It must allow any part of what it allows. Nodes
+	// of one Kind have the same.
+	Limit func(pattern []int, shape, most int) int
+	Kind  int
 }
 
 // A Packer answers for one set of nodes, and remembers its bounds from one
@@ -69,12 +74,13 @@ func New(shapes []Shape, nodes []Node, meter *budget.Meter) *Packer {
 	empty := grid(1, len(shapes))
 	for i, node := range nodes {
 		p.trim(&usable, node)
-		key = appendKey(appendKey(key[:0], usable.Free), usable.Most)
+		key = appendKey(appendKey(binary.AppendVarint(key[:0], int64(node.Kind)), usable.Free), usable.Most)
 		c, ok := classes[string(key)]
 		if !ok {
 			c = len(p.classes)
 			classes[string(key)] = c
-			p.classes = append(p.classes, class{Node: Node{slices.Clone(usable.Free), slices.Clone(usable.Most)}, known: empty})
+			node.Free, node.Most = slices.Clone(usable.Free), slices.Clone(usable.Most)
+			p.classes = append(p.classes, class{Node: node, known: empty})
 			meter.Spend(60)
 		}
 		p.classes[c].size++

@@ -23,6 +23,8 @@ const (
 	RuleAffinity     Rule = "pod affinity"
 	RuleSpread       Rule = "topology spread"
 	RuleLimit        Rule = "limit"
+	RuleClaim        Rule = "claim"
+	RuleDevice       Rule = "device"
 )
 
 // A Reason is a rule and the resource, key or name that it is about.

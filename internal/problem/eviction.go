@@ -9,7 +9,8 @@ import (
 
 // fixed reports whether no eviction can change the outcome of a test.
 func (t *test) fixed() bool {
-	return t.Rule == RuleNodeAffinity || t.Rule == RuleTaint || t.Rule == RuleFeature || t.Rule == RuleFilter || t.Reason == Reason{Rule: RuleVolume}
+	return t.Rule == RuleNodeAffinity || t.Rule == RuleTaint || t.Rule == RuleFeature || t.Rule == RuleFilter ||
+		t.Rule == RuleClaim || t.Reason == Reason{Rule: RuleVolume}
 }
 
 // Suits reports whether a node passes the tests of a shape that no eviction can
@@ -37,7 +38,7 @@ func (p *Problem) MostOnNode(shape int) int {
 // A rule that some pod holds against the group is a test of a shape, and one that
 // no pod does so yet cannot begin to by an eviction, unless it is Ordered.
 func (p *Problem) RoomOnly() bool {
-	return len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+	return p.Devices == nil && len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
 		return slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed() })
 	})
 }
@@ -90,10 +91,19 @@ func (p *Problem) Sustains(pod *snapshot.Pod, shape int) bool {
 // room that it takes.
 func (p *Problem) Meddles(pod *snapshot.Pod, shape int) bool {
 	return p.clashes(pod, shape) || p.repels(pod, shape, func(string) bool { return true }) || p.Sustains(pod, shape) ||
+		p.Shapes[shape].claiming && p.HasDevices(pod) ||
 		slices.ContainsFunc(p.Limits, func(l *Limit) bool { return l.Amounts[shape] > 0 && pod.Consumes(l.resource) > 0 })
 }
 
-// Owns reports whether a pod is a member of the group.
-func (g *Group) Owns(pod *snapshot.Pod) bool {
-	return pod.Group != "" && pod.Namespace == g.Source.Namespace && g.names[pod.Group]
+// HasDevices reports whether the end of a running pod may free something that
+// Devices counts.
+func (p *Problem) HasDevices(pod *snapshot.Pod) bool {
+	return p.Devices != nil && (p.snap.HoldsClaims(pod.Namespace, pod.Name) ||
+		slices.ContainsFunc(p.Devices.backed, func(r *ledger.Resource) bool { return pod.Requests[r.Name()] > 0 }))
+}
+
+// Needs reports whether a running pod is a member of the group, or keeps a claim
+// allocated that a member is to use.
+func (g *Group) Needs(pod *snapshot.Pod) bool {
+	return pod.Namespace == g.Source.Namespace && (pod.Group != "" && g.names[pod.Group] || g.keepers[pod.Name])
 }

@@ -39,6 +39,12 @@ type Group struct {
 	private []string
 	// saysBound is set if a listed pod has a node, which the snapshot must confirm.
 	saysBound bool
+	// namesClaims is set if a listed pod has a claim that is not its own. ownSpecs are
+	// those of the others.
+	namesClaims bool
+	ownSpecs    []*snapshot.ClaimSpec
+	// keepers are the pods whose end could free a claim that a member is to use.
+	keepers map[string]bool
 	// frozen is set if the group is taken to apply to any snapshot as it is.
 	frozen bool
 }
@@ -47,8 +53,9 @@ type Group struct {
 type Unsupported struct{ Constraint, Pod string }
 
 type member struct {
-	pod  *snapshot.Pod // with its namespace, group and constraints filled in
-	leaf *snapshot.PodGroup
+	pod    *snapshot.Pod // with its namespace, group and constraints filled in
+	leaf   *snapshot.PodGroup
+	claims []claim // of a pending member
 }
 
 // A setting is what a snapshot can change about the preparation of a group. The
@@ -62,6 +69,8 @@ type setting struct {
 	selectors []snapshot.Selector
 	labels    []string
 	contested map[string]bool // private volumes that other pods use
+	// snap, if not nil, has the claims that members name, and their classes.
+	snap *snapshot.Snapshot
 }
 
 type (
@@ -102,13 +111,17 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 			pod.Constraints = none
 		}
 		g.saysBound = g.saysBound || pod.Node != ""
-		g.listed = append(g.listed, member{pod, group})
+		g.listed = append(g.listed, member{pod: pod, leaf: group})
+		g.noteClaims(pod)
 	}
 }
 
 // build returns a new Group for the same pods in the given setting.
 func (g *Group) build(in setting) (*Group, error) {
-	built := &Group{Source: g.Source, listed: g.listed, leaves: g.leaves, names: g.names, saysBound: g.saysBound}
+	built := &Group{
+		Source: g.Source, listed: g.listed, leaves: g.leaves, names: g.names, saysBound: g.saysBound,
+		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, keepers: map[string]bool{},
+	}
 	pending := make([]member, 0, len(g.listed))
 	seen := map[string]bool{}
 	for _, m := range g.listed {
@@ -127,16 +140,18 @@ func (g *Group) build(in setting) (*Group, error) {
 			}
 		}
 	}
+	built.resolveClaims(pending, in.snap)
 	return built, built.buildTree(pending, built.findShapes(pending, in), in)
 }
 
 // in returns g as it applies to a snapshot: g itself unless the snapshot has
-// some of its members, or reads labels or volumes that its shapes ignore.
-func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, error) {
+// some of its members, or reads labels, volumes or claims that its shapes ignore.
+func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, labels []string) (*Group, error) {
 	if g.frozen {
 		return g, nil
 	}
-	in := setting{labels: labels, selectors: g.foreignSelectors(s, nominees), contested: g.contested(s, nominees)}
+	s := ledger.Read(snap)
+	in := setting{snap: snap, labels: labels, selectors: g.foreignSelectors(s, nominees), contested: g.contested(s, nominees)}
 	for _, leaf := range g.leaves {
 		for m := range s.Tagged(ledger.Member, ledger.Qualify(g.Source.Namespace, leaf.Name)) {
 			if in.bound == nil {
@@ -148,7 +163,7 @@ func (g *Group) in(s *store, nominees []resident, labels []string) (*Group, erro
 	if err := g.reconcile(s, &in); err != nil {
 		return nil, err
 	}
-	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 &&
+	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 && !g.readsClaims(snap) &&
 		!slices.ContainsFunc(labels, func(key string) bool { return g.varying[key] }) {
 		return g, nil
 	}

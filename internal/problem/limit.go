@@ -98,10 +98,14 @@ func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
 		}
 		l.room[Part(i+1)] = max(most-consumed, 0)
 	}
+	p.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
+	p.addLimit(Reason{RuleLimit, f.resource}, l, consumers)
+}
+
+func (p *Problem) addLimit(reason Reason, l *Limit, consumers ShapeSet) {
 	l.taken = p.counting(newCounter(l.Partition), consumers)
 	l.taken.worth = l.Amounts
-	p.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
-	p.couple(Reason{RuleLimit, f.resource}, consumers, consumers, []Partition{l.Partition}, func(shape int, slot ledger.Slot) bool {
+	p.couple(reason, consumers, consumers, []Partition{l.Partition}, func(shape int, slot ledger.Slot) bool {
 		return l.Of(slot) == NoPart || l.Amounts[shape] <= l.Room(slot)
 	})
 	p.Limits = append(p.Limits, l)

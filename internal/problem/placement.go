@@ -166,7 +166,7 @@ func (p *Problem) Note(shape int, slot ledger.Slot, n int) {
 }
 
 // Capacity returns how many more pods of a shape, up to most, a node takes by
-// every rule but the shape's couplings.
+// every rule but the shape's couplings and the ties between claims.
 func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 	s, taken, n := &p.Shapes[shape], p.takenFrom(slot), int64(most)
 	for i := range s.needs {
@@ -195,6 +195,9 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 		if e.Left[shape] && e.Right[shape] && e.Of(slot) != NoPart {
 			n = min(n, 1)
 		}
+	}
+	if s.claiming && n > 0 {
+		return p.Devices.Most(slot, p.patterns[slot], shape, int(n))
 	}
 	return int(n)
 }
@@ -265,6 +268,9 @@ func (p *Problem) Obstacle(shape int, slot ledger.Slot) (Reason, bool) {
 		if !c.allows(slot) {
 			return c.Reason, true
 		}
+	}
+	if s.claiming {
+		return p.Devices.obstacle(shape, slot)
 	}
 	return Reason{}, false
 }

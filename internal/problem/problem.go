@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/internal/allocate/bridge"
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -24,6 +26,8 @@ type Problem struct {
 	Affinities []*Affinity
 	Spreads    []*Spread
 	Limits     []*Limit
+	// Devices is nil if no pod needs any.
+	Devices *Devices
 
 	Placement
 
@@ -40,6 +44,8 @@ type Shape struct {
 	Restricted bool
 
 	needs []need
+	// claiming is set if it needs devices.
+	claiming bool
 	// tests do not depend on the placement, so verdicts keeps their outcome.
 	tests    []test
 	verdicts []verdict // by slot; made on first use
@@ -68,6 +74,9 @@ type Options struct {
 	Enforced []string
 	// Unordered leaves out required affinity and hard spread.
 	Unordered bool
+	// Allocator, if not nil, is the caller's. It spends from Meter.
+	Allocator bridge.Allocator
+	Meter     *budget.Meter
 	// Scratch is reused from one problem to the next; see [Problem.Release].
 	Scratch *Scratch
 }
@@ -79,7 +88,7 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	s := ledger.Read(snap)
 	p := &Problem{Table: &s.Table, snap: snap, store: s, nominees: g.nominees(s)}
 	var err error
-	if p.Group, err = g.in(s, p.nominees, options.FilterLabels); err != nil {
+	if p.Group, err = g.in(snap, p.nominees, options.FilterLabels); err != nil {
 		return nil, err
 	}
 	if err := p.checkSupport(options.Enforced); err != nil {
@@ -107,8 +116,12 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 		p.compileSpreads()
 	}
 	p.compileLimits()
+	p.compileClaimUse()
 	p.compilePreferences()
 	p.Placement = newPlacement(p, options.Scratch)
+	if err := p.compileDevices(options.Allocator, options.Meter); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 
@@ -171,6 +184,9 @@ func order(later bool) int {
 	}
 	return 0
 }
+
+// Claiming reports whether the shape needs devices.
+func (s *Shape) Claiming() bool { return s.claiming }
 
 // Node returns the node in a slot.
 func (p *Problem) Node(slot ledger.Slot) *snapshot.Node { return p.store.Node(slot) }

@@ -21,6 +21,7 @@ type prototype struct {
 	Count int
 	// volumes are the exclusive volumes that some other pod uses too.
 	volumes []string
+	claims  []claim
 }
 
 // gated is the shape of a pod that may not be placed.
@@ -41,6 +42,7 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 	g.varying = map[string]bool{}
 	shapeOf, known := make([]int, len(pending)), map[string]int{}
 	var key []byte
+	var numbers specNumbers
 	for i, m := range pending {
 		if len(m.pod.Constraints.Gates) > 0 {
 			shapeOf[i] = gated
@@ -55,11 +57,12 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 			}
 		}
 		key = appendShapeKey(strconv.AppendInt(key[:0], int64(specOf[i]), 10), m.pod, selectors, in.labels, volumes)
+		key = numbers.appendClaims(key, m.claims)
 		shape, ok := known[string(key)]
 		if !ok {
 			shape = len(g.shapes)
 			known[string(key)] = shape
-			g.shapes = append(g.shapes, prototype{Pod: m.pod, volumes: volumes})
+			g.shapes = append(g.shapes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims})
 		}
 		shapeOf[i] = shape
 		g.noteVarying(g.shapes[shape].Pod.Labels, m.pod.Labels)

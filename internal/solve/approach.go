@@ -11,6 +11,9 @@ import (
 // that comes nearest to the quorum of u, and returns its domain, or nil if there
 // is none. Exact says that no placement in any of the domains comes nearer.
 func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *ledger.Domain, exact bool) {
+	if u == s.Root {
+		domains = s.refined(domains)
+	}
 	parts := make([]part, len(domains))
 	for i, d := range domains {
 		// Here room bounds the weight towards the quorum.

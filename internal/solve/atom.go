@@ -45,6 +45,11 @@ func (s *Search) partitions() (all []problem.Partition) {
 	for _, l := range s.Limits {
 		all = append(all, l.Partition)
 	}
+	if d := s.Devices; d != nil && !d.Separable {
+		all = append(all, problem.ByNode())
+	} else if d != nil && d.Tied {
+		all = append(all, problem.Partition{Of: func(slot ledger.Slot) problem.Part { return problem.Part(d.Reach(slot)) }})
+	}
 	return all
 }
 
@@ -99,6 +104,9 @@ func (s *Search) newPacker(a *atom) *pack.Packer {
 		for r, resource := range s.Resources {
 			nodes[i].Free[r] = resource.Free(slot)
 		}
+		if s.Devices != nil {
+			nodes[i].Kind, nodes[i].Limit = s.Devices.KindOf(slot), s.deviceLimit(slot)
+		}
 		for shape, most := range a.most {
 			if most > 0 {
 				nodes[i].Most[shape] = s.Capacity(shape, slot, most)
@@ -107,6 +115,16 @@ func (s *Search) newPacker(a *atom) *pack.Packer {
 	}
 	s.meter.Spend(len(nodes) * (40 + 4*len(s.Shapes)))
 	return pack.New(s.packShapes(), nodes, s.meter)
+}
+
+func (s *Search) deviceLimit(slot ledger.Slot) func(pattern []int, shape, most int) int {
+	return func(pattern []int, shape, most int) int {
+		if !s.Shapes[shape].Claiming() {
+			return most
+		}
+		s.meter.Spend(30)
+		return s.Devices.Most(slot, pattern, shape, most)
+	}
 }
 
 func (s *Search) packShapes() []pack.Shape {

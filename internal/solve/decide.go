@@ -48,7 +48,7 @@ const (
 // the closest, then the one in the domain that ranks highest. It leaves that as
 // the problem's placement.
 func (s *Search) Decide(domains []*ledger.Domain) Outcome {
-	parts := s.ranked(s.Root, domains, max(s.Root.Least, 1))
+	parts := s.ranked(s.Root, s.refined(domains), max(s.Root.Least, 1))
 	d, all := decision{Search: s, candidates: make([]*candidate, len(parts))}, make([]candidate, len(parts))
 	for i, p := range parts {
 		all[i].part, d.candidates[i] = p, &all[i]
@@ -59,7 +59,7 @@ func (s *Search) Decide(domains []*ledger.Domain) Outcome {
 	s.meter.Within(budget/tieShare, d.searchForTies)
 	s.meter.Within(budget/polishShare, d.polish)
 
-	proved := !slices.ContainsFunc(d.candidates, d.mayTakeMore)
+	proved := d.pods == s.Root.Size || s.Devices.Sure() && !slices.ContainsFunc(d.candidates, d.mayTakeMore)
 	if d.in == nil {
 		s.Undo(0)
 		return Outcome{Proved: proved}

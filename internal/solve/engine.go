@@ -83,7 +83,7 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	if !ok {
 		memory = new(scratch)
 	}
-	options.Scratch = &memory.problem
+	options.Scratch, options.Meter = &memory.problem, meter
 	p, err := group.group.Compile(snap, options)
 	if err != nil {
 		return nil, err

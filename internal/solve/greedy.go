@@ -17,6 +17,10 @@ type manner struct {
 	// easiestFirst suits a group that cannot have all its pods. It also ignores
 	// nominations, in case they are what stands in the way.
 	easiestFirst bool
+	// quorumOnly does not go on after a lean start.
+	quorumOnly bool
+	// careful tests the ties between claims at each pod, and not only at the end.
+	careful bool
 }
 
 // manners returns those that can give different results for u.
@@ -35,11 +39,17 @@ func manners(u *unit) []manner {
 // attempt places what it can of u in a domain that meets its requirement. The
 // children that it starts reach their quorums, but u itself may fall short.
 func (s *Search) attempt(u *unit, d *domain, m manner) {
+	mark := len(s.Steps())
 	s.manner = m
 	s.settle(u, d)
-	if m.lean && s.started(u) {
+	if m.lean && !m.quorumOnly && s.started(u) {
 		s.manner.lean = false
 		s.descend(u, d, u.Levels)
+	}
+	if !m.careful && !s.Devices.Served() {
+		s.Undo(mark)
+		m.careful = true
+		s.attempt(u, d, m)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ilp"
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/problem"
 )
 
@@ -47,6 +48,9 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 	if refusal.Blame != nil {
 		return nil, refusal
 	}
+	if ruling := m.judgeTies(found); ruling.Answer != budget.Yes {
+		return nil, ruling
+	}
 
 	var answer budget.Answer
 	m.s.meter.Within(m.s.meter.Left()/2, func() {
@@ -56,6 +60,42 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 		return nil, ilp.Ruling{Answer: answer, Blame: m.entangled()}
 	}
 	return found, ilp.Ruling{Answer: budget.Yes}
+}
+
+// judgeTies asks whether the claims of all nodes can be met together. The atoms are
+// fine enough that other patterns for the same cells would fare no better.
+func (m *model) judgeTies(found *solution) ilp.Ruling {
+	if m.s.Devices == nil || !m.s.Devices.Tied {
+		return ilp.Ruling{Answer: budget.Yes}
+	}
+	var seats []problem.Seat
+	for _, a := range m.atoms {
+		for i, pattern := range found.patterns[a] {
+			for shape, n := range pattern {
+				if n > 0 {
+					seats = append(seats, problem.Seat{Shape: shape, Slot: a.nodes[i], Pods: n})
+				}
+			}
+		}
+	}
+	m.s.meter.Spend(100 * len(seats))
+	answer, blamed := m.s.Devices.Serve(seats)
+	ruling := ilp.Ruling{Answer: answer, AndAbove: true}
+	slices.Sort(blamed)
+	for _, a := range m.atoms {
+		if !slices.ContainsFunc(a.nodes, func(slot ledger.Slot) bool {
+			_, found := slices.BinarySearch(blamed, slot)
+			return found
+		}) {
+			continue
+		}
+		for _, c := range a.cells {
+			if found.point[c.Var] > 0 && m.s.Shapes[c.lot.Shape].Claiming() {
+				ruling.Blame = append(ruling.Blame, c.Var)
+			}
+		}
+	}
+	return ruling
 }
 
 // entangled returns the cells that decide whether there is an order.

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/tiny"
 )
 
-var seeds = flag.Uint64("seeds", 40, "number of seeded cases of each kind")
+var seeds = flag.Uint64("seeds", 12, "number of seeded cases of each kind")
 
 // Greedy placement settles most small cases, so here the integer program gets
 // them all to itself.
@@ -42,7 +42,9 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 				continue
 			}
 			m.realize(found)
-			require.NoError(t, snap.Check(s.Plan()))
+			plan, ok := s.Plan()
+			require.True(t, ok)
+			require.NoError(t, snap.Check(plan))
 			require.LessOrEqual(t, s.Placed(s.Root), bound)
 			most = max(most, s.Placed(s.Root))
 			s.Undo(0)

@@ -3,7 +3,6 @@ package solve
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/problem"
@@ -14,7 +13,7 @@ import (
 func (s *Search) fillLot(lot *problem.Lot, d *domain, most int) {
 	shape := &s.Shapes[lot.Shape]
 	switch {
-	case !shape.Indifferent() || shape.Coupled() || s.policy.ScoreNode != nil || s.guide != nil:
+	case !shape.Indifferent() || shape.Coupled() || s.policy.ScoreNode != nil || s.guide != nil || s.manner.careful:
 		s.fillRanked(lot, d.Nodes(), most)
 	case s.policy.Roomiest:
 		s.fillRoomiest(lot, d, most)
@@ -109,11 +108,7 @@ func (s *Search) tighter(a, b fit) int {
 	if a.room != b.room {
 		return cmp.Compare(a.room, b.room)
 	}
-	return s.byName(a.slot, b.slot)
-}
-
-func (s *Search) byName(a, b ledger.Slot) int {
-	return strings.Compare(s.Table.Name(a), s.Table.Name(b))
+	return s.Table.ByName(a.slot, b.slot)
 }
 
 // room returns the Room that the placement leaves on a node.

@@ -28,9 +28,22 @@ type seat struct {
 	first, count int32
 }
 
-// Plan returns the placement as a plan.
-func (s *Search) Plan() snapshot.Plan {
-	return snapshot.Plan{Group: s.Source, Bindings: s.bindings()}
+// Plan returns the placement as a plan. It returns false if the budget does not
+// allow choosing its devices.
+func (s *Search) Plan() (plan snapshot.Plan, ok bool) {
+	plan = snapshot.Plan{Group: s.Source, Bindings: s.bindings()}
+	if s.Devices == nil {
+		return plan, true
+	}
+	// Twins have the same shapes, so a binding has that of its step.
+	seats := make([]problem.Seat, 0, len(plan.Bindings))
+	for _, step := range s.Steps() {
+		for range step.Count {
+			seats = append(seats, problem.Seat{Shape: step.Lot.Shape, Slot: step.Slot, Pods: 1})
+		}
+	}
+	plan.Claims, ok = s.Devices.Bind(plan.Bindings, seats)
+	return plan, ok
 }
 
 func (s *Search) bindings() []snapshot.Binding {
@@ -128,7 +141,7 @@ func (n *namer) networkOrder(keys []string, lead ledger.Slot) func(a, b ledger.S
 					strings.Compare(n.Table.Value(x), n.Table.Value(y)))
 			}
 		}
-		return cmp.Or(first(a == lead, b == lead), n.byName(a, b))
+		return cmp.Or(first(a == lead, b == lead), n.Table.ByName(a, b))
 	}
 }
 

@@ -25,12 +25,24 @@ func (s *Search) Follow(guide Guide) {
 // it. After Yes that is the problem's placement, which otherwise is empty.
 func (s *Search) Start(d *ledger.Domain) budget.Answer {
 	s.Undo(0)
+	refusal := budget.No
+	for _, part := range s.refined([]*domain{d}) {
+		switch answer := s.start(part); {
+		case answer == budget.Yes:
+			return answer
+		case answer == budget.Unknown || !s.Devices.Sure():
+			refusal = budget.Unknown
+		}
+	}
+	return refusal
+}
+
+func (s *Search) start(d *domain) budget.Answer {
 	if s.totalsAllow(s.Root, 1, d) < max(s.Root.Least, 1) {
 		return budget.No
 	}
 	for _, easiestFirst := range []bool{false, true} {
-		s.manner = manner{lean: true, easiestFirst: easiestFirst}
-		if s.settle(s.Root, d); s.started(s.Root) {
+		if s.attempt(s.Root, d, manner{lean: true, quorumOnly: true, easiestFirst: easiestFirst}); s.started(s.Root) {
 			return budget.Yes
 		}
 		s.Undo(0)
@@ -69,11 +81,11 @@ type OutlineNode struct {
 	Most []int
 }
 
-// Outline returns the outline of some nodes of d, or nil if the quorum cannot fit
-// or the meter is spent. The placement must be empty.
+// Outline returns the outline of some nodes of d, or nil if the quorum cannot fit,
+// the meter is spent or the devices are in doubt. The placement must be empty.
 func (s *Search) Outline(d *ledger.Domain, nodes []ledger.Slot) *Outline {
 	m := s.newModelOn(d, nodes, []problem.Partition{problem.ByNode()})
-	if m.root == nil || s.meter.Spent() {
+	if m.root == nil || s.meter.Spent() || !s.Devices.Sure() {
 		return nil
 	}
 	m.AtLeast(m.pods, 1)

@@ -85,6 +85,10 @@ func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 			progressed = false
 			continue
 		}
+		if s.manner.careful && !s.Devices.Admits(lot.Shape, best.slot) {
+			heap.Pop(from)
+			continue
+		}
 		s.Put(problem.Step{Lot: lot, Slot: best.slot, Count: 1})
 		most, progressed = most-1, true
 		if s.Capacity(lot.Shape, best.slot, 1) == 0 {

@@ -28,6 +28,9 @@ func (m *model) addRules() {
 	for _, spread := range m.s.Spreads {
 		m.addSpread(spread)
 	}
+	for i := 0; m.s.Devices != nil && i < len(m.s.Devices.Shared); i++ {
+		m.addSharedClaim(m.s.Devices.Shared[i])
+	}
 }
 
 // A region is the cells in one domain of a partition.

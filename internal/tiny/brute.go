@@ -12,7 +12,7 @@ import (
 // group's pods as can have one. It tries every order, and only
 // [snapshot.Snapshot.Check] says what is valid.
 func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []snapshot.Plan) {
-	// The same pods without quorums or topology, to judge a plan that is not whole.
+	// The same pods without quorums, topology or devices, to judge a plan that is not whole.
 	loose := &snapshot.PodGroup{Priority: group.Priority}
 	var kinds [][]string // the names of the pods that can trade places
 	index := map[string]int{}
@@ -21,6 +21,7 @@ func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []sn
 			if _, ok := index[kind(g, pod)]; !ok {
 				index[kind(g, pod)], kinds = len(kinds), append(kinds, nil)
 			}
+			pod.Claims, pod.Requests = nil, snapshot.Resources{snapshot.CPU: pod.Requests[snapshot.CPU], GPU: pod.Requests[GPU]}
 			loose.Pods, kinds[index[kind(g, pod)]] = append(loose.Pods, pod), append(kinds[index[kind(g, pod)]], pod.Name)
 		}
 	})
@@ -30,7 +31,7 @@ func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []sn
 	}
 	for size := len(rounds) - 1; size > 0 && len(plans) == 0; size-- {
 		for _, p := range rounds[size] {
-			if plan := (snapshot.Plan{Group: group, Bindings: p.bindings}); snap.Check(plan) == nil {
+			if plan := withClaims(snap, snapshot.Plan{Group: group, Bindings: p.bindings}); snap.Check(plan) == nil {
 				plans = append(plans, plan)
 			}
 		}

@@ -20,6 +20,9 @@ func Kinds() []Kind {
 		{"preferred tree", Elastic | Preferred | Subgroups | Segments},
 		{"limits", Elastic | Limits | Required},
 		{"repair", Elastic | Bound | Segments | Subgroups | Required | Gates},
+		{"devices", Devices},
+		{"elastic devices", Devices | Elastic | Required | Subgroups},
+		{"all but devices", Devices - 1},
 		{"everything", Victims - 1},
 	}
 }

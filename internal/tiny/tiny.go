@@ -4,6 +4,7 @@
 package tiny
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -32,19 +33,30 @@ type Case struct {
 	Pods    []snapshot.Pod
 	Limits  []snapshot.Limit
 	Budgets []snapshot.Budget
+	Classes []snapshot.DeviceClass
+	Slices  []snapshot.Slice
+	Claims  []snapshot.Claim
 	Group   *snapshot.PodGroup
 }
 
 // Snapshot builds the cluster.
 func (c Case) Snapshot() (*snapshot.Snapshot, error) {
 	snap, err := snapshot.New(c.Nodes, c.Pods)
-	for i := 0; err == nil && i < len(c.Limits); i++ {
-		err = snap.SetLimit(fmt.Sprint("limit-", i), c.Limits[i])
+	if err != nil {
+		return nil, err
 	}
-	for i := 0; err == nil && i < len(c.Budgets); i++ {
-		err = snap.SetBudget(c.Budgets[i])
+	for i, limit := range c.Limits {
+		err = errors.Join(err, snap.SetLimit(fmt.Sprint("limit-", i), limit))
 	}
-	return snap, err
+	return snap, errors.Join(err, setAll(c.Budgets, snap.SetBudget), setAll(c.Claims, snap.SetClaim), setAll(c.Slices, snap.SetSlice),
+		setAll(c.Classes, snap.SetDeviceClass))
+}
+
+func setAll[T any](items []T, set func(T) error) (err error) {
+	for _, item := range items {
+		err = errors.Join(err, set(item))
+	}
+	return err
 }
 
 // Features say what a case may have beside pods of several sizes.
@@ -64,6 +76,7 @@ const (
 	Nominated
 	Preferences
 	Gates
+	Devices
 	// Victims makes the cluster smaller and fills it with pods that can be evicted.
 	Victims
 )
@@ -90,11 +103,20 @@ func Decode(data []byte) Case {
 	for i := range nodes {
 		d.Nodes = append(d.Nodes, d.node(i))
 	}
+	if d.features&Devices != 0 {
+		d.podsLeft = min(d.podsLeft, 5)
+		d.addDevices()
+	}
 	for i := range d.pick(3) {
 		d.Pods = append(d.Pods, d.outsider(i))
 	}
 	if d.features&Victims != 0 {
 		d.addVictims()
+	}
+	for _, pod := range d.Pods {
+		if pod.Node != "" && d.features&Devices != 0 && d.pick(4) > 0 {
+			d.hold(pod)
+		}
 	}
 	for d.sometimes(Limits, 2) && len(d.Limits) < 2 {
 		limit := snapshot.Limit{Keys: oneOf(d, []string{Rack}, []string{Block, Rack}, []string{Block}), Resource: oneOf(d, Watts, GPU), Max: int64(2 + d.pick(6))}
@@ -238,6 +260,9 @@ func (d *decoder) populate(g *snapshot.PodGroup, depth int) (members int) {
 	} else if want > 3 {
 		want -= 2
 	}
+	if d.features&Devices != 0 {
+		g.Claims = []snapshot.ClaimRef{{Name: "group", Spec: d.sharedSpec()}}
+	}
 	home := d.someNode()
 	var role snapshot.Pod
 	for ; members < want; members++ {
@@ -260,8 +285,12 @@ func (d *decoder) populate(g *snapshot.PodGroup, depth int) (members int) {
 
 func (d *decoder) memberRole() snapshot.Pod {
 	if len(d.roles) < 3 && (len(d.roles) == 0 || d.pick(3) > 0) {
-		d.roles = append(d.roles, d.role())
-		return d.roles[len(d.roles)-1]
+		role := d.role()
+		if d.features&Devices != 0 {
+			d.claim(&role)
+		}
+		d.roles = append(d.roles, role)
+		return role
 	}
 	return oneOf(d, d.roles...)
 }

@@ -1,0 +1,57 @@
+package evict
+
+import (
+	"encoding/binary"
+
+	"github.com/muster/muster/internal/solve"
+)
+
+// deviceSteps is about what it takes to ask the devices of a node one question
+// with some of its pods gone.
+const deviceSteps = 4000
+
+// serves reports whether the devices of h might hold a pattern once the chosen
+// tenants are gone. Claims that other nodes can affect are taken to fit, and so is
+// whatever the budget leaves in doubt.
+func (s *selector) serves(h *host, pattern []int, gone func(*tenant) bool) bool {
+	var key []byte
+	claiming := false
+	for shape, n := range pattern {
+		key, claiming = binary.AppendUvarint(key, uint64(n)), claiming || n > 0 && s.Shapes[shape].Claiming()
+	}
+	if !claiming {
+		return true
+	}
+	var leaving []*tenant
+	for i := range h.tenants {
+		if t := &h.tenants[i]; t.holder && gone(t) {
+			key, leaving = binary.AppendUvarint(key, uint64(i)), append(leaving, t)
+		}
+	}
+	served, known := h.served[string(key)]
+	if known {
+		return served
+	}
+	holds := func(search *solve.Search) {
+		served = search.Devices.HoldsLocally(h.slot, pattern) || !search.Devices.Sure()
+	}
+	if len(leaving) == 0 {
+		holds(s.Search)
+	} else {
+		fork, node := s.base.Fork(), s.Table.Name(h.slot)
+		for _, t := range leaving {
+			for _, pod := range t.Pods {
+				if pod.Node == node {
+					fork.Release(pod.Namespace, pod.Name)
+				}
+			}
+		}
+		s.meter.Spend(deviceSteps + 2*releaseSteps*len(leaving))
+		s.on(fork, s.request.Engine.OpenUnordered, holds)
+	}
+	if h.served == nil {
+		h.served = map[string]bool{}
+	}
+	h.served[string(key)] = served
+	return served
+}

@@ -1,0 +1,324 @@
+package problem
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/internal/allocate"
+	"github.com/muster/muster/internal/allocate/bridge"
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// Devices puts the claims of a problem's shapes to an allocator. Searches ask it
+// what one node holds, as if no other took anything. That is exact unless claims
+// tie nodes together, and then Serves has the last word.
+type Devices struct {
+	*allocate.Allocator
+	p *Problem
+
+	// Tied is set if pods on one node can decide whether another node serves its
+	// own. Separable is set if that depends only on which far devices each node
+	// reaches, and not on what else it holds.
+	Tied, Separable bool
+	// Shared are the claims that several pods have and that need devices.
+	Shared []*SharedClaim
+
+	shapes []shapeDevices
+	// backed are the resources that a class serves on nodes which have none.
+	backed []*ledger.Resource
+
+	loads []allocate.Load // scratch
+	each  []*allocate.Claim
+	kinds map[string]int
+}
+
+// A SharedClaim is allocated once, for the pods of Users.
+type SharedClaim struct {
+	*allocate.Claim
+	Users ShapeSet
+	name  string
+}
+
+type shapeDevices struct {
+	uses []claimUse
+	// amounts is by backed resource. extended is the claim on a node that lacks the
+	// resources of a mask, or nil if that would be too large.
+	amounts  []int64
+	extended map[uint]*allocate.Claim
+}
+
+type claimUse struct {
+	*allocate.Claim
+	entry, group string
+	shared       *SharedClaim // nil if each pod has its own
+	tied         bool
+}
+
+// mostBacked bounds the resources of one group that classes serve, as a claim is
+// compiled for each subset of them.
+const mostBacked = 6
+
+// takeBacked takes the resources that classes serve out of the requests of the
+// shapes. Whether they are room or devices depends on the node, so Devices counts
+// them on both kinds.
+func (p *Problem) takeBacked(d *Devices) {
+	for r, resource := range p.Resources {
+		if _, ok := p.snap.DeviceClassFor(resource.Name()); !ok || r == len(p.Resources)-1 {
+			continue
+		}
+		d.backed = append(d.backed, resource)
+		for i := range p.Shapes {
+			s := &p.Shapes[i]
+			d.shapes[i].amounts = append(d.shapes[i].amounts, s.Requests[r])
+			s.Requests = slices.Clone(s.Requests)
+			s.Requests[r] = 0
+			s.needs = slices.DeleteFunc(s.needs, func(n need) bool { return n.index == r })
+		}
+	}
+}
+
+func (p *Problem) needsDevices() bool {
+	return slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+		return slices.ContainsFunc(s.claims, func(c claim) bool { return c.spec != nil })
+	}) || slices.ContainsFunc(p.resources, func(name string) bool {
+		_, ok := p.snap.DeviceClassFor(name)
+		return ok
+	})
+}
+
+func (p *Problem) compileDevices(allocator bridge.Allocator, meter *budget.Meter) error {
+	if !p.needsDevices() {
+		return nil
+	}
+	var holds []snapshot.AllocatedDevice
+	for _, n := range p.nominees {
+		holds = append(holds, n.Pod.NominatedDevices...)
+	}
+	options := bridge.Options(meter.Context(), p.snap, allocator, holds)
+	d := &Devices{Allocator: allocate.New(p.snap, meter, options), p: p, shapes: make([]shapeDevices, len(p.Shapes)), Separable: true}
+	if p.takeBacked(d); len(d.backed) > mostBacked {
+		return &snapshot.Error{
+			Code: snapshot.ErrUnsupported, Object: p.Object("group", p.Source.Name),
+			Detail: fmt.Sprintf("asks for more than %d resources that device classes serve", mostBacked),
+		}
+	}
+	for shape := range p.Shapes {
+		if err := d.compileShape(shape); err != nil {
+			return err
+		}
+	}
+	d.findTies()
+	p.Devices = d
+	p.KeepPatterns()
+	return nil
+}
+
+func (d *Devices) compileShape(shape int) (err error) {
+	s, own := &d.p.Shapes[shape], &d.shapes[shape]
+	for _, c := range s.claims {
+		if c.spec == nil {
+			continue
+		}
+		use := claimUse{entry: c.entry, group: c.group}
+		if i := slices.IndexFunc(d.Shared, func(known *SharedClaim) bool { return known.name == c.shared }); i >= 0 {
+			use.shared, use.Claim = d.Shared[i], d.Shared[i].Claim
+		} else if use.Claim, err = d.Compile(c.spec); err != nil {
+			return err
+		} else if c.shared != "" {
+			use.shared = &SharedClaim{use.Claim, make(ShapeSet, len(d.shapes)), c.shared}
+			d.Shared = append(d.Shared, use.shared)
+		}
+		if use.shared != nil {
+			use.shared.Users[shape] = true
+		}
+		own.uses = append(own.uses, use)
+	}
+	own.extended = map[uint]*allocate.Claim{}
+	asked := own.mask(func(int) bool { return true })
+	for mask := asked; mask > 0 && err == nil; mask = (mask - 1) & asked {
+		if spec := d.extendedSpec(own, mask); spec != nil {
+			own.extended[mask], err = d.Compile(spec)
+		}
+	}
+	s.claiming = len(own.uses) > 0 || asked != 0
+	return err
+}
+
+// mask has a bit for each of the chosen backed resources that the shape asks for.
+func (s *shapeDevices) mask(chosen func(i int) bool) (mask uint) {
+	for i, amount := range s.amounts {
+		if amount > 0 && chosen(i) {
+			mask |= 1 << i
+		}
+	}
+	return mask
+}
+
+func (d *Devices) extendedSpec(s *shapeDevices, mask uint) *snapshot.ClaimSpec {
+	spec, left := new(snapshot.ClaimSpec), int64(snapshot.MaxClaimDevices)
+	for i, resource := range d.backed {
+		if mask>>i&1 == 0 {
+			continue
+		}
+		if left -= s.amounts[i]; left < 0 {
+			return nil
+		}
+		class, _ := d.p.snap.DeviceClassFor(resource.Name())
+		spec.Requests = append(spec.Requests, snapshot.DeviceRequest{Name: resource.Name(), Class: class.Name, Count: int(s.amounts[i])})
+	}
+	return spec
+}
+
+func (d *Devices) findTies() {
+	for i := range d.shapes {
+		s := &d.shapes[i]
+		for j := range s.uses {
+			use := &s.uses[j]
+			locality := d.Locality(use.Claim)
+			use.tied = locality != allocate.Local || use.shared != nil
+			d.Tied, d.Separable = d.Tied || use.tied, d.Separable && (!use.tied || locality == allocate.Far)
+		}
+		for mask := range uint(1) << len(d.backed) {
+			if c := s.extended[mask]; c != nil && d.Locality(c) != allocate.Local {
+				d.Tied, d.Separable = true, false
+			}
+		}
+	}
+}
+
+// extendedOn returns the claim that serves a shape's extended resources on a node,
+// which is nil if it needs none. It returns false if none can.
+func (d *Devices) extendedOn(shape int, slot ledger.Slot) (*allocate.Claim, bool) {
+	s := &d.shapes[shape]
+	mask := s.mask(func(i int) bool { return d.backed[i].Allocatable(slot) == 0 })
+	if mask == 0 {
+		return nil, true
+	}
+	return s.extended[mask], s.extended[mask] != nil
+}
+
+// Most returns how many more pods of a shape, up to most, the devices of a node
+// serve beside those of a pattern, which may be nil.
+func (d *Devices) Most(slot ledger.Slot, pattern []int, shape, most int) int {
+	if most, _ = d.counted(slot, pattern, shape, most); most == 0 || !d.ask(slot, pattern, shape, false) {
+		return 0
+	}
+	if len(d.loads)+len(d.each) == 0 {
+		return most
+	}
+	return d.Capacity(slot, d.loads, d.each, most)
+}
+
+// HoldsLocally reports whether a node serves a pattern, going only by the claims
+// that no other node can affect.
+func (d *Devices) HoldsLocally(slot ledger.Slot, pattern []int) bool {
+	others := slices.Clone(pattern)
+	for shape, n := range pattern {
+		others[shape] = 0
+		if fit, _ := d.counted(slot, others, shape, n); fit < n {
+			return false
+		}
+		others[shape] = n
+	}
+	return d.ask(slot, pattern, -1, true) && (len(d.loads) == 0 || d.Capacity(slot, d.loads, nil, 1) > 0)
+}
+
+// counted is Most for the backed resources that are room on this node. It also
+// names the one that allows the fewest.
+func (d *Devices) counted(slot ledger.Slot, pattern []int, shape, most int) (n int, short string) {
+	for i, resource := range d.backed {
+		amount := d.shapes[shape].amounts[i]
+		if amount == 0 || resource.Allocatable(slot) == 0 {
+			continue
+		}
+		free := resource.Free(slot)
+		for other, pods := range pattern {
+			if taken := d.shapes[other].amounts[i]; taken > 0 {
+				free -= min(int64(pods), free/taken+1) * taken
+				free = max(free, 0)
+			}
+		}
+		if fit := free / amount; fit < int64(most) {
+			most, short = int(fit), resource.Name()
+		}
+	}
+	return most, short
+}
+
+// ask sets loads to the claims of a pattern, and each to those of one more pod of a
+// shape, unless that is negative. It returns false if some cannot be met there.
+func (d *Devices) ask(slot ledger.Slot, pattern []int, shape int, onlyLocal bool) bool {
+	d.loads, d.each = d.loads[:0], d.each[:0]
+	for i := range d.shapes {
+		var pods int
+		if pattern != nil {
+			pods = pattern[i]
+		}
+		if pods == 0 && i != shape {
+			continue
+		}
+		extended, ok := d.extendedOn(i, slot)
+		if !ok {
+			return false
+		}
+		if extended != nil && (!onlyLocal || d.Locality(extended) == allocate.Local) {
+			d.askFor(extended, pods, i == shape)
+		}
+		for _, use := range d.shapes[i].uses {
+			switch {
+			case onlyLocal && use.tied:
+			case use.shared == nil:
+				d.askFor(use.Claim, pods, i == shape)
+			case !slices.Contains(d.loads, allocate.Load{Claim: use.Claim, Count: 1}):
+				d.askFor(use.Claim, 1, false)
+			}
+		}
+	}
+	return true
+}
+
+func (d *Devices) askFor(c *allocate.Claim, pods int, more bool) {
+	if pods > 0 {
+		d.loads = append(d.loads, allocate.Load{Claim: c, Count: pods})
+	}
+	if more {
+		d.each = append(d.each, c)
+	}
+}
+
+// KindOf returns a number that is equal only for nodes that answer Most alike.
+func (d *Devices) KindOf(slot ledger.Slot) int {
+	if len(d.backed) == 0 {
+		return d.Kind(slot)
+	}
+	key := binary.AppendVarint(nil, int64(d.Kind(slot)))
+	for _, resource := range d.backed {
+		key = binary.AppendVarint(binary.AppendVarint(key, min(resource.Allocatable(slot), 1)), resource.Free(slot))
+	}
+	if d.kinds == nil {
+		d.kinds = map[string]int{}
+	}
+	if _, ok := d.kinds[string(key)]; !ok {
+		d.kinds[string(key)] = len(d.kinds)
+	}
+	return d.kinds[string(key)]
+}
+
+// obstacle returns why the devices of a node serve no more pods of a shape.
+func (d *Devices) obstacle(shape int, slot ledger.Slot) (Reason, bool) {
+	pattern := d.p.Pattern(slot)
+	switch n, short := d.counted(slot, pattern, shape, 1); {
+	case n == 0:
+		return Reason{RuleResource, short}, true
+	case !d.ask(slot, pattern, shape, false):
+		return Reason{RuleDevice, fmt.Sprintf("its extended resources come to more than %d devices", snapshot.MaxClaimDevices)}, true
+	case len(d.loads)+len(d.each) > 0 && d.Capacity(slot, d.loads, d.each, 1) == 0:
+		return Reason{RuleDevice, d.Explain(slot, d.loads, d.each).String()}, true
+	case !d.Admits(shape, slot):
+		return Reason{RuleDevice, "pods on other nodes have taken the devices, or hold a claim that it shares"}, true
+	}
+	return Reason{}, false
+}
