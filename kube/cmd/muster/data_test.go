@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,6 +99,60 @@ func TestOtherProjectsManifests(t *testing.T) {
 			for _, g := range groups {
 				assert.Regexp(t, want[name], g.Result+": "+g.Message)
 			}
+		})
+	}
+}
+
+// driverCluster is a node with four GPUs of each of two drivers, and the partitions
+// that the samples ask for.
+func driverCluster() string {
+	var out strings.Builder
+	out.WriteString("- {apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: 96, memory: 1Ti, pods: 110}}}\n")
+	for class, selector := range map[string]string{
+		"gpu.example.com": `device.driver == "gpu.example.com"`,
+		"gpu.nvidia.com":  `device.driver == "gpu.nvidia.com" && device.attributes["gpu.nvidia.com"].type == "gpu"`,
+		"mig.nvidia.com":  `device.driver == "gpu.nvidia.com" && device.attributes["gpu.nvidia.com"].type == "mig"`,
+	} {
+		fmt.Fprintf(&out, "- {apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: %s}, spec: {selectors: [{cel: {expression: %q}}]}}\n", class, selector)
+	}
+	var example, nvidia []string
+	for gpu := range 4 {
+		example = append(example, fmt.Sprintf("{name: gpu-%d, attributes: {model: {string: LATEST-GPU-MODEL}}, capacity: {memory: {value: 80Gi}}}", gpu))
+		nvidia = append(nvidia, fmt.Sprintf("{name: gpu-%d, attributes: {type: {string: gpu}, productName: {string: A100}, index: {int: %d}}}", gpu, 2*gpu))
+		for i, profile := range []string{"1g.5gb", "1g.5gb", "2g.10gb", "3g.20gb", "1g.12gb"} {
+			nvidia = append(nvidia, fmt.Sprintf("{name: mig-%d-%d, attributes: {type: {string: mig}, profile: {string: %s}, parentUUID: {string: GPU-%[1]d}}}", gpu, i, profile))
+		}
+	}
+	for driver, devices := range map[string][]string{"gpu.example.com": example, "gpu.nvidia.com": nvidia} {
+		fmt.Fprintf(&out, "- {apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: %s},"+
+			" spec: {driver: %[1]s, nodeName: n1, pool: {name: n1, resourceSliceCount: 1}, devices: [%s]}}\n", driver, strings.Join(devices, ", "))
+	}
+	return out.String()
+}
+
+// TestDriversSamples plans the samples of two drivers on devices that suit them.
+func TestDriversSamples(t *testing.T) {
+	for name, want := range map[string][]string{ // the requests of each group's devices
+		"dra-example-driver/podgroup-resourceclaimtemplate.yaml": {"gpu", "gpu"},
+		"dra-example-driver/prioritized-alternatives.yaml":       {"gpu/older-gpu", "gpu/latest-gpu"},
+		"nvidia/gpu-test4.yaml":                                  slices.Repeat([]string{"mig-1g-5gb-0 mig-1g-5gb-1 mig-2g-10gb mig-3g-20gb"}, 4),
+		"nvidia/gpu-test6.yaml":                                  slices.Repeat([]string{"gpu"}, 4),
+		"nvidia/mig-1g-12gb.yaml":                                {"nvidia.com/mig-1g.12gb"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			status, groups := planJSON(t, driverCluster(), "-f", "-", "-f", publicData(t, "manifests/"+name))
+			require.Equal(t, exitScheduled, status, groups)
+			var got []string
+			for _, g := range groups {
+				var requests []string
+				for _, claim := range g.Claims {
+					for _, device := range claim.Devices {
+						requests = append(requests, device.Request)
+					}
+				}
+				got = append(got, strings.Join(requests, " "))
+			}
+			assert.Equal(t, want, got)
 		})
 	}
 }
