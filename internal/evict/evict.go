@@ -44,8 +44,7 @@ type Outcome struct {
 	// the priority of its tier.
 	Bound         Price
 	BoundPriority int32
-	// For has, for each pod that the plan waits for, the pods that it was in the
-	// way of.
+	// For has, for each victim, the pods that it was in the way of.
 	For map[*snapshot.Pod][]string
 }
 
@@ -135,10 +134,10 @@ func (s *selector) open() (*solve.Search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.request.Group = search.Prepared()
+	s.Search, s.request.Group = search, search.Prepared()
 	for t := range ledger.Read(s.base).Tagged(ledger.Leaver, "") {
 		if !search.Needs(t.Pod) {
-			s.leavers = append(s.leavers, &Unit{Pods: []*snapshot.Pod{t.Pod}, Priority: t.Pod.Priority, nodes: 1})
+			s.leavers = append(s.leavers, &Unit{Pods: []*snapshot.Pod{t.Pod}, meddles: s.meddles(t.Pod)})
 		}
 	}
 	if len(s.leavers) == 0 {
@@ -238,9 +237,6 @@ func (s *selector) finish(bound Price) Outcome {
 	if s.err != nil {
 		return Outcome{}
 	}
-	for _, u := range s.leavers {
-		u.meddles = s.meddles(u.Pods[0])
-	}
 	// Victims first, so that none is spared on the strength of a pod that is leaving.
 	l := s.loadsOf(plan)
 	victims := s.spare(s.base, plan, l, s.best.units, nil)
@@ -249,7 +245,7 @@ func (s *selector) finish(bound Price) Outcome {
 		bound = s.best.price
 	}
 	o := Outcome{Answer: budget.Yes, Bound: bound, BoundPriority: s.ceilings[bound[Tier]]}
-	o.Plan, o.For = withEvictions(plan, needed), s.beneficiaries(plan, needed)
+	o.Plan, o.For = withEvictions(plan, needed), s.beneficiaries(plan, victims)
 	o.Units, o.Price = victims, s.priceOf(victims)
 	return o
 }
