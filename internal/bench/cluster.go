@@ -28,7 +28,10 @@ type Cluster struct {
 	// Tangled puts half of the pods in units of 2 to 64 that are evicted whole, and
 	// a tenth under disruption budgets.
 	Tangled bool
-	Seed    uint64
+	// Pods, if it is more, is reached by adding small ones of a high priority to all
+	// nodes in turn.
+	Pods int
+	Seed uint64
 }
 
 // Busy returns a cluster in racks of 40 and blocks of 25 racks, 30% of it idle.
@@ -41,13 +44,18 @@ func Requests(cpus, gibibytes, gpus int64) snapshot.Resources {
 	return snapshot.Resources{snapshot.CPU: cpus * 1000, snapshot.Memory: gibibytes << 30, GPU: gpus}
 }
 
-// Build returns the cluster's snapshot.
-func (c Cluster) Build() (*snapshot.Snapshot, error) {
+// Crowded is Busy with ten pods for each node.
+func Crowded(nodes int) Cluster {
+	c := Busy(nodes)
+	c.Pods = 10 * nodes
+	return c
+}
+
+// Objects returns the nodes and the running pods.
+func (c Cluster) Objects() (nodes []snapshot.Node, pods []snapshot.Pod) {
 	allocatable := Requests(128, 1024, 8)
 	allocatable[snapshot.Pods] = 110
 	random := rand.New(rand.NewPCG(c.Seed, 0))
-	var nodes []snapshot.Node
-	var pods []snapshot.Pod
 	for i := range c.Nodes {
 		name, rack := fmt.Sprintf("n%06d", i), i/c.RackNodes
 		labels := map[string]string{Host: name, Rack: fmt.Sprintf("r%04d", rack), Block: fmt.Sprintf("b%03d", rack/c.BlockRacks)}
@@ -56,9 +64,20 @@ func (c Cluster) Build() (*snapshot.Snapshot, error) {
 			pods = append(pods, c.running(name, random)...)
 		}
 	}
+	for i := 0; len(pods) < c.Pods; i++ {
+		node := nodes[i%len(nodes)].Name
+		requests := snapshot.Resources{snapshot.CPU: 50 + random.Int64N(100), snapshot.Memory: 128 << 20}
+		pods = append(pods, snapshot.Pod{Name: fmt.Sprint("agent-", i), Node: node, Priority: 1000, Requests: requests})
+	}
+	return nodes, pods
+}
+
+// Build returns the cluster's snapshot.
+func (c Cluster) Build() (*snapshot.Snapshot, error) {
+	nodes, pods := c.Objects()
 	var budgets []snapshot.Budget
 	if c.Tangled {
-		budgets = tangle(pods, random)
+		budgets = tangle(pods, rand.New(rand.NewPCG(c.Seed, 1)))
 	}
 	snap, err := snapshot.New(nodes, pods)
 	for i := 0; err == nil && i < len(budgets); i++ {

@@ -136,3 +136,22 @@ func Preemptions(nodes int) []Scenario {
 	}
 	return all
 }
+
+// Large returns the gangs and two preemptions on crowded clusters of at least 10,000
+// nodes.
+func Large(nodes int) []Scenario {
+	all := append(Gangs(nodes), Scenario{"flat-10000", Cluster{}, group(snapshot.Topology{}, workers(10_000, 2)), gang.Scheduled})
+	for i := range all {
+		all[i].Cluster = Crowded(nodes)
+	}
+	full := Crowded(nodes)
+	full.Idle, full.Full = 0, true
+	for _, s := range []Scenario{
+		{"preempt-1000", full, group(snapshot.Topology{}, workers(1000, 8)), gang.Scheduled},
+		{"preempt-rack", full, group(snapshot.Topology{Required: Rack}, workers(16, 8)), gang.Scheduled},
+	} {
+		s.Group.Priority = 100
+		all = append(all, s)
+	}
+	return all
+}
