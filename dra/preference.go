@@ -22,6 +22,8 @@ type Candidate struct {
 	// Device must not be modified.
 	Device *snapshot.Device
 
+	// Delayed is that of the device, which is then seldom read at all.
+	Delayed bool
 	// Idle is set if nothing uses the device, or any that it shares counters with.
 	Idle bool
 	// Spare is the most, in thousandths, that would be left of any capacity that the

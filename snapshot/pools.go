@@ -92,11 +92,12 @@ func (s *Snapshot) publish(id inventory.ID) {
 	s.recount(s.pools().Publish(s.write().Owner(), compilePool(id, latest))...)
 }
 
-// recount brings the ledger's count of free devices up to date for some nodes.
+// recount brings what is kept by slot up to date for some nodes: their pools, and
+// the ledger's count of their free devices.
 func (s *Snapshot) recount(nodes ...string) {
 	for _, node := range nodes {
 		if slot, ok := s.read().Slot(node); ok {
-			s.write().SetDevices(slot, s.pools().FreeOn(node))
+			s.write().SetDevices(slot, s.pools().Seat(s.write().Owner(), node, int(slot)))
 		}
 	}
 }

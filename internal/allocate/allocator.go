@@ -38,7 +38,7 @@ type Allocator struct {
 	judge
 	kinds
 	proofs
-	explained map[string]blame
+	explainer
 
 	scene    scene // of the question being answered
 	err      error
@@ -63,7 +63,12 @@ func New(snap *snapshot.Snapshot, meter *budget.Meter, options Options) *Allocat
 			holds = append(holds, h)
 		}
 	}
-	a.pools.Hold(new(cow.Owner), holds)
+	owner := new(cow.Owner)
+	for _, node := range a.pools.Hold(owner, holds) {
+		if slot, ok := a.store.Slot(node); ok {
+			a.pools.Seat(owner, node, int(slot))
+		}
+	}
 	return a
 }
 

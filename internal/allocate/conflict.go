@@ -39,6 +39,8 @@ type Conflict struct {
 	// Minimal is set if it was proved that they could be met without any one.
 	Minimal bool
 	Shortage
+
+	text string // if it is known already
 }
 
 // A Shortage has the fields of the public type of that name in package dra.
@@ -53,6 +55,13 @@ type Shortage struct {
 // String says it as a clause, such as `the request "gpu" needs 4 devices and 3 are
 // available (5 in use)`.
 func (c Conflict) String() string {
+	if c.text != "" {
+		return c.text
+	}
+	return c.describe()
+}
+
+func (c Conflict) describe() string {
 	var names []string
 	plural := false
 	for _, r := range c.Requests {

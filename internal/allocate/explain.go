@@ -2,13 +2,10 @@ package allocate
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/internal/wide"
-	"github.com/muster/muster/snapshot"
 )
 
 // explainSteps is the budget of one explanation. It is its own, so that asking why
@@ -24,30 +21,39 @@ type suspect struct {
 	scope scope
 }
 
+// An explainer remembers explanations by Kind and question.
+type explainer struct {
+	blames map[string]*blame
+	census census
+	// scratch
+	suspects []suspect
+	asked    key
+}
+
 // Explain says why a node cannot serve base and one pod with the claims in each.
 // It returns the zero Conflict if it can. Nodes of one Kind share an explanation.
 func (a *Allocator) Explain(slot ledger.Slot, base []Load, each []*Claim) Conflict {
-	var suspects []suspect
+	e, here := &a.explainer, a.site(slot)
+	e.suspects, e.asked = e.suspects[:0], e.asked[:0].number(a.kind(here))
 	for _, load := range base {
-		suspects = accuse(suspects, load.Claim, a.site(slot), load.Count)
+		e.accuse(load.Claim, here, load.Count)
 	}
 	for _, claim := range each {
-		suspects = accuse(suspects, claim, a.site(slot), 1)
+		e.accuse(claim, here, 1)
 	}
-	id := key(nil).number(a.Kind(slot))
-	for _, s := range suspects {
-		id = id.number(s.claim.id).number(s.count)
-	}
-	found, ok := a.explained[string(id)]
-	if !ok {
-		if found = a.explain(suspects); a.explained == nil {
-			a.explained = map[string]blame{}
+	found := e.blames[string(e.asked)]
+	if found == nil {
+		if found = a.explain(slices.Clone(e.suspects)); e.blames == nil {
+			e.blames = map[string]*blame{}
 		}
-		a.explained[string(id)] = found
+		e.blames[string(e.asked)] = found
 	}
 	if found.Cause == TooFewDevices {
 		// A Kind says nothing of the devices that are not available.
-		found.Shortage, _ = a.census(found.suspects, a.site(slot))
+		if found.Shortage, _ = a.count(found.suspects, here); found.texts[found.Shortage] == "" {
+			found.texts[found.Shortage] = found.describe()
+		}
+		found.text = found.texts[found.Shortage]
 	}
 	return found.Conflict
 }
@@ -67,50 +73,75 @@ func (a *Allocator) ExplainWants(wants []Want) Conflict {
 	return a.explain(suspects).Conflict
 }
 
-func accuse(suspects []suspect, claim *Claim, at *site, count int) []suspect {
-	if i := slices.IndexFunc(suspects, func(s suspect) bool { return s.claim == claim && s.site == at }); i >= 0 {
-		suspects[i].count += count
+func (e *explainer) accuse(claim *Claim, at *site, count int) {
+	e.asked = e.asked.number(claim.id).number(count)
+	if i := slices.IndexFunc(e.suspects, func(s suspect) bool { return s.claim == claim }); i >= 0 {
+		e.suspects[i].count += count
 	} else if count > 0 {
-		suspects = append(suspects, suspect{claim: claim, site: at, count: count, scope: claim.whole})
+		e.suspects = append(e.suspects, suspect{claim: claim, site: at, count: count, scope: claim.whole})
 	}
-	return suspects
 }
 
 // A blame is a conflict with the suspects that it names.
 type blame struct {
 	Conflict
 	suspects []suspect
+	texts    map[Shortage]string // as each node words it
 }
 
-// explain drops one request after another for as long as the rest still fail.
-func (a *Allocator) explain(suspects []suspect) blame {
+// explain keeps the suspects, and narrows their scopes.
+func (a *Allocator) explain(suspects []suspect) *blame {
 	outer := a.meter
 	defer func() { a.meter = outer }()
 	a.meter = budget.New(context.Background(), explainSteps)
 	answer := a.try(suspects)
 	if a.err != nil || answer == budget.Yes && a.options.Delegate == nil {
-		return blame{}
+		return &blame{}
 	}
 	c := Conflict{Minimal: answer == budget.No, Shortage: Shortage{Cause: Combination}}
-	for i := range suspects {
-		s := &suspects[i]
-		for r, request := range s.claim.spec.Requests {
-			s.scope.options[r] = 0
-			without := budget.Unknown
-			if answer != budget.Yes && !a.meter.Spent() {
-				without = a.try(suspects)
-			}
-			if without == budget.No {
-				continue
-			}
-			s.scope.options[r], c.Minimal = s.claim.whole.options[r], c.Minimal && without == budget.Yes
-			c.Requests = listed(c.Requests, Request{s.claim, request.Name, s.count, s.wants})
+	if answer != budget.Yes { // or else only the delegate knows why it refused
+		for i := range suspects {
+			c.Minimal = a.acquit(suspects, &suspects[i]) && c.Minimal
 		}
-	}
-	if answer != budget.Yes {
 		c.Shortage = a.diagnose(suspects)
 	}
-	return blame{c, suspects}
+	for _, s := range suspects {
+		for r, request := range s.claim.spec.Requests {
+			if s.scope.options[r] != 0 {
+				c.Requests = listed(c.Requests, Request{s.claim, request.Name, s.count, s.wants})
+			}
+		}
+	}
+	c.text = c.describe()
+	return &blame{c, suspects, map[Shortage]string{}}
+}
+
+// acquit drops each request of one suspect without which the rest still fail. It
+// reports whether those that stay were all proved to be needed.
+func (a *Allocator) acquit(suspects []suspect, s *suspect) (proved bool) {
+	type role struct {
+		part     *part
+		position int
+	}
+	// Instances of a part are interchangeable, so what one needs they all do.
+	needed := map[role]bool{}
+	proved = true
+	for r := range s.claim.requests {
+		if a.meter.Spent() {
+			return false
+		}
+		members := a.split(s.claim, s.scope)
+		m := members[slices.IndexFunc(members, func(m *member) bool { return m.scope.options[r] != 0 })]
+		own := role{m.part, slices.Index(m.origins, r)}
+		if needed[own] {
+			continue
+		}
+		s.scope.options[r] = 0
+		if without := a.try(suspects); without != budget.No {
+			s.scope.options[r], needed[own], proved = s.claim.whole.options[r], true, proved && without == budget.Yes
+		}
+	}
+	return proved
 }
 
 // listed adds a request to a list, in which the same one at several sites is one.
@@ -140,7 +171,7 @@ func (a *Allocator) try(suspects []suspect) budget.Answer {
 // diagnose finds what is short. A constraint is to blame if the requests could be
 // met without it and those before it.
 func (a *Allocator) diagnose(suspects []suspect) Shortage {
-	if shortage, short := a.census(suspects, nil); short {
+	if shortage, short := a.count(suspects, nil); short {
 		return shortage
 	}
 	loose := slices.Clone(suspects)
@@ -163,174 +194,4 @@ func (a *Allocator) diagnose(suspects []suspect) Shortage {
 	a.try(loose)
 	a.scene.undo(0)
 	return a.scene.scarcest()
-}
-
-// The states of a suitable device, best first.
-const (
-	available = iota
-	inUse
-	tainted
-	drained
-)
-
-// census counts the devices that suit the suspects, at their own sites or at
-// instead if that is not nil, and reports whether too few are available.
-func (a *Allocator) census(suspects []suspect, instead *site) (Shortage, bool) {
-	shortage, states := Shortage{Cause: TooFewDevices}, map[ref]int{}
-	var sum, largest int64
-	for _, s := range suspects {
-		if instead != nil {
-			s.site = instead
-		}
-		if i := slices.IndexFunc(s.site.shelves, func(sh shelf) bool { return sh.Flaw != "" }); i >= 0 {
-			shortage.Unusable = s.site.shelves[i].Driver + "/" + s.site.shelves[i].Name
-		}
-		for r := range s.claim.requests {
-			if options := s.claim.open(s.scope, r); len(options) > 0 {
-				size := a.poll(options, s.site, states, &shortage.Name)
-				if largest = max(largest, size); !options[0].admin {
-					sum = wide.Add(sum, wide.Mul(size, int64(s.count)))
-				}
-			}
-		}
-	}
-	var counts [drained + 1]int
-	for r, state := range states {
-		if counts[state]++; state == available && r.pool.Shareable.Has(r.index) {
-			sum = 0 // the requests might all have the same devices
-		}
-	}
-	shortage.Need = snapshot.Quantity(wide.Mul(max(sum, largest), int64(snapshot.Unit)))
-	shortage.Have = snapshot.Quantity(counts[available]) * snapshot.Unit
-	if shortage.InUse, shortage.Tainted, shortage.Drained = counts[inUse], counts[tainted], counts[drained]; counts[drained] == 0 {
-		shortage.Name = ""
-	}
-	return shortage, shortage.Need > shortage.Have
-}
-
-// poll notes the best state of each device that suits one of some options, and the
-// first limit that drains one. It returns the size of the smallest option.
-func (a *Allocator) poll(options []*ask, at *site, states map[ref]int, limit *string) int64 {
-	least := many
-	for _, k := range options {
-		size := k.count
-		if k.all {
-			size, _ = a.countAll(k, at)
-		}
-		least = min(least, size)
-		for _, sh := range at.shelves {
-			among := slices.Clone(sh.reach)
-			if a.narrow(k, sh.stock, among) != nil { // on a device in use, which no question reads
-				copy(among, sh.reach)
-				_ = a.suitable(k, sh.stock, among) // staging has passed these
-			}
-			for i := range among.All() {
-				state, short := a.state(k, sh.stock, i)
-				if old, ok := states[ref{sh.stock, i}]; !ok || state < old {
-					states[ref{sh.stock, i}] = state
-				}
-				if *limit == "" {
-					*limit = short
-				}
-			}
-		}
-	}
-	return int64(least)
-}
-
-// state also names the counter or capacity of which a drained device has too little.
-func (a *Allocator) state(k *ask, pool *stock, i int) (state int, limit string) {
-	d := &pool.Devices[i]
-	switch {
-	case !k.tolerates(d.Source):
-		return tainted, ""
-	case k.admin:
-		return available, ""
-	case !pool.Free.Has(i) && pool.Used.Has(i):
-		return inUse, ""
-	}
-	for _, draw := range d.Draws {
-		if !pool.Free.Has(i) && draw.Amount > pool.Left[draw.Limit] {
-			return drained, pool.Limits[draw.Limit].Name
-		}
-	}
-	share, _ := a.share(k, pool, i)
-	if short := overdraws(share, pool.Left[d.First:]); short >= 0 {
-		return drained, pool.Limits[d.First+short].Name
-	}
-	return available, ""
-}
-
-// A commodity is the counters, or the capacities, that have one name.
-type commodity struct {
-	cause Cause
-	name  string
-}
-
-// scarcest returns the commodity of which the demands need the greatest share, if
-// each takes the devices that draw the least of it.
-func (s *scene) scarcest() Shortage {
-	var all []commodity
-	have, seen := map[commodity]int64{}, map[*int64]bool{}
-	for _, l := range s.lanes {
-		for d := range l.fits.All() {
-			s.drawsOf(l, d, func(c commodity, _ int64, left *int64) {
-				if _, ok := have[c]; !ok {
-					all = append(all, c)
-				}
-				if !seen[left] {
-					seen[left], have[c] = true, wide.Add(have[c], *left)
-				}
-			})
-		}
-	}
-	scarcest, worst := Shortage{Cause: Combination}, -1.0
-	for _, c := range all {
-		var need int64
-		for _, d := range s.demands {
-			for _, options := range d.part.requests {
-				need = wide.Add(need, wide.Mul(int64(d.fixed), s.leastDraw(options, d.view, c)))
-			}
-		}
-		if share := float64(need) / float64(max(have[c], 1)); share > worst {
-			scarcest, worst = Shortage{Cause: c.cause, Name: c.name, Need: snapshot.Quantity(need), Have: snapshot.Quantity(have[c])}, share
-		}
-	}
-	return scarcest
-}
-
-// leastDraw returns what a request must take of a commodity.
-func (s *scene) leastDraw(options []*ask, v *view, of commodity) int64 {
-	least := int64(math.MaxInt64)
-	for _, k := range options {
-		l := v.lanes[k.id]
-		for d := range l.fits.All() {
-			var sum int64
-			s.drawsOf(l, d, func(c commodity, amount int64, _ *int64) {
-				// Another request may have drawn a shareable device's counters.
-				if c == of && (c.cause == ShortCapacity || !s.devices[d].shareable) {
-					sum = wide.Add(sum, amount)
-				}
-			})
-			least = min(least, wide.Mul(sum, int64(l.size)))
-		}
-	}
-	if least == math.MaxInt64 {
-		return 0
-	}
-	return least
-}
-
-func (s *scene) drawsOf(l *lane, d int, visit func(c commodity, amount int64, left *int64)) {
-	if l.admin {
-		return
-	}
-	dev := &s.devices[d]
-	pool := &s.pools[dev.pool]
-	for _, draw := range dev.draws {
-		visit(commodity{ShortCounter, pool.Limits[draw.Limit].Name}, draw.Amount, &pool.left[draw.Limit])
-	}
-	for i := range dev.room {
-		visit(commodity{ShortCapacity, pool.Limits[pool.Devices[dev.index].First+i].Name}, l.shares[d][i], &dev.room[i])
-	}
 }

@@ -75,6 +75,9 @@ func (m *member) option(position, option int) int {
 
 // split is divide, for scopes that may come up again.
 func (c *compiler) split(claim *Claim, s scope) []*member {
+	if s == claim.whole {
+		return claim.members
+	}
 	members, ok := claim.splits[s]
 	if !ok {
 		if claim.splits == nil {

@@ -33,6 +33,14 @@ func (s *site) private() bool {
 	return !slices.ContainsFunc(s.shelves, func(sh shelf) bool { return !sh.reach.Within(sh.Lone) })
 }
 
+// free returns how many of the devices of s are Free.
+func (s *site) free() (n int) {
+	for _, sh := range s.shelves {
+		n += sh.reach.Common(sh.Free)
+	}
+	return n
+}
+
 // An atlas finds the devices that nodes reach, and remembers them.
 type atlas struct {
 	pools   inventory.Inventory[snapshot.Device, snapshot.NodeTerm]
@@ -107,11 +115,14 @@ func (t *atlas) newSite(slot ledger.Slot, shelves []shelf) *site {
 }
 
 func (a *Allocator) shelves(slot ledger.Slot) []shelf {
-	node, name, open := a.store.Node(slot), a.store.Name(slot), a.openZones()
-	own := a.pools.Naming(name)
+	node, own, open := a.store.Node(slot), a.pools.Seated(int(slot)), a.openZones()
 	shelves := a.shelfArena.take(len(own))[:0]
 	for _, pool := range own {
-		for _, z := range pool.ZonesOf(name) {
+		zones := pool.Zones
+		if len(zones) > 1 {
+			zones = pool.ZonesOf(node.Name)
+		}
+		for _, z := range zones {
 			if z.Text == "" || z.Term.Matches(node) {
 				shelves = shelve(shelves, pool, z.Devices)
 			}

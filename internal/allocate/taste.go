@@ -16,6 +16,7 @@ type Candidate struct {
 	Driver string
 	Device *snapshot.Device
 
+	Delayed  bool
 	Idle     bool
 	Spare    int
 	Blocks   int
@@ -47,7 +48,7 @@ func (s *Settings) Steps() int64 { return s.steps }
 func DefaultPreference(c Candidate) int64 {
 	const fieldBits = 12
 	var cost int64
-	for _, bad := range [...]bool{c.Device.Delayed, c.Idle, c.RootIdle} {
+	for _, bad := range [...]bool{c.Delayed, c.Idle, c.RootIdle} {
 		// Far enough apart that one bad device still shows in a mean over a claim.
 		if cost <<= 6; bad {
 			cost++
@@ -141,7 +142,8 @@ func (s *scene) score(l *lane, d int) int64 {
 	dev := &s.devices[d]
 	pool := &s.pools[dev.pool]
 	listed := &pool.Devices[dev.index]
-	c := Candidate{Driver: pool.Driver, Device: listed.Source, Idle: dev.users == 0 && !pool.Used.Has(int(dev.index))}
+	c := Candidate{Driver: pool.Driver, Device: listed.Source}
+	c.Delayed, c.Idle = pool.Delayed.Has(int(dev.index)), dev.users == 0 && !pool.Used.Has(int(dev.index))
 	if root := s.taste.roots[d]; root != nil {
 		c.RootIdle, c.RootFree = root.used == 0, max(root.free, 0)
 	}

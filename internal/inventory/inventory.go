@@ -22,7 +22,10 @@ type Inventory[D, T any] struct {
 	// wide is the part of stocks that not only one node at a time draws on.
 	stocks, wide cow.Set[stocked[D, T]]
 	shelves      cow.Set[shelf[D, T]]
-	shareable    int // devices
+	// seated has the stocks of each present node's shelf again, by the number that
+	// Seat was given. A decision reads it once for each node, and names are slow.
+	seated    cow.Vec[[]*Stock[D, T]]
+	shareable int // devices
 }
 
 type stocked[D, T any] struct {
@@ -84,9 +87,17 @@ func (v *Inventory[D, T]) Naming(node string) []*Stock[D, T] {
 	return found.stocks
 }
 
-// FreeOn returns the number of Free devices that name a node.
-func (v *Inventory[D, T]) FreeOn(node string) (n int) {
-	for _, s := range v.Naming(node) {
+// Seated is Naming for a node's number.
+func (v *Inventory[D, T]) Seated(number int) []*Stock[D, T] { return v.seated.Get(number) }
+
+// Seat files a node's pools under its number, and returns how many Free devices
+// name it. It must be called when a node arrives, and when a write returns its name.
+func (v *Inventory[D, T]) Seat(o *cow.Owner, node string, number int) (n int) {
+	stocks := v.Naming(node)
+	if !slices.Equal(stocks, v.Seated(number)) {
+		*v.seated.Ref(o, number) = stocks
+	}
+	for _, s := range stocks {
 		for _, zone := range s.ZonesOf(node) {
 			n += zone.Devices.Common(s.Free)
 		}
@@ -98,7 +109,7 @@ func (v *Inventory[D, T]) FreeOn(node string) (n int) {
 func (v *Inventory[D, T]) HasShareable() bool { return v.shareable > 0 }
 
 // Publish replaces a pool and keeps the holds on it. A pool without zones is
-// withdrawn. It returns the nodes whose FreeOn may have changed.
+// withdrawn. It returns the nodes that must be seated again.
 func (v *Inventory[D, T]) Publish(o *cow.Owner, p *Pool[D, T]) (nodes []string) {
 	old := v.Stock(p.ID)
 	v.shareable += p.Shareable.Len() - old.Shareable.Len()
@@ -111,7 +122,7 @@ func (v *Inventory[D, T]) Publish(o *cow.Owner, p *Pool[D, T]) (nodes []string) 
 	return append(old.nodes(), v.put(o, newStock(p, old.uses))...)
 }
 
-// Hold adds some holds, and returns the nodes whose FreeOn may have changed.
+// Hold adds some holds, and returns the nodes that must be seated again.
 func (v *Inventory[D, T]) Hold(o *cow.Owner, holds []Hold) []string { return v.charge(o, holds, 1) }
 
 // Release takes off holds that were added, and is otherwise like Hold.
