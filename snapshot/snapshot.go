@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -43,20 +44,28 @@ func (s *Snapshot) write() *store { return ledger.Write(s) }
 func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 	s := new(Snapshot)
 	// In order of name, each node goes to the end of its domains' lists.
-	byName := func(a, b Node) int { return strings.Compare(a.Name, b.Name) }
-	for _, node := range slices.SortedFunc(slices.Values(nodes), byName) {
-		if _, ok := s.Node(node.Name); ok {
+	sorted := make([]*Node, len(nodes))
+	for i := range nodes {
+		sorted[i] = &nodes[i]
+	}
+	slices.SortFunc(sorted, func(a, b *Node) int { return strings.Compare(a.Name, b.Name) })
+	for i, node := range sorted {
+		if i > 0 && node.Name == sorted[i-1].Name {
 			return nil, invalid(objectName("node", "", node.Name), "Name", "is used twice")
 		}
-		if err := s.SetNode(node); err != nil {
+		s.write().Reserve(node.Name)
+	}
+	// Pods go first, so that totals and indexes are worked out once for each node.
+	for _, pod := range pods {
+		if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 			return nil, err
 		}
-	}
-	for _, pod := range pods {
-		if _, ok := s.Pod(pod.Namespace, pod.Name); ok {
+		if s.write().SetPod(&pod, (*Pod).record) {
 			return nil, invalid(objectName("pod", pod.Namespace, pod.Name), "Name", "is used twice")
 		}
-		if err := s.SetPod(pod); err != nil {
+	}
+	for _, node := range sorted {
+		if err := s.SetNode(*node); err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +88,10 @@ func (s *Snapshot) SetNode(node Node) error {
 	if err := node.validate(); err != nil {
 		return err
 	}
-	traits := fmt.Sprintf("%t %q %q", node.Unschedulable, node.Taints, node.Features)
+	var traits string
+	if node.Unschedulable || len(node.Taints)+len(node.Features) > 0 {
+		traits = fmt.Sprintf("%t %q %q", node.Unschedulable, node.Taints, node.Features)
+	}
 	s.write().SetNode(&node, node.Name, node.Labels, traits, node.Allocatable)
 	s.recount(node.Name)
 	return nil
@@ -107,10 +119,7 @@ func (s *Snapshot) SetPod(pod Pod) error {
 	return nil
 }
 
-func (s *Snapshot) setPod(pod *Pod) {
-	s.RemovePod(pod.Namespace, pod.Name)
-	s.write().AddPod(pod, pod.record())
-}
+func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod, (*Pod).record) }
 
 // Release removes a pod as RemovePod does, and then does what the cluster's
 // controllers would: it takes the pod off its claims, and frees each that was
@@ -124,11 +133,7 @@ func (s *Snapshot) Release(namespace, name string) bool {
 
 // RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
-	r, ok := s.read().Pod(namespace, name)
-	if ok {
-		s.write().RemovePod(r, r.Pod.record())
-	}
-	return ok
+	return s.write().RemovePod(namespace, name, (*Pod).record)
 }
 
 // SetNamespace sets the labels that a PodTerm's NamespaceSelector reads. Nil
@@ -185,10 +190,12 @@ func (s *Snapshot) Pod(namespace, name string) (*Pod, bool) {
 	return r.Pod, ok
 }
 
-// Pods yields the pods in order of namespace and name.
+// Pods yields the pods in order of namespace and name, which it sorts them into.
 func (s *Snapshot) Pods() iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		for r := range s.read().Pods() {
+		for _, r := range slices.SortedFunc(s.read().Pods(), func(a, b ledger.Resident[Pod]) int {
+			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+		}) {
 			if !yield(r.Pod) {
 				return
 			}

@@ -33,6 +33,12 @@ func (s *Set[T]) write(o *Owner) *btree.BTreeG[T] {
 // Put adds item, or replaces the one that is the same.
 func (s *Set[T]) Put(o *Owner, item T) { s.write(o).ReplaceOrInsert(item) }
 
+// Swap is Put, and returns the item that was replaced.
+func (s *Set[T]) Swap(o *Owner, item T) (old T, ok bool) { return s.write(o).ReplaceOrInsert(item) }
+
+// Take is Delete, and returns the item that was removed.
+func (s *Set[T]) Take(o *Owner, key T) (old T, ok bool) { return s.write(o).Delete(key) }
+
 // Delete removes the item that is the same as key, if there is one.
 func (s *Set[T]) Delete(o *Owner, key T) { s.write(o).Delete(key) }
 

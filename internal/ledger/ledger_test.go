@@ -35,7 +35,9 @@ func (c *cluster) setNode(name, labelText string, allocatable amounts) {
 	c.write().SetNode(&name, name, labels(labelText), "", allocatable)
 }
 
-func (c *cluster) addPod(record ledger.PodRecord) { c.write().AddPod(&record.Name, record) }
+func (c *cluster) addPod(record ledger.PodRecord) {
+	c.write().SetPod(&record.Name, func(*string) ledger.PodRecord { return record })
+}
 
 func (c *cluster) slot(name string) ledger.Slot {
 	slot, _ := c.read().Slot(name)
@@ -116,9 +118,7 @@ func TestASlotIsKeptForItsPodsAndThenUsedAgain(t *testing.T) {
 	assert.EqualValues(t, 5, c.read().Resource("cpu").Consumed(c.slot("a")))
 
 	c.write().RemoveNode(c.slot("a"))
-	pod, ok := c.read().Pod("", "p")
-	require.True(t, ok)
-	c.write().RemovePod(pod, record)
+	require.True(t, c.write().RemovePod("", "p", func(*string) ledger.PodRecord { return record }))
 	c.setNode("b", "", amounts{"cpu": 4})
 	assert.Equal(t, 1, c.read().Slots())
 	assert.EqualValues(t, 4, c.read().Resource("cpu").Free(c.slot("b")))
@@ -226,11 +226,16 @@ func TestPodLookups(t *testing.T) {
 	require.Len(t, marked, 1, "only pods on present nodes")
 	assert.Equal(t, "p", marked[0].Name)
 
-	next, ok := store.NextPod("m", "pp")
+	next, ok := store.NextKey(ledger.PodKey("m", "q"))
 	assert.True(t, ok)
-	assert.Equal(t, "q", next.Name)
-	_, ok = store.NextPod("m", "s")
-	assert.False(t, ok, "the next pod is in another namespace")
+	assert.Equal(t, ledger.PodKey("m", "q"), next)
+}
+
+func TestTheKeysOfAJobAreTogether(t *testing.T) {
+	first, second, other := ledger.PodKey("m", "job-0"), ledger.PodKey("m", "job-x7k2p"), ledger.PodKey("m", "jab-0")
+	assert.NotEqual(t, first, second)
+	assert.Equal(t, first>>32, second>>32)
+	assert.NotEqual(t, first>>32, other>>32)
 }
 
 func TestNamespacesAndLimits(t *testing.T) {

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"hash/fnv"
 	"iter"
 	"slices"
 	"strings"
@@ -13,11 +12,15 @@ type Resident[P any] struct {
 	Namespace, Name string
 	Pod             *P
 	Slot            Slot // NoSlot unless the pod is bound; the node may be absent
+	Key             Key
 	marks           Marks
 }
 
-// Less orders pods by namespace and name.
+// Less orders pods by key, namespace and name.
 func (a Resident[P]) Less(b Resident[P]) bool {
+	if a.Key != b.Key {
+		return a.Key < b.Key
+	}
 	if a.Namespace != b.Namespace {
 		return a.Namespace < b.Namespace
 	}
@@ -30,10 +33,7 @@ type Marks uint64
 
 // Mark returns the marks of one label.
 func Mark(key, value string) Marks {
-	hash := fnv.New64a()
-	hash.Write([]byte(key))
-	hash.Write([]byte(value))
-	h := hash.Sum64()
+	h := hash(hash(fnvBasis, key), value)
 	return 1<<(h%64) | 1<<(h>>32%64)
 }
 
@@ -85,34 +85,48 @@ type PodRecord struct {
 	Tags            []Tag
 }
 
-// AddPod adds a pod whose name is not in use.
-func (s *Store[N, P]) AddPod(pod *P, record PodRecord) {
-	r := Resident[P]{Namespace: record.Namespace, Name: record.Name, Pod: pod, Slot: NoSlot}
-	for key, value := range record.Labels {
+// SetPod adds a pod, or replaces the one of the same name and reports that. Record
+// says what the store needs to know of either.
+func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced bool) {
+	now := record(pod)
+	r := Resident[P]{Namespace: now.Namespace, Name: now.Name, Pod: pod, Slot: NoSlot, Key: PodKey(now.Namespace, now.Name)}
+	for key, value := range now.Labels {
 		r.marks |= Mark(key, value)
 	}
-	if record.Node != "" {
-		r.Slot = s.claim(record.Node)
-		s.charge(r.Slot, record.Requests, record.Draws, 1)
-		tenants := s.tenants.Ref(s.owner, int(r.Slot))
-		*tenants = append(slices.Clip(*tenants), Tenant[P]{pod, record.Priority})
-		s.countTier(record.Priority, 1)
+	if now.Node != "" {
+		r.Slot = s.claim(now.Node)
+		s.charge(r.Slot, now.Requests, now.Draws, 1)
+		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
+		*tenants = append(*tenants, Tenant[P]{pod, now.Priority})
+		s.countTier(now.Priority, 1)
 	}
-	s.pods.Put(s.owner, r)
-	for _, tag := range record.Tags {
+	old, replaced := s.pods.Swap(s.owner, r)
+	if replaced {
+		s.discharge(old, record(old.Pod))
+	}
+	for _, tag := range now.Tags {
 		s.tagged.Put(s.owner, Tagged[P]{tag, r})
 	}
+	return replaced
 }
 
-// RemovePod removes a pod, given the record that it was added with.
-func (s *Store[N, P]) RemovePod(r Resident[P], record PodRecord) {
+// RemovePod removes a pod and reports whether there was one.
+func (s *Store[N, P]) RemovePod(namespace, name string, record func(*P) PodRecord) bool {
+	old, ok := s.pods.Take(s.owner, Resident[P]{Namespace: namespace, Name: name, Key: PodKey(namespace, name)})
+	if ok {
+		s.discharge(old, record(old.Pod))
+	}
+	return ok
+}
+
+func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
 	if r.Slot != NoSlot {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
-		tenants := s.tenants.Ref(s.owner, int(r.Slot))
-		*tenants = slices.DeleteFunc(slices.Clone(*tenants), func(t Tenant[P]) bool { return t.Pod == r.Pod })
+		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
+		i := slices.Index(*tenants, Tenant[P]{r.Pod, record.Priority})
+		*tenants = slices.Delete(*tenants, i, i+1)
 		s.countTier(record.Priority, -1)
 	}
-	s.pods.Delete(s.owner, r)
 	for _, tag := range record.Tags {
 		s.tagged.Delete(s.owner, Tagged[P]{tag, r})
 	}
@@ -127,20 +141,23 @@ type Tenant[P any] struct {
 
 // Tenants returns the pods of a node in order of arrival, by which nothing may be
 // ranked. They must not be modified.
-func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] { return s.tenants.Get(int(slot)) }
+func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] {
+	tenants := s.tenants.Get(int(slot))
+	return tenants.Read()
+}
 
 // Pod finds a pod by name.
 func (s *Store[N, P]) Pod(namespace, name string) (Resident[P], bool) {
-	return s.pods.Get(Resident[P]{Namespace: namespace, Name: name})
+	return s.pods.Get(Resident[P]{Namespace: namespace, Name: name, Key: PodKey(namespace, name)})
 }
 
-// NextPod returns the first pod of a namespace whose name is not below name.
-func (s *Store[N, P]) NextPod(namespace, name string) (Resident[P], bool) {
-	r, ok := s.pods.Ceil(Resident[P]{Namespace: namespace, Name: name})
-	return r, ok && r.Namespace == namespace
+// NextKey returns the least key of a pod that is not below the given one.
+func (s *Store[N, P]) NextKey(key Key) (Key, bool) {
+	r, ok := s.pods.Ceil(Resident[P]{Key: key})
+	return r.Key, ok
 }
 
-// Pods yields all pods in order of namespace and name.
+// Pods yields all pods, in an order that depends only on their names.
 func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] { return s.pods.From(Resident[P]{}) }
 
 // Marked yields the pods on present nodes that may have all the labels that

@@ -13,6 +13,9 @@ type Room int64
 
 const roomFieldBits = 21
 
+// unranked is the Room of a node that is not in the index.
+const unranked Room = -1
+
 // squeeze maps a quantity to roomFieldBits in order. It is exact below 2^16 and
 // keeps 16 significant bits above.
 func squeeze(n int64) int64 {
@@ -56,9 +59,11 @@ func (t *Table) rerank(slot Slot) {
 	if !r.present {
 		return
 	}
-	t.rooms.Delete(t.owner, roomEntry{r.room, r.name, slot})
-	r.room = t.RoomOf(func(r *Resource) int64 { return r.Free(slot) })
-	t.rooms.Put(t.owner, roomEntry{r.room, r.name, slot})
+	if room := t.RoomOf(func(r *Resource) int64 { return r.Free(slot) }); room != r.room {
+		t.rooms.Delete(t.owner, roomEntry{r.room, r.name, slot})
+		r.room = room
+		t.rooms.Put(t.owner, roomEntry{r.room, r.name, slot})
+	}
 }
 
 // Tightest yields the nodes that have at least the given room: those with the

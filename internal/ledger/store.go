@@ -13,8 +13,8 @@ import (
 type Store[N, P any] struct {
 	Table
 
-	nodes      cow.Vec[*N]          // by Slot
-	tenants    cow.Vec[[]Tenant[P]] // by Slot; a list is replaced, never modified
+	nodes      cow.Vec[*N]                   // by Slot
+	tenants    cow.Vec[cow.Slice[Tenant[P]]] // by Slot
 	tiers      cow.Set[tier]
 	pods       cow.Set[Resident[P]]
 	tagged     cow.Set[Tagged[P]]
@@ -64,6 +64,10 @@ func Fork[N, P any](to, from Holder[N, P]) {
 func (s *Store[N, P]) SetNode(node *N, name string, labels map[string]string, traits string, allocatable map[string]int64) {
 	*s.nodes.Ref(s.owner, int(s.setNode(name, labels, traits, allocatable))) = node
 }
+
+// Reserve gives a name its slot before the node is set. Pods are added to an absent
+// node at a fraction of the cost, as it is in no domain and no index.
+func (s *Store[N, P]) Reserve(name string) { s.claim(name) }
 
 // RemoveNode removes a present node and keeps its pods.
 func (s *Store[N, P]) RemoveNode(slot Slot) {

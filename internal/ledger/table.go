@@ -24,7 +24,7 @@ type Table struct {
 	owner *cow.Owner
 
 	rows    cow.Vec[row] // by Slot
-	slots   cow.Set[named[Slot]]
+	slots   cow.Set[slotName]
 	slotIDs numbers
 
 	resources   cow.Slice[Resource]
@@ -54,6 +54,16 @@ type named[T any] struct {
 }
 
 func (a named[T]) Less(b named[T]) bool { return a.name < b.name }
+
+type slotName struct {
+	key  Key
+	name string
+	slot Slot
+}
+
+func slotNamed(name string, slot Slot) slotName { return slotName{hash(fnvBasis, name), name, slot} }
+
+func (a slotName) Less(b slotName) bool { return a.key < b.key || a.key == b.key && a.name < b.name }
 
 // numbers hands out small integers and takes them back.
 type numbers struct {
@@ -85,8 +95,8 @@ func (t *Table) Name(slot Slot) string { return t.rows.Get(int(slot)).name }
 
 // Slot finds a node that is present.
 func (t *Table) Slot(name string) (Slot, bool) {
-	found, ok := t.slots.Get(named[Slot]{name: name})
-	return found.value, ok && t.Present(found.value)
+	found, ok := t.slots.Get(slotNamed(name, 0))
+	return found.slot, ok && t.Present(found.slot)
 }
 
 // Present reports whether the slot holds a node.
@@ -94,19 +104,19 @@ func (t *Table) Present(slot Slot) bool { return slot != NoSlot && t.rows.Get(in
 
 // claim returns the slot for a name, making a row if there is none.
 func (t *Table) claim(name string) Slot {
-	if found, ok := t.slots.Get(named[Slot]{name: name}); ok {
-		return found.value
+	if found, ok := t.slots.Get(slotNamed(name, 0)); ok {
+		return found.slot
 	}
 	slot := Slot(t.slotIDs.take(t.owner))
-	t.slots.Put(t.owner, named[Slot]{name, slot})
-	*t.rows.Ref(t.owner, int(slot)) = row{name: name}
+	t.slots.Put(t.owner, slotNamed(name, slot))
+	*t.rows.Ref(t.owner, int(slot)) = row{name: name, room: unranked}
 	return slot
 }
 
 // tidy frees a slot that has neither node nor pods.
 func (t *Table) tidy(slot Slot) {
 	if r := t.rows.Get(int(slot)); !r.present && r.pods == 0 {
-		t.slots.Delete(t.owner, named[Slot]{name: r.name})
+		t.slots.Delete(t.owner, slotNamed(r.name, slot))
 		t.slotIDs.release(t.owner, int32(slot))
 	}
 }
@@ -115,7 +125,9 @@ func (t *Table) tidy(slot Slot) {
 // takes time in proportion to its size, so unchanged labels are left alone.
 func (t *Table) setNode(name string, labels map[string]string, traits string, allocatable map[string]int64) Slot {
 	slot := t.claim(name)
-	t.setAllocatable(slot, nil) // the node now adds nothing to its domains' totals
+	if t.Present(slot) {
+		t.setAllocatable(slot, nil) // the node now adds nothing to its domains' totals
+	}
 	now := append(make([]Label, 0, len(labels)+2), everywhere, t.intern(TraitsKey, traits))
 	for key, value := range labels {
 		if key != TraitsKey {
@@ -133,7 +145,7 @@ func (t *Table) removeNode(slot Slot) {
 	t.relabel(slot, nil)
 	r := t.rows.Ref(t.owner, int(slot))
 	t.rooms.Delete(t.owner, roomEntry{r.room, r.name, slot})
-	r.present = false
+	r.present, r.room = false, unranked
 	t.tidy(slot)
 }
 
@@ -226,7 +238,9 @@ func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) 
 	use := func(name string, amount int64) {
 		r := t.writable(name)
 		r.used.Ref(t.owner, int(slot)).Add(sign * amount)
-		t.refresh(r, slot, row.labels)
+		if row.present {
+			t.refresh(r, slot, row.labels)
+		}
 	}
 	use(podSlots, 1)
 	for name, amount := range requests {

@@ -8,6 +8,7 @@
 package problem
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ type Group struct {
 	Unsupported []Unsupported
 
 	listed    []member // in order of name
+	byKey     []keyed  // the same, in order of key
 	leaves    []*snapshot.PodGroup
 	names     map[string]bool // of the group and its subgroups
 	shapes    []prototype
@@ -58,6 +60,11 @@ type member struct {
 	claims []claim // of a pending member
 }
 
+type keyed struct {
+	key ledger.Key
+	pod *snapshot.Pod
+}
+
 // A setting is what a snapshot can change about the preparation of a group. The
 // zero value changes nothing, and is right for most decisions.
 type setting struct {
@@ -86,6 +93,11 @@ func Prepare(source *snapshot.PodGroup) (*Group, error) {
 	g := &Group{Source: source, names: map[string]bool{}}
 	g.list(source, new(snapshot.Constraints))
 	slices.SortFunc(g.listed, func(a, b member) int { return strings.Compare(a.pod.Name, b.pod.Name) })
+	g.byKey = make([]keyed, len(g.listed))
+	for i, m := range g.listed {
+		g.byKey[i] = keyed{ledger.PodKey(m.pod.Namespace, m.pod.Name), m.pod}
+	}
+	slices.SortFunc(g.byKey, func(a, b keyed) int { return cmp.Compare(a.key, b.key) })
 	return g.build(setting{})
 }
 
@@ -119,7 +131,7 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 // build returns a new Group for the same pods in the given setting.
 func (g *Group) build(in setting) (*Group, error) {
 	built := &Group{
-		Source: g.Source, listed: g.listed, leaves: g.leaves, names: g.names, saysBound: g.saysBound,
+		Source: g.Source, listed: g.listed, byKey: g.byKey, leaves: g.leaves, names: g.names, saysBound: g.saysBound,
 		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, keepers: map[string]bool{},
 	}
 	pending := make([]member, 0, len(g.listed))
@@ -183,29 +195,19 @@ func (g *Group) Frozen() *Group {
 // nominated. The two sorted lists leapfrog, so it takes a few lookups and not one
 // for each pod.
 func (g *Group) reconcile(s *store, in *setting) error {
-	for rest := g.listed; len(rest) > 0; {
-		known, ok := s.NextPod(g.Source.Namespace, rest[0].pod.Name)
+	for rest := g.byKey; len(rest) > 0; {
+		key, ok := s.NextKey(rest[0].key)
 		if !ok {
 			break
 		}
-		i, found := slices.BinarySearchFunc(rest, known.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
-		if rest = rest[i:]; !found {
-			continue
+		i, _ := slices.BinarySearchFunc(rest, key, func(k keyed, key ledger.Key) int { return cmp.Compare(k.key, key) })
+		for rest = rest[i:]; len(rest) > 0 && rest[0].key == key; rest = rest[1:] {
+			if known, ok := s.Pod(g.Source.Namespace, rest[0].pod.Name); ok {
+				if err := g.reconcilePod(rest[0].pod, known.Pod, in); err != nil {
+					return err
+				}
+			}
 		}
-		if in.settled == nil {
-			in.settled, in.nominated = map[string]bool{}, map[string]string{}
-		}
-		switch pod := rest[0].pod; {
-		case pod.UID != "" && known.Pod.UID != "" && pod.UID != known.Pod.UID:
-			return g.podError(pod.Name, "UID", "differs from that of the snapshot's pod of this name")
-		case known.Pod.Node != "" && known.Pod.Group != pod.Group:
-			return g.podError(pod.Name, "Name", "is that of a bound pod outside the group")
-		case known.Pod.Node != "" || known.Pod.Terminating:
-			in.settled[pod.Name] = true
-		case known.Pod.NominatedNode != "" && known.Pod.NominatedNode != pod.NominatedNode:
-			in.nominated[pod.Name] = known.Pod.NominatedNode
-		}
-		rest = rest[1:]
 	}
 	if g.saysBound {
 		for _, m := range g.listed {
@@ -213,6 +215,23 @@ func (g *Group) reconcile(s *store, in *setting) error {
 				return g.podError(m.pod.Name, "Node", "is set, but the snapshot does not have the pod as bound")
 			}
 		}
+	}
+	return nil
+}
+
+func (g *Group) reconcilePod(pod, known *snapshot.Pod, in *setting) error {
+	if in.settled == nil {
+		in.settled, in.nominated = map[string]bool{}, map[string]string{}
+	}
+	switch {
+	case pod.UID != "" && known.UID != "" && pod.UID != known.UID:
+		return g.podError(pod.Name, "UID", "differs from that of the snapshot's pod of this name")
+	case known.Node != "" && known.Group != pod.Group:
+		return g.podError(pod.Name, "Name", "is that of a bound pod outside the group")
+	case known.Node != "" || known.Terminating:
+		in.settled[pod.Name] = true
+	case known.NominatedNode != "" && known.NominatedNode != pod.NominatedNode:
+		in.nominated[pod.Name] = known.NominatedNode
 	}
 	return nil
 }
