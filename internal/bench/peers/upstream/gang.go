@@ -1,0 +1,97 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/muster/muster/internal/bench/peers/object"
+)
+
+// An Attempt is the outcome of one scheduling cycle.
+type Attempt struct {
+	// Bound is how many pods it would bind, and Nominated how many would wait for victims.
+	Bound, Nominated int
+	// Queueing is the time to admit the pods to the queue. Deciding runs from the
+	// end of the snapshot's update until the first pod is assumed or reported as failed.
+	Queueing, Deciding time.Duration
+}
+
+// Try runs one scheduling cycle for a gang, and then withdraws the gang.
+func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
+	groups, queue := s.informers.Scheduling().V1beta1().PodGroups().Informer().GetStore(), s.inner.SchedulingQueue
+	if err := groups.Add(gang.Group); err != nil {
+		return Attempt{}, err
+	}
+	start := time.Now()
+	s.inner.Cache.AddPodGroup(gang.Group)
+	for _, pod := range gang.Pods {
+		s.inner.Cache.AddPodGroupMember(pod)
+		queue.Add(ctx, pod)
+	}
+	queue.AddPodGroup(s.log, gang.Group)
+	o := &observer{Cache: s.inner.Cache, done: queue.Done, Attempt: Attempt{Queueing: time.Since(start)}}
+
+	// A gang that a plugin keeps out of the queue would make the cycle wait for ever.
+	if len(queue.PodsInActiveQ()) > 0 {
+		s.inner.Cache, s.inner.FailureHandler = o, o.fail
+		s.inner.ScheduleOne(ctx)
+		s.inner.Cache = o.Cache
+	}
+
+	for _, pod := range gang.Pods {
+		queue.Delete(s.log, pod)
+		s.inner.Cache.RemovePodGroupMember(pod)
+	}
+	queue.DeletePodGroup(s.log, gang.Group)
+	s.inner.Cache.RemovePodGroup(s.log, gang.Group)
+	return o.Attempt, errors.Join(o.err, groups.Delete(gang.Group))
+}
+
+// An observer stands in for the scheduler's cache and failure handler during one
+// cycle. It notes what was decided and when, and lets none of it take effect.
+type observer struct {
+	cache.Cache
+	Attempt
+	done  func(types.UID)
+	start time.Time
+	err   error
+}
+
+var errObserved = errors.New("the decision is only observed")
+
+func (o *observer) UpdateSnapshot(log klog.Logger, snapshot *cache.Snapshot) error {
+	err := o.Cache.UpdateSnapshot(log, snapshot)
+	o.start = time.Now()
+	return err
+}
+
+func (o *observer) AssumePod(klog.Logger, *corev1.Pod) error {
+	o.decided()
+	o.Bound++
+	return errObserved
+}
+
+func (o *observer) fail(_ context.Context, _ framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nominated *fwk.NominatingInfo, _ time.Time) {
+	o.decided()
+	o.done(pod.Pod.UID)
+	if nominated != nil && nominated.NominatedNodeName != "" {
+		o.Nominated++
+	}
+	if status.IsError() && !errors.Is(status.AsError(), errObserved) {
+		o.err = status.AsError()
+	}
+}
+
+func (o *observer) decided() {
+	if o.Deciding == 0 {
+		o.Deciding = time.Since(o.start)
+	}
+}
