@@ -107,6 +107,10 @@ func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapsho
 	return result, nil
 }
 
+// GangOptions returns the options of the default solver, which are the same for
+// every group.
+func (s *Scheduler) GangOptions(*snapshot.PodGroup) gang.Options { return s.options.Gang }
+
 // roomMayComeFree reports whether any pod is terminating or of a lower priority.
 func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
 	store := ledger.Read(snap)
@@ -126,7 +130,7 @@ func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		refusal.Explanation.Message += "; " + result.Explanation.Message
 		result.Explanation, result.Enforced = refusal.Explanation, refusal.Enforced
 	}
-	result.Steps += refusal.Steps
+	result.Work = result.Work.Add(refusal.Work)
 	return result, err
 }
 

@@ -2,6 +2,8 @@ package muster_test
 
 import (
 	"context"
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -85,4 +87,19 @@ func TestAnotherPreemptor(t *testing.T) {
 func TestPreemptionFollowsOnlyAProvedRefusal(t *testing.T) {
 	assert.Equal(t, muster.Undecided, schedule(t, muster.Options{Solver: always("")}, urgent(2)).Verdict)
 	assert.Len(t, schedule(t, muster.Options{Solver: always(""), PreemptUndecided: true}, urgent(2)).Plan.Victims, 1)
+}
+
+func TestWorkIsCountedAndTraced(t *testing.T) {
+	var log strings.Builder
+	trace := slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})
+	work := schedule(t, muster.Options{Gang: gang.Options{Trace: trace}}, urgent(2)).Work
+	assert.Equal(t, gang.Work{Attempts: 1, Tiers: 2}, work)
+	assert.Equal(t, `level=DEBUG msg=tier group=g possible=false steps=0
+level=DEBUG msg=tier group=g possible=true priority=0 victims=1 steps=0
+level=DEBUG msg=attempt group=g domain="the cluster" pods=2 steps=0
+`, log.String())
+
+	log.Reset()
+	assert.Equal(t, work, schedule(t, muster.Options{Gang: gang.Options{Trace: slog.NewTextHandler(&log, nil)}}, urgent(2)).Work)
+	assert.Empty(t, log.String())
 }

@@ -105,7 +105,7 @@ func FuzzInputOrderChangesNothing(f *testing.F) {
 			got.Plan.Group = nil
 			require.Equal(t, wantErr, err)
 			if options.NodeScorer != nil { // it asks the devices other questions
-				got.Steps = want.Steps
+				got.Work = want.Work
 			}
 			require.Equal(t, want, got)
 		}

@@ -13,7 +13,7 @@ import (
 
 // config puts the options in the form that searches use.
 func (o Options) config() solve.Config {
-	config := solve.Config{Policy: o.policy(), Budget: max(cmp.Or(o.Budget, DefaultBudget), 0)}
+	config := solve.Config{Policy: o.policy(), Budget: max(cmp.Or(o.Budget, DefaultBudget), 0), Trace: o.Trace}
 	config.Problem.Enforced = slices.Clone(o.Enforced)
 	config.Problem.Allocator = o.Allocator
 	if o.Filter != nil {

@@ -2,6 +2,7 @@ package gang
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/muster/muster/dra"
 	"github.com/muster/muster/gang/score"
@@ -37,6 +38,9 @@ type Options struct {
 	// Enforced names the entries of [snapshot.Constraints.Unsupported] that the
 	// caller sees to itself.
 	Enforced []string
+	// Trace, if not nil, gets a record at the debug level for each thing that [Work]
+	// counts. The records have no time.
+	Trace slog.Handler
 }
 
 // DefaultBudget is about a second of search.

@@ -40,8 +40,21 @@ type Result struct {
 	// Enforced lists the constraints of the group's pods that were left to the
 	// caller, as [Options.Enforced] allows.
 	Enforced []string
+	Work     Work
+}
+
+// Work counts what a decision did. Like the plan, it is the same on every machine.
+type Work struct {
 	// Steps is how much of the budget was spent.
 	Steps int64
+	// Counts are the domains whose nodes were counted, Attempts the greedy placements,
+	// Searches the complete searches and Tiers the priorities tried for victims.
+	Counts, Attempts, Searches, Tiers int
+}
+
+// Add returns the sum of two.
+func (w Work) Add(other Work) Work {
+	return Work{w.Steps + other.Steps, w.Counts + other.Counts, w.Attempts + other.Attempts, w.Searches + other.Searches, w.Tiers + other.Tiers}
 }
 
 // Condition returns the PodGroupScheduled condition that the result calls for.

@@ -71,7 +71,7 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 		return Result{}, err
 	}
 	outcome := search.Decide(domains)
-	result.Steps = meter.Used()
+	result.Work = Work(meter.Tally())
 	if outcome.Domain == nil {
 		if result.Verdict = Undecided; outcome.Proved {
 			result.Verdict = Unschedulable

@@ -31,7 +31,7 @@ func needsSearch(t snapshot.Topology) *snapshot.PodGroup {
 
 func TestBudget(t *testing.T) {
 	snap := cluster(t, "b/r:10,10")
-	assert.Positive(t, decide(t, gang.Scheduled, snap, needsSearch(anywhere), gang.Options{}).Steps)
+	assert.Positive(t, decide(t, gang.Scheduled, snap, needsSearch(anywhere), gang.Options{}).Work.Steps)
 	for _, budget := range []int64{-1, 1, 100} {
 		e := decide(t, gang.Undecided, snap, needsSearch(anywhere), gang.Options{Budget: budget}).Explanation
 		assert.Contains(t, e.Message, "ran out of steps")

@@ -89,7 +89,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	default:
 		result.Result = p.refusal(group.Group(), outcome.Answer)
 	}
-	result.Steps += meter.Used()
+	result.Work = result.Work.Add(gang.Work(meter.Tally()))
 	result.Interrupted = result.Interrupted || meter.Err() != nil
 	return result, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -139,12 +140,13 @@ func (g *PodGroup) includes(name string) bool {
 }
 
 // reserve starts the evictions of a plan, and nominates the pods that it would bind.
+// It writes nothing the second time, so that a queue sees no change to act on.
 func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
 	for _, e := range plan.Victims {
-		if !s.lingers(e) {
+		running, _ := s.Pod(e.Namespace, e.Pod)
+		if !s.lingers(e) || running.Terminating {
 			continue
 		}
-		running, _ := s.Pod(e.Namespace, e.Pod)
 		for _, b := range slices.Collect(s.Budgets(e.Namespace)) {
 			if b.Covers(running) && b.Allowed > 0 {
 				charged := *b
@@ -158,7 +160,10 @@ func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
 	}
 	for _, pod := range pods {
 		pod.Node, pod.NominatedNode = "", pod.Node
-		s.setPod(pod)
+		if known, _ := s.Pod(pod.Namespace, pod.Name); known == nil || known.NominatedNode != pod.NominatedNode ||
+			known.Priority != pod.Priority || !reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) {
+			s.setPod(pod)
+		}
 	}
 }
 

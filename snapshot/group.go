@@ -28,9 +28,11 @@ type PodGroup struct {
 	// without subgroups has any.
 	Claims []ClaimRef
 
-	// Priority and NeverPreempts are read from the root and hold for the whole tree.
+	// Priority, NeverPreempts and Profile are read from the root and hold for the whole
+	// tree. Profile is for package profile.
 	Priority      int32
 	NeverPreempts bool
+	Profile       string
 	// EvictedWhole makes one unit of eviction of all members, in any subgroup.
 	EvictedWhole bool
 

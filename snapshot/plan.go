@@ -1,6 +1,11 @@
 package snapshot
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/muster/muster/internal/ledger"
+)
 
 // A Plan says where the pending pods of a group go. It holds names and UIDs, so
 // it can be checked against any later state of the cluster.
@@ -17,6 +22,9 @@ type Plan struct {
 	// before binding: the victims, and pods already terminating whose room the plan
 	// takes. The bindings and claims hold once they are.
 	Victims, WaitFor []Eviction
+
+	// Started and Ends, where they are not zero, are given to the pods that are bound.
+	Started, Ends time.Time
 }
 
 // A Binding puts one pod, in the namespace of the plan's group, on a node. A
@@ -56,12 +64,24 @@ func (s *Snapshot) Apply(plan Plan) error {
 	if err != nil {
 		return err
 	}
+	if len(c.placed) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(c.placed, s.nominatedElsewhere) { // then it only takes room
+		defer func(eased ledger.Version) { s.read().Versions.Eased = eased }(s.read().Versions.Eased)
+	}
 	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
 		c.nominate()
 		s.reserve(plan, c.placed)
 		return nil
 	}
 	for _, pod := range c.placed {
+		if !plan.Started.IsZero() {
+			pod.Started = plan.Started
+		}
+		if !plan.Ends.IsZero() {
+			pod.Ends = plan.Ends
+		}
 		s.setPod(pod)
 	}
 	for _, used := range c.order {
@@ -69,4 +89,9 @@ func (s *Snapshot) Apply(plan Plan) error {
 		s.setClaim(&claim)
 	}
 	return nil
+}
+
+func (s *Snapshot) nominatedElsewhere(pod *Pod) bool {
+	known, ok := s.Pod(pod.Namespace, pod.Name)
+	return ok && known.NominatedNode != "" && known.NominatedNode != pod.Node
 }

@@ -31,6 +31,11 @@ type Pod struct {
 	// Started is when a bound pod began to run. Younger pods are evicted first, and
 	// the zero value is the youngest.
 	Started time.Time
+	// Ends is when it will have finished, or zero if that is not known. Permanent marks
+	// one that never does, such as a node's agent. Only a queue reads these, to see
+	// when room will come free.
+	Ends      time.Time
+	Permanent bool
 
 	// Requests is the pod's effective total, init containers and overhead
 	// included.

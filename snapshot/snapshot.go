@@ -73,8 +73,12 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 }
 
 // Fork returns an independent copy of s in constant time. The two share their
-// memory, and each copies a piece when it first writes to it.
+// memory, and each copies a piece when it first writes to it. A fork of nil is
+// an empty cluster.
 func (s *Snapshot) Fork() *Snapshot {
+	if s == nil {
+		return new(Snapshot)
+	}
 	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets}
 	*fork.pools() = *s.pools()
 	ledger.Fork(fork, s)
@@ -115,7 +119,10 @@ func (s *Snapshot) SetPod(pod Pod) error {
 	if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 		return err
 	}
-	s.setPod(&pod)
+	eased := s.read().Versions.Eased
+	if replaced := s.write().SetPod(&pod, (*Pod).record); !replaced {
+		s.read().Versions.Eased = eased
+	}
 	return nil
 }
 
@@ -133,7 +140,12 @@ func (s *Snapshot) Release(namespace, name string) bool {
 
 // RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
-	return s.write().RemovePod(namespace, name, (*Pod).record)
+	versions := s.read().Versions
+	removed := s.write().RemovePod(namespace, name, (*Pod).record)
+	if !removed {
+		s.read().Versions = versions
+	}
+	return removed
 }
 
 // SetNamespace sets the labels that a PodTerm's NamespaceSelector reads. Nil

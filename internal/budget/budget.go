@@ -2,7 +2,10 @@
 // number of steps on any machine.
 package budget
 
-import "context"
+import (
+	"context"
+	"log/slog"
+)
 
 // An Answer is the outcome of a search that may run out of steps.
 type Answer uint8
@@ -24,6 +27,10 @@ type Meter struct {
 	err         error
 	used, limit int64
 	untilPoll   int64
+
+	work [events]int
+	// Trace, if not nil, is told of each event.
+	Trace slog.Handler
 }
 
 // New returns a meter with the given number of steps.

@@ -2,6 +2,7 @@ package evict
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -117,6 +118,7 @@ func (s *selector) searchAmong(a *area, nodes []ledger.Slot, complete bool) {
 			m.addHost(s.host(node.Slot), node)
 		}
 		m.minimize()
+		s.note(budget.Search, slog.Int("nodes", len(nodes)))
 	})
 }
 

@@ -1,9 +1,11 @@
 package evict
 
 import (
+	"log/slog"
 	"math"
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 )
 
@@ -169,6 +171,7 @@ func (s *selector) explore(tier, floor int) Price {
 			least = a.bound
 		}
 	}
+	s.note(budget.Tier, slog.Bool("possible", least.possible()))
 	return least
 }
 
@@ -214,4 +217,18 @@ func (s *selector) appraise(d *ledger.Domain) *area {
 // the nodes that a placement could need it gone from.
 func (s *selector) weigh(u *Unit) {
 	u.weight = u.alone().shared(min(u.nodes, s.Root.Size))
+}
+
+// note reports some work on the present tier, with the best choice so far.
+func (s *selector) note(e budget.Event, detail slog.Attr) {
+	s.meter.Note(e, func() []slog.Attr {
+		attrs := []slog.Attr{slog.String("group", s.Root.Group), detail}
+		if s.tier > 0 {
+			attrs = append(attrs, slog.Int("priority", int(s.ceilings[s.tier])))
+		}
+		if s.best != nil {
+			attrs = append(attrs, slog.Int64("victims", s.best.price[Pods]))
+		}
+		return attrs
+	})
 }

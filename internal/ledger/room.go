@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"math/bits"
@@ -134,3 +135,30 @@ func (v NodeView[N]) Free(name string) int64 { return v.free(v.table.Resource(na
 func (v NodeView[N]) Room() Room { return v.table.RoomOf(v.free) }
 
 func (v NodeView[N]) free(r *Resource) int64 { return r.Free(v.slot) - v.taken.Of(r) }
+
+// ShareTaken returns the largest share of an accelerator that before has and v has
+// not, or if that is none, the share of CPU.
+func (v NodeView[N]) ShareTaken(before NodeView[N]) float64 {
+	return v.table.shareTaken(before.free, v.free)
+}
+
+// ShareTaken is as for a NodeView.
+func (d *Domain) ShareTaken(before *Domain) float64 { return d.table.shareTaken(before.Free, d.Free) }
+
+func (t *Table) shareTaken(before, after func(*Resource) int64) float64 {
+	var accelerators, cpus float64
+	resources := t.resources.Read()
+	for i := range resources {
+		r := &resources[i]
+		if !r.accelerator && r.name != cpu {
+			continue
+		}
+		had := before(r)
+		if share := float64(had-after(r)) / float64(max(had, 1)); r.accelerator {
+			accelerators = max(accelerators, share)
+		} else {
+			cpus = share
+		}
+	}
+	return cmp.Or(accelerators, cpus)
+}

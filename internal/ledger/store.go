@@ -12,6 +12,7 @@ import (
 // defines them imports this one.
 type Store[N, P any] struct {
 	Table
+	Versions Versions
 
 	nodes      cow.Vec[*N]                   // by Slot
 	tenants    cow.Vec[cow.Slice[Tenant[P]]] // by Slot
@@ -45,6 +46,8 @@ func Write[N, P any](holder Holder[N, P]) *Store[N, P] {
 		h.store.owner = new(cow.Owner)
 		h.shared.Store(false)
 	}
+	now := Version{h.store.owner, h.store.Versions.Changed.number + 1}
+	h.store.Versions = Versions{now, now}
 	return &h.store
 }
 

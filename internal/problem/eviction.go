@@ -44,12 +44,16 @@ func (p *Problem) RoomOnly() bool {
 }
 
 // Ordered reports whether some pod has a required affinity or a hard spread.
-func (p *Problem) Ordered() bool {
-	return slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+func (g *Group) Ordered() bool {
+	return slices.ContainsFunc(g.shapes, func(s prototype) bool {
 		c := s.Pod.Constraints
 		return len(c.Affinity) > 0 || slices.ContainsFunc(c.Spread, func(spread snapshot.Spread) bool { return !spread.Soft })
 	})
 }
+
+// Sociable reports whether a pod that starts can make g fit. It may be a member that
+// is not listed, one that a rule counts, or the first user of a claim.
+func (g *Group) Sociable() bool { return g.Absence.Need > 0 || g.Ordered() || g.namesClaims }
 
 // Blocks reports whether a running pod keeps a shape off its node.
 func (p *Problem) Blocks(pod *snapshot.Pod, shape int, slot ledger.Slot) bool {

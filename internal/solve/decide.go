@@ -3,6 +3,7 @@ package solve
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/problem"
 )
@@ -53,11 +54,11 @@ func (s *Search) Decide(domains []*ledger.Domain) Outcome {
 	for i, p := range parts {
 		all[i].part, d.candidates[i] = p, &all[i]
 	}
-	budget := s.meter.Left()
+	steps := s.meter.Left()
 	d.tryGreedily()
 	d.searchForMore()
-	s.meter.Within(budget/tieShare, d.searchForTies)
-	s.meter.Within(budget/polishShare, d.polish)
+	s.meter.Within(steps/tieShare, d.searchForTies)
+	s.meter.Within(steps/polishShare, d.polish)
 
 	proved := d.pods == s.Root.Size || s.Devices.Sure() && !slices.ContainsFunc(d.candidates, d.mayTakeMore)
 	if d.in == nil {
@@ -106,6 +107,7 @@ func (d *decision) count(c *candidate) {
 	if !c.counted && d.meter.Err() == nil {
 		d.clear()
 		c.room, c.counted = min(c.room, d.holdsRoot(c.domain).supply(d.Root, 1).pods), true
+		d.note(budget.Count, c.domain, c.room)
 	}
 }
 
@@ -147,6 +149,7 @@ func (d *decision) try(c *candidate) {
 		}
 		d.clear()
 		d.attempt(d.Root, c.domain, m)
+		d.note(budget.Attempt, c.domain, d.Placed(d.Root))
 		d.offer(c)
 		if d.started(d.Root) && d.Placed(d.Root) == c.room {
 			return
@@ -195,6 +198,7 @@ func (d *decision) search(c *candidate, floor int) {
 		m.realize(found)
 		d.offer(c)
 	}
+	d.note(budget.Search, c.domain, d.Placed(d.Root))
 	if proved {
 		c.room = d.Placed(d.Root)
 		if found == nil {

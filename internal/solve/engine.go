@@ -2,6 +2,7 @@ package solve
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/muster/muster/internal/budget"
@@ -24,13 +25,18 @@ type Config struct {
 	// Domains, if not nil, lists the domains in which the group may start.
 	Domains func(*Search) ([]*ledger.Domain, error)
 	Budget  int64
+	Trace   slog.Handler
 }
 
 // NewEngine returns an engine.
 func NewEngine(config Config) *Engine { return &Engine{config: config} }
 
 // Meter returns a meter with the budget of one decision.
-func (e *Engine) Meter(ctx context.Context) *budget.Meter { return budget.New(ctx, e.config.Budget) }
+func (e *Engine) Meter(ctx context.Context) *budget.Meter {
+	meter := budget.New(ctx, e.config.Budget)
+	meter.Trace = e.config.Trace
+	return meter
+}
 
 // A Prepared is what lies behind a gang.Prepared, for the same reason.
 type Prepared struct{ group *problem.Group }
@@ -51,6 +57,10 @@ func (p *Prepared) Source() *snapshot.PodGroup {
 	}
 	return p.group.Source
 }
+
+// Sociable reports whether pods that start can help the group: those that its rules
+// count, or the first user of a claim that it names.
+func (p *Prepared) Sociable() bool { return p.group.Sociable() }
 
 // scratch is memory that grows with the plan, kept from one search to the next.
 type scratch struct {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ilp"
 	"github.com/muster/muster/internal/problem"
 )
@@ -111,6 +112,7 @@ func (d *decision) polishIn(c *candidate) {
 		}
 	})
 	m := d.newModel(c.domain, levels)
+	defer d.note(budget.Search, c.domain, d.pods)
 	m.AtLeast(m.pods, int64(d.pods))
 	for i, term := range m.terms() {
 		if len(term) == 0 {

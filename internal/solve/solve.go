@@ -15,10 +15,13 @@
 package solve
 
 import (
+	"log/slog"
+
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
+	"github.com/muster/muster/topology"
 )
 
 type (
@@ -66,3 +69,10 @@ func (s *Search) started(u *unit) bool { return s.Placed(u) > 0 && s.Gained(u) >
 
 // orderMatters reports whether placing one pod can open a node to another.
 func (s *Search) orderMatters() bool { return len(s.Affinities)+len(s.Spreads) > 0 }
+
+// note reports some work on a domain, and the pods that it found or bounded there.
+func (s *Search) note(e budget.Event, d *domain, pods int) {
+	s.meter.Note(e, func() []slog.Attr {
+		return []slog.Attr{slog.String("group", s.Root.Group), slog.Any("domain", (*topology.Domain)(d).Path()), slog.Int("pods", pods)}
+	})
+}

@@ -1,0 +1,235 @@
+package muster_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/snapshot"
+)
+
+var midnight = time.Date(2026, time.May, 1, 0, 0, 0, 0, time.UTC)
+
+// A world is a queue on nodes of 4 GPUs, and a clock that counts hours.
+type world struct {
+	*muster.Queue
+	t      *testing.T
+	snap   *snapshot.Snapshot
+	hour   int
+	pushed int
+}
+
+func newWorld(t *testing.T, nodes int, options muster.QueueOptions) *world {
+	t.Helper()
+	w := &world{Queue: muster.NewQueue(nil, options), t: t, snap: new(snapshot.Snapshot)}
+	for i := range nodes {
+		w.addNode(i)
+	}
+	return w
+}
+
+func (w *world) addNode(i int) {
+	name := fmt.Sprint("n", i)
+	node := snapshot.Node{Name: name, Labels: map[string]string{"host": name}, Allocatable: snapshot.Resources{"gpu": 4, snapshot.Pods: 99}}
+	require.NoError(w.t, w.snap.SetNode(node))
+}
+
+func (w *world) now() time.Time { return midnight.Add(time.Duration(w.hour) * time.Hour) }
+
+func (w *world) push(name string, pods int, gpus int64, hours int, changes ...func(*snapshot.PodGroup)) {
+	template := snapshot.Pod{Name: name, Labels: map[string]string{"app": name}, Requests: snapshot.Resources{"gpu": gpus}}
+	group := &snapshot.PodGroup{Name: name, MinCount: pods, Replicas: []snapshot.Replicas{{Template: template, Count: pods}}}
+	for _, change := range changes {
+		change(group)
+	}
+	w.pushed++
+	require.NoError(w.t, w.Push(muster.Entry{Group: group, Created: midnight.Add(time.Duration(w.pushed)), RunTime: time.Duration(hours) * time.Hour}))
+}
+
+// drain returns the groups decided, each with + if it starts and ! if it must wait
+// for its victims.
+func (w *world) drain() string {
+	var turns []string
+	for {
+		d, ok, err := w.Next(context.Background(), w.snap, w.now())
+		require.NoError(w.t, err)
+		if !ok {
+			return strings.Join(turns, " ")
+		}
+		require.NoError(w.t, d.Err)
+		require.NoError(w.t, w.snap.Apply(d.Result.Plan))
+		turn := d.Entry.Group.Name
+		if len(d.Result.Plan.WaitFor) > 0 {
+			turn += "!"
+		} else if d.Result.Verdict == muster.Scheduled {
+			turn += "+"
+		}
+		turns = append(turns, turn)
+		require.Less(w.t, len(turns), 1000, "the queue must come to rest")
+	}
+}
+
+// advance moves the clock on, and ends the pods that are due or terminating.
+func (w *world) advance(hours int) {
+	w.hour += hours
+	for pod := range w.snap.Fork().Pods() {
+		if pod.Terminating || pod.Node != "" && !pod.Ends.IsZero() && !pod.Ends.After(w.now()) {
+			w.snap.Release(pod.Namespace, pod.Name)
+		}
+	}
+}
+
+func important(g *snapshot.PodGroup) { g.Priority = 10 }
+
+func TestOrderAndRetry(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.push("old", 1, 4, 1)
+	w.push("new", 1, 4, 1)
+	w.push("important", 1, 4, 1, important)
+	assert.Equal(t, "important+ old new", w.drain())
+	assert.Empty(t, w.drain())
+
+	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "agent", Node: "n0"}))
+	w.snap.RemovePod("", "no such pod")
+	assert.Empty(t, w.drain(), "neither could help")
+
+	w.addNode(1)
+	assert.Equal(t, "old+ new", w.drain())
+	w.advance(1)
+	assert.Equal(t, "new+", w.drain())
+	assert.Zero(t, w.Len())
+}
+
+func TestAPodThatStartsCanHelpAGroupWithAffinity(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.push("client", 1, 1, 0, func(g *snapshot.PodGroup) {
+		near := snapshot.PodTerm{Selector: snapshot.MatchLabels(map[string]string{"app": "server"}), TopologyKey: "host"}
+		g.Replicas[0].Template.Constraints = &snapshot.Constraints{Affinity: []snapshot.PodTerm{near}}
+	})
+	w.push("server", 1, 1, 0)
+	assert.Equal(t, "client server+ client+", w.drain())
+}
+
+func TestBackfill(t *testing.T) {
+	for want, options := range map[string]muster.QueueOptions{
+		"big long unknown short+": {},
+		"big long unknown short":  {NoBackfill: true},
+		"big long":                {Lookahead: 1},
+	} {
+		w := newWorld(t, 2, options)
+		w.push("running", 1, 4, 3)
+		w.drain()
+		w.push("big", 2, 4, 1)
+		w.push("long", 1, 1, 4)
+		w.push("unknown", 1, 1, 0)
+		w.push("short", 1, 1, 3)
+		assert.Equal(t, want, w.drain())
+		w.advance(3)
+		assert.Regexp(t, `^big\+`, w.drain())
+	}
+}
+
+func TestOnlyTheRoomThatComesFreeFirstIsHeld(t *testing.T) {
+	w := newWorld(t, 2, muster.QueueOptions{})
+	w.push("slow", 1, 3, 9)
+	w.push("quick", 1, 3, 2)
+	w.push("big", 1, 4, 1)
+	w.push("first", 1, 1, 5)
+	w.push("second", 1, 1, 5)
+	assert.Equal(t, "slow+ quick+ big first+ second", w.drain())
+	w.advance(2)
+	assert.Equal(t, "big+ second", w.drain())
+
+	assert.True(t, w.Remove("", "second"))
+	assert.False(t, w.Remove("", "second"))
+}
+
+func TestAGangThatCouldNeverFitHoldsNothing(t *testing.T) {
+	w := newWorld(t, 2, muster.QueueOptions{})
+	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "agent", Node: "n0", Permanent: true, Requests: snapshot.Resources{"gpu": 1}}))
+	w.push("huge", 3, 4, 1)
+	w.push("big", 2, 4, 1)
+	w.push("small", 7, 1, 0)
+	assert.Equal(t, "huge big small+", w.drain())
+}
+
+func TestAPreemptorStaysUntilItsVictimsAreGone(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.push("batch", 1, 4, 0)
+	w.drain()
+	w.push("urgent", 1, 4, 0, important, func(g *snapshot.PodGroup) {
+		g.Replicas[0].Template.Constraints = &snapshot.Constraints{Spread: []snapshot.Spread{{TopologyKey: "host", MaxSkew: 1}}}
+	})
+	w.push("other", 1, 4, 0)
+	assert.Equal(t, "urgent! urgent! other", w.drain())
+	w.advance(0)
+	assert.Equal(t, "urgent+ other", w.drain())
+}
+
+func TestHooks(t *testing.T) {
+	quota, sign := false, 1
+	w := newWorld(t, 1, muster.QueueOptions{
+		Compare: func(a, b muster.Entry) int { return sign * strings.Compare(a.Group.Name, b.Group.Name) },
+		Admit:   func(e muster.Entry) bool { return quota || e.Group.Name != "c" },
+	})
+	for _, name := range []string{"a", "b", "c"} {
+		w.push(name, 1, 1, 0)
+	}
+	sign = -1
+	w.Reorder()
+	assert.Equal(t, "b+ a+", w.drain())
+	quota = true
+	assert.Equal(t, "c+", w.drain())
+}
+
+func TestAGroupsErrorIsItsOwn(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	require.ErrorIs(t, w.Push(muster.Entry{}), snapshot.ErrInvalid)
+	w.push("odd", 1, 1, 0, func(g *snapshot.PodGroup) {
+		g.Replicas[0].Template.Constraints = &snapshot.Constraints{Unsupported: []string{"magic"}}
+	})
+	w.push("plain", 1, 1, 0)
+
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel()
+	_, _, err := w.Next(cancelled, w.snap, w.now())
+	require.ErrorIs(t, err, context.Canceled)
+
+	d, _, err := w.Next(context.Background(), w.snap, w.now())
+	require.NoError(t, err)
+	require.ErrorIs(t, d.Err, snapshot.ErrUnsupported)
+	assert.Equal(t, "plain+", w.drain())
+}
+
+// Whatever arrives after it, the head starts when it would have on its own.
+func TestLaterJobsNeverDelayTheHead(t *testing.T) {
+	for seed := range uint64(60) {
+		var starts [2]int
+		for crowded := range starts {
+			w, random := newWorld(t, 4, muster.QueueOptions{}), rand.New(rand.NewPCG(seed, 0))
+			for i := range 5 {
+				w.push(fmt.Sprint("early", i), 1, 1+random.Int64N(2), 1+random.IntN(9))
+			}
+			w.drain()
+			w.push("head", 2+random.IntN(3), 3+random.Int64N(2), 1)
+			for !slices.Contains(strings.Fields(w.drain()), "head+") {
+				for i := range 3 * crowded {
+					w.push(fmt.Sprint("late", w.hour, "-", i), 1+random.IntN(2), 1+random.Int64N(2), random.IntN(6))
+				}
+				w.drain()
+				w.advance(1)
+				require.Less(t, w.hour, 20, "seed %d", seed)
+			}
+			starts[crowded] = w.hour
+		}
+		assert.Equal(t, starts[0], starts[1], "seed %d", seed)
+	}
+}
