@@ -40,13 +40,14 @@ func (a *Allocator) vet(s *scene, p *part, v *view) error {
 	least := 0
 	for position, options := range p.requests {
 		least += v.fewest(options)
-		for option, k := range options {
-			if !k.all {
-				continue
-			}
-			if attribute, broken := s.breaks(p, v.lanes[k.id], position, option); broken {
-				return k.errorf("asks for all devices, and they break the constraint on %q", a.attributes[attribute])
-			}
+		// Kubernetes looks at a later alternative only if it needs it, so one of those
+		// merely does not fit.
+		if len(options) == 0 || !options[0].all {
+			continue
+		}
+		k := options[0]
+		if attribute, broken := s.breaks(p, v.lanes[k.id], position, 0); broken {
+			return k.errorf("asks for all devices, and they break the constraint on %q", a.attributes[attribute])
 		}
 	}
 	if least > snapshot.MaxClaimDevices {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -18,6 +19,10 @@ type Claim struct {
 	whole    scope
 	members  []*member           // of whole
 	splits   map[scope][]*member // of other scopes
+
+	// These are worked out when first asked for.
+	locality *Locality
+	regions  [][]ledger.Slot
 }
 
 // Spec returns what c was compiled from.

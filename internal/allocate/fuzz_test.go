@@ -35,7 +35,7 @@ func compare(t *testing.T, seed uint64) (outcome string) {
 	t.Helper()
 	w := newWorld(seed)
 	snap, b := w.build(t), newBrute(w)
-	tr := newTrial(t, snap, allocate.Options{}, w.demands...)
+	tr := newTrial(t, snap, w.demands...)
 	allocations, answer := tr.Allocate(tr.wants)
 	if tr.Err() != nil {
 		require.ErrorContains(t, tr.Err(), "asks for all devices")
@@ -49,10 +49,10 @@ func compare(t *testing.T, seed uint64) (outcome string) {
 	compareHistory(t, w, seed, allocations, tr.meter.Used())
 	compareCapacity(t, w, snap)
 
-	searcher := newTrial(t, snap, allocate.Options{}, w.demands...)
+	searcher := newTrial(t, snap, w.demands...)
 	searched, answer := searcher.SearchOnly(searcher.wants)
 	require.Equal(t, answerOf(fits), answer, "the integer program alone")
-	tr = newTrial(t, snap, allocate.Options{}, w.demands...)
+	tr = newTrial(t, snap, w.demands...)
 	answer, conflict := tr.Serves(tr.wants)
 	require.Equal(t, answerOf(fits), answer)
 	if !fits {
@@ -116,7 +116,7 @@ func compareHistory(t *testing.T, w *world, seed uint64, want []snapshot.Allocat
 	}
 	require.Equal(t, describe(w.build(t)), describe(snap))
 	for _, warmth := range []string{"cold", "warm"} {
-		tr := newTrial(t, snap, allocate.Options{}, w.demands...)
+		tr := newTrial(t, snap, w.demands...)
 		got, _ := tr.Allocate(tr.wants)
 		require.Equal(t, want, got, warmth)
 		require.Equal(t, steps, tr.meter.Used(), warmth)
@@ -155,7 +155,7 @@ func requireRestored(t *testing.T, snap *snapshot.Snapshot, demands []dra.Demand
 func compareCapacity(t *testing.T, w *world, snap *snapshot.Snapshot) {
 	t.Helper()
 	const most = 3
-	tr, last := newTrial(t, snap, allocate.Options{}, w.demands...), len(w.demands)-1
+	tr, last := newTrial(t, snap, w.demands...), len(w.demands)-1
 	var base []allocate.Load
 	for _, want := range tr.wants[:last] {
 		base = append(base, allocate.Load{Claim: want.Claim, Count: 1})
@@ -183,7 +183,7 @@ func compareCapacity(t *testing.T, w *world, snap *snapshot.Snapshot) {
 	node := "n0"
 	if tr.Kind(tr.slot("n0")) == tr.Kind(tr.slot("n1")) {
 		node = "n1"
-		fresh := newTrial(t, snap, allocate.Options{}, w.demands...)
+		fresh := newTrial(t, snap, w.demands...)
 		var freshBase []allocate.Load
 		for _, want := range fresh.wants[:last] {
 			freshBase = append(freshBase, allocate.Load{Claim: want.Claim, Count: 1})

@@ -41,6 +41,14 @@ func (a *Allocator) candidates(requests [][]*ask, sh shelf) set {
 // Locality classifies a claim. Telling that it is Local takes no pass over the
 // pools that have only nodes' own devices.
 func (a *Allocator) Locality(c *Claim) Locality {
+	if c.locality == nil {
+		locality := a.classify(c)
+		c.locality = &locality
+	}
+	return *c.locality
+}
+
+func (a *Allocator) classify(c *Claim) Locality {
 	// some reports whether c could have a device of the pools that is not in a set.
 	some := func(pools iter.Seq[*stock], but func(*stock) set) bool {
 		for pool := range pools {
@@ -86,11 +94,14 @@ const regionGrowth = 16
 
 // Regions returns distinct sets of nodes, such that all users of any allocation of
 // c are within one. Each is in order of name, and so is the list. They must not be
-// modified. It takes a pass over the nodes for each request.
+// modified. The first call takes a pass over the nodes for each request.
 //
 // All users reach a device of each request. So a region is the nodes that reach
 // one possible device of the first request, one of the second, and so on.
 func (a *Allocator) Regions(c *Claim) [][]ledger.Slot {
+	if c.regions != nil {
+		return c.regions
+	}
 	nodes := a.store.Cluster().Nodes()
 	regions := [][]ledger.Slot{nodes}
 	for i := range c.requests {
@@ -109,7 +120,8 @@ func (a *Allocator) Regions(c *Claim) [][]ledger.Slot {
 	slices.SortFunc(regions, func(x, y []ledger.Slot) int {
 		return slices.CompareFunc(x, y, func(p, q ledger.Slot) int { return places[p] - places[q] })
 	})
-	return slices.DeleteFunc(regions, func(region []ledger.Slot) bool { return len(region) == 0 })
+	c.regions = slices.DeleteFunc(regions, func(region []ledger.Slot) bool { return len(region) == 0 })
+	return c.regions
 }
 
 // subdivide cuts each region by the reach of each possible device of a request. It

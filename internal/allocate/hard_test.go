@@ -29,7 +29,7 @@ func TestHardCases(t *testing.T) {
 						snap, err := s.Build()
 						require.NoError(t, err)
 						demands := []dra.Demand{{Spec: s.Spec, Nodes: []string{s.Nodes[0].Name}}}
-						tr := newTrial(t, snap, allocate.Options{}, demands...)
+						tr := newTrial(t, snap, demands...)
 						for _, solve := range []func([]allocate.Want) ([]snapshot.Allocation, budget.Answer){tr.Allocate, tr.SearchOnly} {
 							allocations, answer := solve(tr.wants)
 							require.Equal(t, answerOf(s.Verdict == gang.Scheduled), answer)
@@ -67,7 +67,7 @@ func BenchmarkDecision(b *testing.B) {
 
 func decide(b *testing.B, snap *snapshot.Snapshot, s bench.DeviceScenario) bool {
 	b.Helper()
-	tr := newTrial(b, snap, allocate.Options{}, dra.Demand{Spec: s.Spec})
+	tr := newTrial(b, snap, dra.Demand{Spec: s.Spec})
 	each, pods := []*allocate.Claim{tr.wants[0].Claim}, len(s.Group.Pods)
 	var wants []allocate.Want
 	for slot := range ledger.Read(snap).Tightest(0) {

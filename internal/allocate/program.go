@@ -1,8 +1,6 @@
 package allocate
 
 import (
-	"slices"
-
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ilp"
 	"github.com/muster/muster/snapshot"
@@ -10,7 +8,7 @@ import (
 
 // A program is a scene as an integer program. It counts how many instances of each
 // part take each value and each option, and how many devices those take from each
-// lot. Instances are told apart only in a bundle, and devices only where lots do.
+// lot. Instances are told apart only in some bundles, and devices only where lots do.
 //
 // Every row asks for at least enough. Serving more than is needed is never
 // necessary, and what is left over is ignored.
@@ -28,11 +26,13 @@ type program struct {
 // A plan is the ways in which the instances of a part can be served.
 type plan []*way
 
-// A way is a value of a match, an option of a single or an instance of a bundle.
+// A way is a value of a match, an option of a single or an instance of a bundle,
+// or all of them.
 type way struct {
 	uses   ilp.Var
 	inner  []plan    // of a match
 	takes  [][]*take // otherwise: by position, the options that are possible
+	apart  *column   // of a bundle whose instances are counted together
 	served int64     // while the point is read
 }
 
@@ -97,11 +97,17 @@ func (g *program) plan(p *part, v *view, within set, top int64) (ways plan) {
 		}
 		return ways
 	}
-	for i := range min(top, int64(g.mostOf(p, v, within))) {
+	top = min(top, int64(g.mostOf(p, v, within)))
+	if c := g.onlyDistinct(p); c != nil {
+		w := g.planBundle(p, v, within, top)
+		w.apart = c
+		return plan{w}
+	}
+	for i := range top {
 		if g.meter.Spent() {
 			break
 		}
-		if ways = append(ways, g.planBundle(p, v, within)); i > 0 {
+		if ways = append(ways, g.planBundle(p, v, within, 1)); i > 0 {
 			// The instances are interchangeable, so those in use may as well come first.
 			g.model.AtLeast(ilp.Sum(ways[i-1].uses).Plus(-1, ways[i].uses), 0)
 		}
@@ -159,8 +165,10 @@ func (g *program) planTake(l *lane, option int, within set, top int64) *take {
 	return t
 }
 
-func (g *program) planBundle(p *part, v *view, within set) *way {
-	w := &way{uses: g.model.Decision(1), takes: make([][]*take, len(p.requests))}
+// planBundle adds one way, for up to top instances. That is 1 unless onlyDistinct
+// allows more.
+func (g *program) planBundle(p *part, v *view, within set, top int64) *way {
+	w := &way{uses: g.model.Decision(top), takes: make([][]*take, len(p.requests))}
 	var devices ilp.Expr
 	for position, options := range p.requests {
 		var chosen ilp.Expr
@@ -171,7 +179,7 @@ func (g *program) planBundle(p *part, v *view, within set) *way {
 					open.Keep(g.columns[r.attribute].has)
 				}
 			}
-			if t := g.planTake(v.lanes[k.id], option, open, 1); t != nil {
+			if t := g.planTake(v.lanes[k.id], option, open, top); t != nil {
 				w.takes[position] = append(w.takes[position], t)
 				chosen, devices = chosen.Plus(1, t.uses), devices.Plus(int64(t.lane.size), t.uses)
 			}
@@ -206,7 +214,7 @@ func (w *way) covered(r *rule, visit func(position int, from *lot, amount ilp.Va
 	}
 }
 
-// distinguish lets an instance take each value once.
+// distinguish lets the uses of a way take each value once each.
 func (g *program) distinguish(w *way, r *rule) {
 	c := &g.columns[r.attribute]
 	holders := make([]ilp.Expr, len(c.holders))
@@ -266,40 +274,6 @@ func (g *program) takeOnce(w *way) {
 	for _, sum := range taken {
 		if len(sum) > 1 {
 			g.model.AtMost(sum, 1)
-		}
-	}
-}
-
-// read picks the devices of the next instance of a plan.
-func (g *program) read(p *part, ways plan, position int) {
-	w := ways[slices.IndexFunc(ways, func(w *way) bool { return w.served < g.point[w.uses] })]
-	for i, inner := range p.inner {
-		for range inner.times {
-			g.read(inner.part, w.inner[i], position)
-			position += len(inner.requests)
-		}
-	}
-	for i, takes := range w.takes {
-		t := takes[slices.IndexFunc(takes, func(t *take) bool { return g.point[t.uses] > 0 })]
-		if t.units == nil {
-			g.collect(t)
-		}
-		// The units are dealt out in turn. A device that is there more than once is in
-		// one run, no longer than there are uses, so no use is dealt it twice.
-		for k := range int64(t.lane.size) {
-			g.take(taken{lane: t.lane, device: t.units[w.served+k*g.point[t.uses]], position: uint8(position + i), option: uint8(t.option)})
-		}
-	}
-	w.served++
-}
-
-func (g *program) collect(t *take) {
-	for i, from := range t.lots {
-		n := int(g.point[t.amounts[i]])
-		if t.lane.admin {
-			t.units = append(t.units, slices.Repeat([]int{from.sample}, n)...)
-		} else {
-			t.units, from.units = append(t.units, from.units[:n]...), from.units[n:]
 		}
 	}
 }

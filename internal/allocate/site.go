@@ -63,7 +63,7 @@ type openZones struct {
 }
 
 type openZone struct {
-	*stock
+	pool *stock
 	*zone
 }
 
@@ -131,7 +131,7 @@ func (a *Allocator) shelves(slot ledger.Slot) []shelf {
 	try := func(zones []openZone) {
 		for _, z := range zones {
 			if z.Term.Matches(node) {
-				shelves = shelve(shelves, z.stock, z.zone.Devices)
+				shelves = shelve(shelves, z.pool, z.Devices)
 			}
 		}
 	}

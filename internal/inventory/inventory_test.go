@@ -1,0 +1,129 @@
+package inventory_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/internal/cow"
+	"github.com/muster/muster/internal/inventory"
+)
+
+type (
+	listing = inventory.Listing[string, string]
+	reach   = inventory.Reach[string]
+)
+
+func id() inventory.ID { return inventory.ID{Driver: "d", Name: "p"} }
+
+// newPool has, by number: a and b on node n with a counter between them, c on node
+// m with a counter that far d also draws on, e far on its own, and shareable f on n.
+func newPool() *inventory.Pool[string, string] {
+	draw := func(set string) []inventory.Amount { return []inventory.Amount{{Set: set, Name: "x", Value: 1}} }
+	text := "text"
+	return inventory.NewPool(id(), slices.Concat(draw("s"), draw("t")), []listing{
+		{Name: "f", Reach: reach{Node: "n"}, Shareable: true, Capacities: []inventory.Amount{{Name: "bw", Value: 10}}},
+		{Name: "e", Source: &text},
+		{Name: "d", Counters: draw("t")},
+		{Name: "c", Reach: reach{Node: "m"}, Counters: draw("t")},
+		{Name: "b", Reach: reach{Node: "n"}, Counters: draw("s")},
+		{Name: "a", Reach: reach{Node: "n"}, Counters: draw("s")},
+	})
+}
+
+func members(s inventory.Set) []int { return slices.Collect(s.All()) }
+
+func TestPool(t *testing.T) {
+	p := newPool()
+	assert.Equal(t, [][]int{{0, 1}, {2, 3}}, p.Cells)
+	assert.Equal(t, []int{0, 1, 5}, members(p.Lone))
+	assert.Equal(t, []int{4}, members(p.Far))
+	assert.Equal(t, []int{3, 4}, members(p.ZonesOf("")[0].Devices))
+	assert.Empty(t, p.ZonesOf("other"))
+}
+
+func TestHoldAndRelease(t *testing.T) {
+	var v inventory.Inventory[string, string]
+	owner := new(cow.Owner)
+	share := inventory.Hold{Pool: id(), Device: "f", Shared: true, Consumed: []inventory.Amount{{Name: "bw", Value: math.MaxInt64}}}
+	holds := []inventory.Hold{{Pool: id(), Device: "a"}, share, share}
+	assert.Empty(t, v.Hold(owner, holds), "the pool is not published yet")
+	assert.Equal(t, []string{"m", "n"}, v.Publish(owner, newPool()))
+	assert.Equal(t, []int{2, 3, 4, 5}, members(v.Stock(id()).Free))
+	assert.Equal(t, []int64{0, 1, 10 - math.MaxInt64}, v.Stock(id()).Left, "the sum is cut off and does not wrap")
+	assert.Equal(t, 1, v.Seat(owner, "n", 7))
+	assert.Equal(t, v.Naming("n"), v.Seated(7))
+
+	fork, forker := v, new(cow.Owner)
+	fork.Release(forker, holds)
+	assert.Equal(t, []int64{1, 1, 10}, fork.Stock(id()).Left)
+	assert.Equal(t, 3, fork.Seat(forker, "n", 7))
+	assert.Equal(t, []int{0, 5}, members(v.Seated(7)[0].Used))
+
+	fork.Publish(forker, inventory.Unusable(id(), "a flaw", []listing{{}}))
+	assert.Len(t, slices.Collect(fork.Wide()), 1)
+	assert.Empty(t, fork.Naming("n"))
+	fork.Publish(forker, inventory.NewPool[string, string](id(), nil, nil))
+	assert.Empty(t, slices.Collect(fork.Stocks()))
+	assert.False(t, fork.HasShareable())
+	assert.True(t, v.HasShareable())
+}
+
+func TestSelectKeepsAnswers(t *testing.T) {
+	p, asked, broken := newPool(), 0, errors.New("broken")
+	run := func(name string, among uint64) ([]int, error) {
+		set := inventory.Set{among}
+		_, err := p.Select(name, set, func(i int) (bool, error) {
+			if asked++; i == 5 {
+				return false, broken
+			}
+			return i%2 == 0, nil
+		})
+		return members(set), err
+	}
+	_, err := run("even", 0b100011)
+	require.ErrorIs(t, err, broken)
+	passed, err := run("even", 0b000111)
+	require.NoError(t, err, "an error counts only while its device is asked about")
+	assert.Equal(t, []int{0, 2}, passed)
+	assert.Equal(t, 4, asked)
+
+	for i := range 100 {
+		_, err = run(fmt.Sprint(i), 0)
+		require.NoError(t, err)
+	}
+	passed, _ = run("even", 0b000111)
+	assert.Equal(t, []int{0, 2}, passed)
+	assert.Equal(t, 7, asked, "the memo is bounded")
+}
+
+func TestColumnKeepsValues(t *testing.T) {
+	p := newPool()
+	column := p.Column("k", func(d *string) []string {
+		if d == nil {
+			return nil
+		}
+		return []string{*d}
+	})
+	assert.Equal(t, [][]string{4: {"text"}, 5: nil}, column)
+	assert.Equal(t, column, p.Column("k", nil))
+}
+
+func TestSetAcrossWords(t *testing.T) {
+	s, other := inventory.NewSet(130), inventory.NewSet(130)
+	for _, i := range []int{0, 63, 64, 129} {
+		s.Add(i)
+	}
+	other.Add(64)
+	assert.True(t, other.Within(s))
+	assert.False(t, s.Within(other))
+	assert.Equal(t, []int{64}, slices.Collect(s.And(other)))
+	s.Drop(other)
+	s.Remove(0)
+	assert.Equal(t, []int{63, 129}, members(s))
+}
