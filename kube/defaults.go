@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
@@ -35,10 +36,26 @@ func (c *podConverter) applyDefaults() {
 		if !admitted {
 			applyLimitRanges(&container.Resources, c.catalog.limitRanges[c.pod.Namespace])
 		}
+		roundUp(container.Resources.Requests, container.Resources.Limits)
 	}
+	if resources := c.pod.Spec.Resources; resources != nil {
+		roundUp(resources.Requests, resources.Limits)
+	}
+	roundUp(c.pod.Spec.Overhead)
 	applyPodLevelDefaults(c.pod)
 	if name := c.pod.Spec.RuntimeClassName; !admitted && name != nil && *name != "" {
 		c.applyRuntimeClass(*name)
+	}
+}
+
+// roundUp rounds each quantity to thousandths, as an API server stores it.
+func roundUp(lists ...corev1.ResourceList) {
+	for _, list := range lists {
+		for name, quantity := range list {
+			if exact := quantity.RoundUp(resource.Milli); !exact {
+				list[name] = quantity
+			}
+		}
 	}
 }
 
