@@ -43,6 +43,7 @@ func TestRequests(t *testing.T) {
 		{"all of too many", numbered(33, ""), "", specs{claim(all)}, `error: claim: Requests: ask for 33 devices on the node "n1", and the limit is 32`},
 		{"all that break a constraint", "a k=1; b k=2", "", specs{matching(claim(all), "k")},
 			`error: claim: request "r": asks for all devices, and they break the constraint on "d.io/k"`},
+		{"all as a later alternative that breaks one", "a k=1; b k=2", "", specs{matching(claim(either("r", some("x", 1), request{Name: "y", All: true})), "k")}, "r/x=a"},
 		{"all with a full share", "a shareable bw:4; b shareable bw:4", "a:1", specs{claim(all)}, `the request "r" needs 2 devices and 1 is available (1 short of "bw")`},
 
 		{"the first alternative", "a k=1; b k=2", "", specs{claim(either("r", some("x", 1, "k=2"), some("y", 1)))}, "r/x=b"},
