@@ -11,7 +11,9 @@ import (
 
 func gangs() []Scenario {
 	const nodes = 5000
-	workers := func(count, gpus int) []Role { return []Role{{"worker", count, object.Resources(12*gpus, 96*gpus, gpus)}} }
+	workers := func(count, gpus int) []Role {
+		return []Role{{"worker", count, object.Resources(12*gpus, 96*gpus, gpus)}}
+	}
 	mixed := append([]Role{{"launcher", 1, object.Resources(8, 32, 0)}, {"server", 15, object.Resources(64, 512, 0)}}, workers(240, 4)...)
 	busy, full := racks{idle: 0.3, fill: 1}.build, racks{fill: 8}.build
 	return []Scenario{

@@ -56,8 +56,11 @@ func (s *Scheduler) UpdateClaim(claim *resourcev1.ResourceClaim) error {
 	return s.claims().AssumeClaimAfterAPICall(claim)
 }
 
-// HoldDevices takes the devices of an allocated claim that the API server does not have.
-func (s *Scheduler) HoldDevices(claim *resourcev1.ResourceClaim) error {
+// HoldExtended takes the devices that serve the extended resources of a pod.
+func (s *Scheduler) HoldExtended(pod *corev1.Pod, result *resourcev1.AllocationResult) error {
+	// By this name kube-scheduler knows that the API server has no such claim yet.
+	claim := &resourcev1.ResourceClaim{Status: resourcev1.ResourceClaimStatus{Allocation: result}}
+	claim.Name, claim.UID = "<extended-resources>", pod.UID
 	return s.claims().SignalClaimPendingAllocation(claim.UID, claim)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	clientcache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -24,16 +25,26 @@ type Attempt struct {
 	Queueing, Deciding time.Duration
 }
 
-// Try runs one scheduling cycle for a gang, and then withdraws the gang.
-func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
-	groups, queue := s.informers.Scheduling().V1beta1().PodGroups().Informer().GetStore(), s.inner.SchedulingQueue
-	if err := groups.Add(gang.Group); err != nil {
-		return Attempt{}, err
-	}
-	start := time.Now()
+// Declare makes a gang known to the plugins, and does not queue it.
+func (s *Scheduler) Declare(gang object.Gang) error {
 	s.inner.Cache.AddPodGroup(gang.Group)
 	for _, pod := range gang.Pods {
 		s.inner.Cache.AddPodGroupMember(pod)
+	}
+	return s.groups().Add(gang.Group)
+}
+
+func (s *Scheduler) groups() clientcache.Store {
+	return s.informers.Scheduling().V1beta1().PodGroups().Informer().GetStore()
+}
+
+// Try declares a gang, runs one scheduling cycle for it, and withdraws it.
+func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
+	start, queue := time.Now(), s.inner.SchedulingQueue
+	if err := s.Declare(gang); err != nil {
+		return Attempt{}, err
+	}
+	for _, pod := range gang.Pods {
 		queue.Add(ctx, pod)
 	}
 	queue.AddPodGroup(s.log, gang.Group)
@@ -52,7 +63,7 @@ func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) 
 	}
 	queue.DeletePodGroup(s.log, gang.Group)
 	s.inner.Cache.RemovePodGroup(s.log, gang.Group)
-	return o.Attempt, errors.Join(o.err, groups.Delete(gang.Group))
+	return o.Attempt, errors.Join(o.err, s.groups().Delete(gang.Group))
 }
 
 // An observer stands in for the scheduler's cache and failure handler during one

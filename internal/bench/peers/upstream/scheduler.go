@@ -127,6 +127,9 @@ func (s *Scheduler) AddPod(pod *corev1.Pod) error {
 	case pod.Spec.NodeName != "":
 		return s.inner.Cache.AddPod(s.log, pod)
 	}
+	// A nominee holds room only while it is in the queue. A gate keeps it there.
+	pod = pod.DeepCopy()
+	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/wait"}}
 	info, err := framework.NewPodInfo(pod)
 	if err != nil {
 		return err
@@ -134,6 +137,7 @@ func (s *Scheduler) AddPod(pod *corev1.Pod) error {
 	if err := s.informers.Core().V1().Pods().Informer().GetStore().Add(pod); err != nil {
 		return err
 	}
+	s.inner.SchedulingQueue.Add(context.Background(), pod)
 	s.inner.SchedulingQueue.AddNominatedPod(s.log, info, &fwk.NominatingInfo{NominatingMode: fwk.ModeNoop})
 	return nil
 }

@@ -1,0 +1,209 @@
+package differential
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/internal/bench/peers/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// A difference is a case on which the two disagree.
+type difference struct {
+	*trial
+	// node is the one in question, or empty for a gang.
+	node   string
+	result muster.Result
+	err    error
+	// refusal is why upstream does not accept muster's plan. If it is nil, upstream
+	// places pods that muster does not.
+	refusal error
+}
+
+// known are the kinds of difference that docs/peers.md lists.
+var known = []struct {
+	name     string
+	explains func(difference) bool
+}{
+	{"a nominee's anti-affinity", difference.nomineeRepels},
+	{"an empty spread selector", difference.nomineeCounted},
+	{"admin access", difference.adminAccess},
+	{"an overdrawn counter", difference.overdrawn},
+	{"All with a full share", difference.fullShare},
+	{"All that breaks a constraint", difference.brokenByAll},
+	{"a selector that fails", difference.selectorFails},
+	{"extended resources of several containers", difference.sharedByContainers},
+}
+
+// excuse fails the test unless the difference is of a known kind.
+func (seen tally) excuse(t *testing.T, d difference) {
+	t.Helper()
+	for _, kind := range known {
+		if kind.explains(d) {
+			seen["known difference: "+kind.name]++
+			return
+		}
+	}
+	if d.refusal != nil {
+		t.Errorf("node %q: upstream refuses muster's plan: %v", d.node, d.refusal)
+	} else {
+		t.Errorf("node %q: upstream places more than muster: %s, error %v", d.node, d.result.Explanation, d.err)
+	}
+}
+
+func (d difference) placed() bool { return len(d.result.Plan.Bindings) > 0 }
+
+// short reports whether upstream places more, and muster had no error.
+func (d difference) short() bool { return d.refusal == nil && d.err == nil }
+
+func (d difference) refusedFor(text string) bool {
+	return d.refusal != nil && strings.Contains(d.refusal.Error(), text)
+}
+
+func (d difference) failedFor(text string) bool {
+	return d.err != nil && strings.Contains(d.err.Error(), text)
+}
+
+// nomineeRepels: upstream skips its affinity filter before it looks at nominees, if
+// the pod has no terms and no bound pod repels it.
+func (d difference) nomineeRepels() bool {
+	termless := func(pod *corev1.Pod) bool {
+		a := pod.Spec.Affinity
+		return a != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)+len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) == 0
+	}
+	repels := func(pod *corev1.Pod) bool {
+		return len(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	}
+	return d.short() && slices.ContainsFunc(d.gang.Pods, termless) && slices.ContainsFunc(d.nominees(), repels)
+}
+
+// nomineeCounted: upstream's selector {} counts no bound pod, but every nominee.
+func (d difference) nomineeCounted() bool {
+	empty := func(s corev1.TopologySpreadConstraint) bool {
+		return s.LabelSelector != nil && len(s.LabelSelector.MatchLabels)+len(s.LabelSelector.MatchExpressions) == 0
+	}
+	return d.refusedFor("topology spread") && len(d.nominees()) > 0 &&
+		slices.ContainsFunc(d.gang.Pods, func(pod *corev1.Pod) bool { return slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, empty) })
+}
+
+// nominees returns those that hold room against the pending pods on the node in question.
+func (d difference) nominees() (pods []*corev1.Pod) {
+	for _, pod := range d.cluster.Pods {
+		node := pod.Status.NominatedNodeName
+		if node != "" && (d.node == "" || d.node == node) && *pod.Spec.Priority >= *d.gang.Pods[0].Spec.Priority {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func (d difference) lacksDevices() bool {
+	return d.refusedFor("cannot allocate all claims") || d.refusedFor("invalid resource pools")
+}
+
+// adminAccess: upstream charges an admin's device to counters and capacity, and
+// keeps the pod's other claims off it.
+func (d difference) adminAccess() bool {
+	planned := d.planned()
+	return d.lacksDevices() && slices.ContainsFunc(planned, func(admin snapshot.AllocatedDevice) bool {
+		if !admin.AdminAccess {
+			return false
+		}
+		device := d.devices()[admin.DeviceID]
+		if device.ConsumesCounters != nil || device.AllowMultipleAllocations != nil {
+			return true
+		}
+		return slices.ContainsFunc(planned, func(other snapshot.AllocatedDevice) bool {
+			return other.DeviceID == admin.DeviceID && !other.AdminAccess
+		})
+	})
+}
+
+// overdrawn: upstream gives out no device with counters from a pool in which any
+// counter is overdrawn.
+func (d difference) overdrawn() bool {
+	return d.lacksDevices() && slices.ContainsFunc(d.planned(), func(planned snapshot.AllocatedDevice) bool {
+		return d.devices()[planned.DeviceID].ConsumesCounters != nil && d.isOverdrawn(planned.Driver, planned.Pool)
+	})
+}
+
+func (c *trial) isOverdrawn(driver, pool string) bool {
+	drawn := map[[2]string]int64{}
+	for id, device := range c.devices() {
+		if id.Driver != driver || id.Pool != pool || !c.isHeld(id) {
+			continue
+		}
+		for _, draw := range device.ConsumesCounters {
+			for name, counter := range draw.Counters {
+				drawn[[2]string{draw.CounterSet, name}] += counter.Value.Value()
+			}
+		}
+	}
+	for _, slice := range object.Only[*resourcev1.ResourceSlice](c.cluster.Others) {
+		for _, set := range slice.Spec.SharedCounters {
+			for name, counter := range set.Counters {
+				if slice.Spec.Driver == driver && slice.Spec.Pool.Name == pool && counter.Value.CmpInt64(drawn[[2]string{set.Name, name}]) < 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// fullShare: upstream leaves a shared device that lacks room out of "all".
+func (d difference) fullShare() bool { return false }
+
+// brokenByAll: upstream has an error once its search meets a device of "all" that
+// breaks a constraint. muster has one if and only if those devices do so by themselves.
+func (d difference) brokenByAll() bool {
+	return d.refusedFor("because a claim constraint would not be satisfied") || d.failedFor("asks for all devices, and they break the constraint")
+}
+
+// selectorFails: which devices a selector is asked about depends on the order of the search.
+func (d difference) selectorFails() bool {
+	return d.refusedFor("no such key: slot") || d.failedFor("no such key: slot")
+}
+
+// sharedByContainers: upstream has a request for each container, and two of them may
+// share a device. muster has one for the pod's total, which needs different devices.
+func (d difference) sharedByContainers() bool {
+	shareable := false
+	for _, device := range d.devices() {
+		shareable = shareable || device.AllowMultipleAllocations != nil
+	}
+	// Only a pod that asks for an extended resource twice has an init container.
+	return d.short() && shareable && slices.ContainsFunc(d.gang.Pods, func(pod *corev1.Pod) bool { return pod.Spec.InitContainers != nil })
+}
+
+func (d difference) planned() (devices []snapshot.AllocatedDevice) {
+	for _, claim := range d.result.Plan.Claims {
+		devices = append(devices, claim.Allocation.Devices...)
+	}
+	return devices
+}
+
+func (c *trial) devices() map[snapshot.DeviceID]resourcev1.Device {
+	devices := map[snapshot.DeviceID]resourcev1.Device{}
+	for _, slice := range object.Only[*resourcev1.ResourceSlice](c.cluster.Others) {
+		for _, device := range slice.Spec.Devices {
+			devices[snapshot.DeviceID{Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: device.Name}] = device
+		}
+	}
+	return devices
+}
+
+func (c *trial) isHeld(id snapshot.DeviceID) bool {
+	return slices.ContainsFunc(object.Only[*resourcev1.ResourceClaim](c.cluster.Others), func(claim *resourcev1.ResourceClaim) bool {
+		if claim.Status.Allocation == nil {
+			return false
+		}
+		held := claim.Status.Allocation.Devices.Results[0]
+		return held.AdminAccess == nil && id == snapshot.DeviceID{Driver: held.Driver, Pool: held.Pool, Device: held.Device}
+	})
+}
