@@ -34,7 +34,10 @@ type claimChecker struct {
 // giveClaims files the claim bindings of a plan by the claim that each stands for.
 func (c *checker) giveClaims(plan Plan) error {
 	c.left, c.owner = *c.snap.pools(), new(cow.Owner)
-	for _, nominees := range c.nominees {
+	for node, nominees := range c.nominees {
+		if _, ok := c.snap.Node(node); !ok {
+			continue // they hold no room, and so no devices
+		}
 		for _, pod := range nominees {
 			c.left.Hold(c.owner, holds(pod.NominatedDevices))
 		}

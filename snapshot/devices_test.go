@@ -312,6 +312,16 @@ func TestNominatedDevices(t *testing.T) {
 	assert.EqualValues(t, 5, ownDevices(snap))
 }
 
+func TestNomineeOfMissingNodeHoldsNothing(t *testing.T) {
+	snap := deviceCluster(t)
+	for node, why := range map[string]string{"b": "is in use", "gone": ""} {
+		nominee := pod(named("other"), nominated(node, 0))
+		nominee.NominatedDevices = given("r=licence").Devices
+		require.NoError(t, snap.SetPod(nominee))
+		requireConflict(t, snap.Check(ownPlan(anyDevice(), given("r=licence"))), why)
+	}
+}
+
 func TestStampCarriesClaims(t *testing.T) {
 	template := copies(1, claiming(snapshot.ClaimRef{Name: "fabric"}))
 	template.Claims = claimRefs{{Name: "fabric", Spec: anyDevice()}}
