@@ -27,8 +27,14 @@ type term struct {
 
 func withBuiltIn(policies map[string]Factory) map[string]Factory {
 	all := map[string]Factory{
-		"pack":   fixed(Policy{Node: score.Pack{}, Domain: score.Pack{}}),
-		"spread": fixed(Policy{Node: score.Spread{}, Domain: score.Spread{}}),
+		"pack":        fixed(Policy{Node: score.Pack{}, Domain: score.Pack{}}),
+		"spread":      fixed(Policy{Node: score.Spread{}, Domain: score.Spread{}}),
+		"cleanest":    cleanest,
+		"efficient":   efficient,
+		"consolidate": consolidate,
+
+		"best-fit":      bestFit,
+		"fragmentation": fragmentation,
 	}
 	maps.Copy(all, policies)
 	return all
