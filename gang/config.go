@@ -32,6 +32,7 @@ func (o Options) policy() (policy solve.Policy) {
 	case score.Spread:
 		policy.Roomiest = true
 	default:
+		policy.Lasting = lasting(scorer)
 		policy.ScoreNode = func(pod *snapshot.Pod, before, after solve.View) int64 {
 			return scorer.ScoreNode(pod, score.Node(before), score.Node(after))
 		}
@@ -44,6 +45,19 @@ func (o Options) policy() (policy solve.Policy) {
 		}
 	}
 	return policy
+}
+
+// lasting reports whether a scorer is known to read nothing but the two nodes. The
+// caller's own may read the pod, or learn between decisions.
+func lasting(scorer NodeScorer) bool {
+	switch scorer := scorer.(type) {
+	case nil, score.Pack, score.Spread, score.BestFit, *score.Fragmentation:
+		return true
+	case score.Sum:
+		return !slices.ContainsFunc(scorer, func(t score.Term) bool { return !lasting(t.Node) })
+	default:
+		return false
+	}
 }
 
 func (o Options) enumerate(search *solve.Search) (domains []*ledger.Domain, err error) {

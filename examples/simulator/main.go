@@ -32,7 +32,7 @@ type runner func(context.Context, *settings) (*report, error)
 // commands lists the experiments, each of which has its own file.
 func commands() []command {
 	return []command{
-		// One line for each command.
+		{"openb", "fill a cluster with pods that share GPUs, and compare how much is allocated", setupOpenb},
 	}
 }
 

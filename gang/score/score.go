@@ -7,15 +7,16 @@ package score
 
 import (
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
 
 // A Node is a node as the plan so far would leave it. It is valid only during
 // the call that it is passed to.
-type Node ledger.NodeView[snapshot.Node]
+type Node problem.View
 
-func (n Node) inner() ledger.NodeView[snapshot.Node] { return ledger.NodeView[snapshot.Node](n) }
+func (n Node) inner() ledger.NodeView[snapshot.Node] { return problem.View(n).Resources() }
 
 // Node returns the node's fixed properties, which must not be modified.
 func (n Node) Node() *snapshot.Node { return n.inner().Node() }

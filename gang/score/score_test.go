@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/gang/score"
-	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -23,10 +23,14 @@ func view(t *testing.T, allocatable snapshot.Resources, takenCPU int64) score.No
 	t.Helper()
 	snap, err := snapshot.New([]snapshot.Node{{Name: "a", Allocatable: allocatable}}, nil)
 	require.NoError(t, err)
-	store := ledger.Read(snap)
-	slot, _ := store.Slot("a")
-	taken := ledger.Taken{Resources: []*ledger.Resource{store.Resource(cpu)}, Amounts: []int64{takenCPU}}
-	return score.Node(ledger.View(&store.Table, store.Node(slot), slot, taken))
+	group, err := problem.Prepare(&snapshot.PodGroup{Pods: []snapshot.Pod{{Name: "p", Requests: snapshot.Resources{cpu: takenCPU}}}})
+	require.NoError(t, err)
+	p, err := group.Compile(snap, problem.Options{})
+	require.NoError(t, err)
+	p.Shapes[0].Requests[len(p.Resources)-1] = 0 // the node's place for the pod
+	slot, _ := p.Table.Slot("a")
+	_, after := p.Views(0, slot)
+	return score.Node(after)
 }
 
 func TestNode(t *testing.T) {

@@ -41,6 +41,7 @@ func (c *Claim) requestName(request, option int) string {
 // are one.
 type ask struct {
 	id         int
+	text       string // equal only for equal asks
 	label      string // the name of the first that was compiled, for errors
 	selectors  []selector
 	count      int // at least 1, which is all that is known if all is set
@@ -164,7 +165,8 @@ func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
 	if known := a.askIDs[string(id)]; known != nil {
 		return known, nil
 	}
-	a.askIDs[string(id)], a.asks = k, append(a.asks, k)
+	k.text = string(id)
+	a.askIDs[k.text], a.asks = k, append(a.asks, k)
 	return k, nil
 }
 

@@ -172,6 +172,9 @@ func (t *Table) Resource(name string) *Resource {
 	return &Resource{name: name, accelerator: isAccelerator(name)}
 }
 
+// Resources returns the columns of all resources, which must not be modified.
+func (t *Table) Resources() []Resource { return t.resources.Read() }
+
 // Free returns how much of r a node has left.
 func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
 

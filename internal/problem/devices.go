@@ -89,15 +89,19 @@ func (p *Problem) needsDevices() bool {
 	})
 }
 
+// heldDevices returns those that nominated pods keep from the group.
+func (p *Problem) heldDevices() (holds []snapshot.AllocatedDevice) {
+	for _, n := range p.nominees {
+		holds = append(holds, n.Pod.NominatedDevices...)
+	}
+	return holds
+}
+
 func (p *Problem) compileDevices(allocator bridge.Allocator, meter *budget.Meter) error {
 	if !p.needsDevices() {
 		return nil
 	}
-	var holds []snapshot.AllocatedDevice
-	for _, n := range p.nominees {
-		holds = append(holds, n.Pod.NominatedDevices...)
-	}
-	options := bridge.Options(meter.Context(), p.snap, allocator, holds)
+	options := bridge.Options(meter.Context(), p.snap, allocator, p.heldDevices())
 	d := &Devices{Allocator: allocate.New(p.snap, meter, options), p: p, shapes: make([]shapeDevices, len(p.Shapes)), Separable: true}
 	if p.takeBacked(d); len(d.backed) > mostBacked {
 		return &snapshot.Error{

@@ -34,6 +34,7 @@ type Problem struct {
 	snap     *snapshot.Snapshot
 	store    *store
 	nominees []resident
+	viewer   viewer
 }
 
 // A Shape is a set of pods that no rule can tell apart, with the rules that

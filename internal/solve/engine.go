@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
@@ -16,6 +17,9 @@ import (
 type Engine struct {
 	config  Config
 	scratch sync.Pool // of *scratch
+	// ratings is nil while a search has them. They take too long to work out to be
+	// left in a sync.Pool, which drops what it holds.
+	ratings atomic.Pointer[ratings]
 }
 
 // A Config is a solver's options in the form that searches use.
@@ -66,9 +70,8 @@ func (p *Prepared) Sociable() bool { return p.group.Sociable() }
 type scratch struct {
 	problem problem.Scratch
 
-	fits    []fit
-	seats   []seat
-	amounts []int64
+	fits  []fit
+	seats []seat
 }
 
 // Open returns a search for a group on a snapshot. Only if its problem has a Root
@@ -110,6 +113,9 @@ func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
 func (s *Search) Close() {
 	s.Release()
 	s.engine.scratch.Put(s.scratch)
+	if s.ratings != nil {
+		s.engine.ratings.Store(s.ratings)
+	}
 }
 
 // Domains returns the domains in which the group may start.

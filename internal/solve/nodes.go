@@ -116,9 +116,5 @@ func (s *Search) room(slot ledger.Slot) ledger.Room {
 	if !s.IsTouched(slot) {
 		return s.Table.Room(slot)
 	}
-	return s.view(slot, s.Taken(slot)).Room()
-}
-
-func (s *Search) view(slot ledger.Slot, taken ledger.Taken) View {
-	return ledger.View(s.Table, s.Node(slot), slot, taken)
+	return ledger.View(s.Table, s.Node(slot), slot, s.Taken(slot)).Room()
 }

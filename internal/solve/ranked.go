@@ -1,7 +1,6 @@
 package solve
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 
@@ -18,10 +17,16 @@ type option struct {
 }
 
 func (a option) beats(b option) bool {
-	if order := cmp.Or(cmp.Compare(a.guidance, b.guidance), cmp.Compare(a.points, b.points), cmp.Compare(a.score, b.score)); order != 0 {
-		return order > 0
+	switch {
+	case a.guidance != b.guidance:
+		return a.guidance > b.guidance
+	case a.points != b.points:
+		return a.points > b.points
+	case a.score != b.score:
+		return a.score > b.score
+	default:
+		return a.name < b.name
 	}
-	return a.name < b.name
 }
 
 // A bucket is a heap of the options that pods on other nodes affect alike, so
@@ -64,7 +69,7 @@ func (b *bucket) best(shape *problem.Shape) (option, bool) {
 // buckets it takes O(n + most × (b + log n)).
 func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 	shape := &s.Shapes[lot.Shape]
-	buckets := s.buckets(lot.Shape, s.foundations(lot.Shape, nodes, most))
+	buckets := s.buckets(lot.Shape, s.foundations(lot.Shape, nodes, most), most)
 	for progressed := false; most > 0 && s.meter.Tick(8*len(buckets)+32); {
 		var from *bucket
 		var best option
@@ -91,7 +96,7 @@ func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 		}
 		s.Put(problem.Step{Lot: lot, Slot: best.slot, Count: 1})
 		most, progressed = most-1, true
-		if s.Capacity(lot.Shape, best.slot, 1) == 0 {
+		if most == 0 || s.Capacity(lot.Shape, best.slot, 1) == 0 {
 			heap.Pop(from)
 		} else {
 			from.options[0] = s.option(lot.Shape, best.slot)
@@ -100,35 +105,50 @@ func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 	}
 }
 
-func (s *Search) buckets(shape int, nodes []ledger.Slot) []*bucket {
-	fitting := slices.DeleteFunc(slices.Clone(nodes), func(slot ledger.Slot) bool { return s.Capacity(shape, slot, 1) == 0 })
-	var buckets []*bucket
-	for _, class := range classify(fitting, s.Shapes[shape].Reads()) {
-		b := &bucket{options: make([]option, 0, len(class))}
+// buckets returns the options for the next most pods of a shape.
+func (s *Search) buckets(shape int, nodes []ledger.Slot, most int) (buckets []*bucket) {
+	known := s.ratingsOf(shape)
+	if known == nil {
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(slot ledger.Slot) bool { return s.Capacity(shape, slot, 1) == 0 })
+	}
+	// If nothing can turn the best option down, one pod needs no other.
+	onlyBest := most == 1 && !s.Shapes[shape].Coupled() && !s.manner.careful
+	for _, class := range classify(nodes, s.Shapes[shape].Reads()) {
+		b := new(bucket)
+		if !onlyBest {
+			b.options = make([]option, 0, len(class))
+		}
 		for _, slot := range class {
-			if s.meter.Tick(32) {
-				b.options = append(b.options, s.option(shape, slot))
+			if !s.meter.Tick(32) {
+				break
+			}
+			switch o, fits := s.rate(known, shape, slot); {
+			case !fits:
+			case !onlyBest || len(b.options) == 0:
+				b.options = append(b.options, o)
+			case o.beats(b.options[0]):
+				b.options[0] = o
 			}
 		}
-		heap.Init(b)
-		buckets = append(buckets, b)
+		if heap.Init(b); b.Len() > 0 {
+			buckets = append(buckets, b)
+		}
 	}
 	return buckets
 }
 
+func (s *Search) unscored(shape int, slot ledger.Slot) option {
+	return option{slot: slot, name: s.Table.Name(slot), points: s.Shapes[shape].OwnPoints(slot)}
+}
+
 func (s *Search) option(shape int, slot ledger.Slot) option {
-	o := option{slot: slot, name: s.Table.Name(slot), points: s.Shapes[shape].OwnPoints(slot)}
+	o := s.unscored(shape, slot)
 	switch {
 	case s.guide != nil:
 		o.guidance = s.guide.Node(shape, slot, s.Pattern(slot))
 	case s.policy.ScoreNode != nil:
-		before := s.Taken(slot)
-		after := ledger.Taken{Resources: s.Resources, Amounts: append(s.scratch.amounts[:0], s.Shapes[shape].Requests...)}
-		for r, amount := range before.Amounts {
-			after.Amounts[r] += amount
-		}
-		s.scratch.amounts = after.Amounts
-		o.score = s.policy.ScoreNode(s.Shapes[shape].Pod, s.view(slot, before), s.view(slot, after))
+		before, after := s.Views(shape, slot)
+		o.score = s.policy.ScoreNode(s.Shapes[shape].Pod, before, after)
 	case s.policy.Roomiest:
 		o.score = int64(s.room(slot))
 	default:

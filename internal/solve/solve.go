@@ -28,7 +28,7 @@ type (
 	unit   = problem.Unit
 	domain = ledger.Domain
 	// A View is a node as a tentative placement leaves it.
-	View = ledger.NodeView[snapshot.Node]
+	View = problem.View
 )
 
 // A Policy chooses among nodes and domains. The zero value takes the tightest.
@@ -37,6 +37,9 @@ type Policy struct {
 	// index of room, from the end that Roomiest says.
 	ScoreNode func(pod *snapshot.Pod, before, after View) int64
 	Roomiest  bool
+	// Lasting is set if ScoreNode does not read the pod, and never changes its mind.
+	// Its scores are then kept from one decision to the next.
+	Lasting bool
 	// ScoreDomain, if not nil, ranks domains.
 	ScoreDomain func(before, after *ledger.Domain) int64
 }
@@ -55,6 +58,7 @@ type Search struct {
 	levels   map[string]problem.Partition
 
 	scratch *scratch
+	ratings *ratings // nil until they are needed
 }
 
 // replay takes steps that were valid from the same placement before.

@@ -1,0 +1,106 @@
+package allocate
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/inventory"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Remainder is a device and what is left of it.
+type Remainder struct {
+	pool  *stock
+	index int
+	// left has what remains of each of the pool's limits.
+	left []int64
+	// used is set if anything holds the device, and gone if no more can.
+	used, gone bool
+}
+
+// ID returns the name of the device.
+func (r Remainder) ID() snapshot.DeviceID { return deviceID(r.pool, r.index) }
+
+// Device returns the device as it was published.
+func (r Remainder) Device() *snapshot.Device { return r.pool.Devices[r.index].Source }
+
+// available reports whether the device's holders and counters let a request have it.
+func (r Remainder) available() bool {
+	return !r.gone && (r.used || inventory.Affords(r.left, r.pool.Devices[r.index].Draws))
+}
+
+// Left returns how much of a capacity can still be given out.
+func (r Remainder) Left(capacity string) snapshot.Quantity {
+	if !r.available() {
+		return 0
+	}
+	d := &r.pool.Devices[r.index]
+	for limit := d.First; limit < d.End; limit++ {
+		if r.pool.Limits[limit].Name == capacity {
+			return snapshot.Quantity(max(r.left[limit], 0))
+		}
+	}
+	return d.Source.Capacity[capacity].Value
+}
+
+// Share returns the least that is left of any capacity, in thousandths.
+func (r Remainder) Share() int {
+	if !r.available() {
+		return 0
+	}
+	share, d := 1000, &r.pool.Devices[r.index]
+	for limit := d.First; limit < d.End; limit++ {
+		if whole := r.pool.Limits[limit].Value; r.left[limit] < whole {
+			share = min(share, thousandths(r.left[limit], whole))
+		}
+	}
+	return share
+}
+
+// take charges an allocated device to r, and to the left that it shares with the
+// rest of its pool.
+func (r *Remainder) take(given *snapshot.AllocatedDevice) {
+	d := &r.pool.Devices[r.index]
+	if !r.used {
+		for _, draw := range d.Draws {
+			r.left[draw.Limit] -= draw.Amount
+		}
+	}
+	for limit := d.First; limit < d.End; limit++ {
+		r.left[limit] -= int64(given.Consumed[r.pool.Limits[limit].Name])
+	}
+	r.used, r.gone = true, r.gone || !given.Shared
+}
+
+// An Outlook is the devices of one node. Its memory is used again for the next.
+type Outlook struct {
+	// Devices are in order of driver, pool and name.
+	Devices []Remainder
+	amounts arena[int64]
+}
+
+// Foresee fills o with the devices that a node reaches, as Allocate would leave
+// them after the given wants. Wants that it does not serve take nothing.
+func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) {
+	o.Devices = o.Devices[:0]
+	o.amounts.reset()
+	for _, sh := range a.site(slot).shelves {
+		left := o.amounts.clone(sh.Left)
+		for i := range sh.reach.All() {
+			o.Devices = append(o.Devices, Remainder{pool: sh.stock, index: i, left: left, used: sh.Used.Has(i), gone: !sh.Free.Has(i)})
+		}
+	}
+	if len(wants) == 0 {
+		return
+	}
+	allocations, _ := a.Allocate(wants)
+	for _, allocation := range allocations {
+		for i := range allocation.Devices {
+			given := &allocation.Devices[i]
+			at := slices.IndexFunc(o.Devices, func(r Remainder) bool { return r.ID() == given.DeviceID })
+			if at >= 0 && !given.AdminAccess {
+				o.Devices[at].take(given)
+			}
+		}
+	}
+}
