@@ -33,7 +33,7 @@ func TestPod(t *testing.T) {
 			d := difference{trial: c, node: node.Name, result: result, err: err}
 			switch {
 			case status.IsSuccess() && d.placed():
-				seen["both accept"]++
+				seen[accepted]++
 				if d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).accepts(result.Plan.Bindings[0]); d.refusal == nil {
 					continue
 				}
@@ -64,7 +64,7 @@ func TestGang(t *testing.T) {
 		case placed == 0:
 			seen["both reject"]++
 		case placed == attempt.Bound:
-			seen["both accept"]++
+			seen[accepted]++
 		case failure != nil:
 			seen["kube-scheduler fails"]++
 		default:
@@ -80,6 +80,11 @@ func TestGang(t *testing.T) {
 
 // A tally counts outcomes, to show that the cases are neither all easy nor all hopeless.
 type tally map[string]int
+
+const (
+	accepted = "both accept"
+	excused  = "known differences"
+)
 
 func each(t *testing.T, generate func(family, uint64) *trial, check func(*testing.T, *trial, tally)) {
 	t.Helper()
@@ -107,7 +112,8 @@ func each(t *testing.T, generate func(family, uint64) *trial, check func(*testin
 				t.Logf("%6d %s", seen[outcome], outcome)
 			}
 			if ran >= 100 {
-				assert.Greater(t, seen["both accept"], ran/10)
+				assert.Greater(t, seen[accepted], ran/10)
+				assert.Less(t, seen[excused], seen[accepted]/4)
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/snapshot"
 )
@@ -32,6 +33,8 @@ var known = []struct {
 }{
 	{"a nominee's anti-affinity", difference.nomineeRepels},
 	{"an empty spread selector", difference.nomineeCounted},
+	{"an ephemeral volume", difference.ephemeralOverlooked},
+	{"a claim with 256 pods", difference.crowded},
 	{"admin access", difference.adminAccess},
 	{"an overdrawn counter", difference.overdrawn},
 	{"All with a full share", difference.fullShare},
@@ -46,6 +49,7 @@ func (seen tally) excuse(t *testing.T, d difference) {
 	for _, kind := range known {
 		if kind.explains(d) {
 			seen["known difference: "+kind.name]++
+			seen[excused]++
 			return
 		}
 	}
@@ -60,6 +64,14 @@ func (d difference) placed() bool { return len(d.result.Plan.Bindings) > 0 }
 
 // short reports whether upstream places more, and muster had no error.
 func (d difference) short() bool { return d.refusal == nil && d.err == nil }
+
+// blames reports whether a rule kept the pod off the node. A gang's explanation is
+// of one pod in one domain, and so rules nothing out.
+func (d difference) blames(rule gang.Rule, subject string) bool {
+	return d.node == "" || slices.ContainsFunc(d.result.Explanation.Obstacles, func(o gang.Obstacle) bool {
+		return o.Rule == rule && strings.Contains(o.Subject, subject)
+	})
+}
 
 func (d difference) refusedFor(text string) bool {
 	return d.refusal != nil && strings.Contains(d.refusal.Error(), text)
@@ -79,7 +91,7 @@ func (d difference) nomineeRepels() bool {
 	repels := func(pod *corev1.Pod) bool {
 		return len(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
 	}
-	return d.short() && slices.ContainsFunc(d.gang.Pods, termless) && slices.ContainsFunc(d.nominees(), repels)
+	return d.short() && d.blames(gang.RuleAntiAffinity, "") && slices.ContainsFunc(d.gang.Pods, termless) && slices.ContainsFunc(d.nominees(), repels)
 }
 
 // nomineeCounted: upstream's selector {} counts no bound pod, but every nominee.
@@ -100,6 +112,39 @@ func (d difference) nominees() (pods []*corev1.Pod) {
 		}
 	}
 	return pods
+}
+
+// ephemeralOverlooked: upstream reads zone labels, and counts the users of a
+// ReadWriteOncePod claim, only for volumes that name their claim.
+func (d difference) ephemeralOverlooked() bool {
+	overlooked := func(pod *corev1.Pod, disk *corev1.PersistentVolume) bool {
+		if disk.Name == pod.Name+scratch {
+			return disk.Labels != nil
+		}
+		return strings.HasSuffix(disk.Name, scratch) && disk.Spec.AccessModes[0] == corev1.ReadWriteOncePod &&
+			slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+				return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == disk.Name
+			})
+	}
+	return d.short() && d.blames(gang.RuleVolume, "") && anyPair(d.gang.Pods, object.Only[*corev1.PersistentVolume](d.cluster.Others), overlooked)
+}
+
+func anyPair[A, B any](as []A, bs []B, holds func(A, B) bool) bool {
+	return slices.ContainsFunc(as, func(a A) bool { return slices.ContainsFunc(bs, func(b B) bool { return holds(a, b) }) })
+}
+
+// uses reports whether a pending pod uses a claim of some kind.
+func (d difference) uses(kind func(*resourcev1.ResourceClaim) bool) bool {
+	return anyPair(d.gang.Pods, object.Only[*resourcev1.ResourceClaim](d.cluster.Others), func(pod *corev1.Pod, claim *resourcev1.ResourceClaim) bool {
+		return lists(pod, claim) && kind(claim)
+	})
+}
+
+// crowded: upstream's filter accepts a pod that the API server will not add to its claim.
+func (d difference) crowded() bool {
+	return d.short() && d.blames(gang.RuleLimit, "") && d.uses(func(claim *resourcev1.ResourceClaim) bool {
+		return len(claim.Status.ReservedFor) == resourcev1.ResourceClaimReservedForMaxSize
+	})
 }
 
 func (d difference) lacksDevices() bool {
@@ -157,10 +202,21 @@ func (c *trial) isOverdrawn(driver, pool string) bool {
 }
 
 // fullShare: upstream leaves a shared device that lacks room out of "all".
-func (d difference) fullShare() bool { return false }
+func (d difference) fullShare() bool {
+	all := func(r resourcev1.DeviceRequest) bool {
+		return r.Exactly != nil && r.Exactly.AllocationMode == resourcev1.DeviceAllocationModeAll ||
+			slices.ContainsFunc(r.FirstAvailable, func(sub resourcev1.DeviceSubRequest) bool {
+				return sub.AllocationMode == resourcev1.DeviceAllocationModeAll
+			})
+	}
+	return d.short() && d.blames(gang.RuleDevice, "short of") && d.hasShareable() &&
+		d.uses(func(claim *resourcev1.ResourceClaim) bool {
+			return slices.ContainsFunc(claim.Spec.Devices.Requests, all)
+		})
+}
 
 // brokenByAll: upstream has an error once its search meets a device of "all" that
-// breaks a constraint. muster has one if and only if those devices do so by themselves.
+// breaks a constraint. muster has one if those of a first choice do so by themselves.
 func (d difference) brokenByAll() bool {
 	return d.refusedFor("because a claim constraint would not be satisfied") || d.failedFor("asks for all devices, and they break the constraint")
 }
@@ -173,12 +229,9 @@ func (d difference) selectorFails() bool {
 // sharedByContainers: upstream has a request for each container, and two of them may
 // share a device. muster has one for the pod's total, which needs different devices.
 func (d difference) sharedByContainers() bool {
-	shareable := false
-	for _, device := range d.devices() {
-		shareable = shareable || device.AllowMultipleAllocations != nil
-	}
 	// Only a pod that asks for an extended resource twice has an init container.
-	return d.short() && shareable && slices.ContainsFunc(d.gang.Pods, func(pod *corev1.Pod) bool { return pod.Spec.InitContainers != nil })
+	return d.short() && d.blames(gang.RuleDevice, "") && d.hasShareable() &&
+		slices.ContainsFunc(d.gang.Pods, func(pod *corev1.Pod) bool { return pod.Spec.InitContainers != nil })
 }
 
 func (d difference) planned() (devices []snapshot.AllocatedDevice) {
@@ -196,6 +249,15 @@ func (c *trial) devices() map[snapshot.DeviceID]resourcev1.Device {
 		}
 	}
 	return devices
+}
+
+func (c *trial) hasShareable() bool {
+	for _, device := range c.devices() {
+		if device.AllowMultipleAllocations != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *trial) isHeld(id snapshot.DeviceID) bool {

@@ -97,14 +97,19 @@ func (r *replay) pod(binding snapshot.Binding) *corev1.Pod {
 	return r.gang.Pods[slices.IndexFunc(r.gang.Pods, func(pod *corev1.Pod) bool { return pod.Name == binding.Pod })]
 }
 
-// unmetClaims returns copies. Each entry of a pod has the name of its claim.
+// unmetClaims returns copies.
 func (r *replay) unmetClaims(pod *corev1.Pod) (claims []*resourcev1.ResourceClaim) {
 	for _, claim := range object.Only[*resourcev1.ResourceClaim](r.cluster.Others) {
-		if r.unmet[claim.Name] != nil && slices.ContainsFunc(pod.Spec.ResourceClaims, func(e corev1.PodResourceClaim) bool { return e.Name == claim.Name }) {
+		if r.unmet[claim.Name] != nil && lists(pod, claim) {
 			claims = append(claims, claim.DeepCopy())
 		}
 	}
 	return claims
+}
+
+// lists relies on each entry of a generated pod having the name of its claim.
+func lists(pod *corev1.Pod, claim *resourcev1.ResourceClaim) bool {
+	return slices.ContainsFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool { return entry.Name == claim.Name })
 }
 
 func (r *replay) update(claim *resourcev1.ResourceClaim) {

@@ -8,6 +8,9 @@ import (
 	"github.com/muster/muster/internal/bench/peers/object"
 )
 
+// scratch ends the name of the claim of an ephemeral volume.
+const scratch = "-scratch"
+
 // sharedVolume names a claim that is new, another pod's or missing.
 func (c *trial) sharedVolume() corev1.Volume {
 	name := "missing"
@@ -23,7 +26,7 @@ func (c *trial) sharedVolume() corev1.Volume {
 
 // ephemeralVolume has a claim that the pod mostly owns.
 func (c *trial) ephemeralVolume(pod *corev1.Pod) corev1.Volume {
-	claim := c.addVolumeClaim(pod.Name + "-scratch")
+	claim := c.addVolumeClaim(pod.Name + scratch)
 	if c.chance(85) {
 		claim.OwnerReferences = ownedBy(pod)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// allocatorFeatures are those that the scenarios use. They select the same
-// implementation as the default gates of Kubernetes 1.37.
+// allocatorFeatures are those that the scenarios use. They select the incubating
+// implementation, as the default gates of Kubernetes 1.37 do.
 var allocatorFeatures = structured.Features{PartitionableDevices: true, ConsumableCapacity: true}
 
 type heldDevices = []resourcev1.DeviceRequestAllocationResult
