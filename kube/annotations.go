@@ -29,6 +29,7 @@ const (
 	musterBalanced = musterPrefix + "balanced" // on a pod
 	musterDraws    = musterPrefix + "draws"    // on a pod
 	musterLimits   = musterPrefix + "limits"   // on a Kueue Topology
+	musterProfile  = musterPrefix + "profile"  // on a PodGroup, a Job or a pod
 )
 
 const annotationsField = "metadata.annotations."
@@ -48,7 +49,7 @@ func unknownAnnotations(annotations map[string]string) (keys []string) {
 	for key := range annotations {
 		switch key {
 		case podSetRequired, podSetPreferred, podSetUnconstrained, podSetSlice, podSetSliceSize, podSetNestedSlices,
-			podSetGroupName, musterBalanced, musterDraws:
+			podSetGroupName, musterBalanced, musterDraws, musterProfile:
 		default:
 			if strings.HasPrefix(key, podSetPrefix) || strings.HasPrefix(key, musterPrefix) {
 				keys = append(keys, key)

@@ -8,6 +8,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/snapshot"
 )
 
 // A catalog holds the objects that pods refer to or are changed by.
@@ -23,7 +25,10 @@ type catalog struct {
 	limitedDrivers map[string]bool // CSI drivers with a limit on some node
 
 	inventory     inventory
-	nodeResources map[string]bool // resources that some node has
+	nodeResources map[string]int // how many nodes have some of each
+
+	// reads is told of each entry that is looked up, whether or not it is there.
+	reads *reads
 }
 
 func newCatalog() *catalog {
@@ -39,7 +44,7 @@ func newCatalog() *catalog {
 		storageClasses: map[string]*storagev1.StorageClass{},
 		limitedDrivers: map[string]bool{},
 		inventory:      newInventory(),
-		nodeResources:  map[string]bool{},
+		nodeResources:  map[string]int{},
 	}
 }
 
@@ -69,6 +74,21 @@ func (c *catalog) add(f *findings) {
 			}
 		}
 	}
+}
+
+// countResources adds a node to the counts or, with a negative step, takes it off.
+// It returns the resources that it was the first or the last to have.
+func (c *catalog) countResources(node snapshot.Node, step int) (flipped []string) {
+	for name, amount := range node.Allocatable {
+		if amount == 0 {
+			continue
+		}
+		before := c.nodeResources[name]
+		if c.nodeResources[name] += step; before == 0 || before+step == 0 {
+			flipped = append(flipped, name)
+		}
+	}
+	return flipped
 }
 
 // addStorageClass takes the newest of several defaults, as admission does.

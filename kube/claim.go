@@ -45,7 +45,7 @@ func (l *loader) addClaim(f *findings) {
 			c.gates = []string{fmt.Sprintf("terminating ResourceClaim %q", source.Name)}
 		}
 		inv.claims[name] = c
-		l.later(f.source, func(snap *snapshot.Snapshot) error { return snap.SetClaim(converted) })
+		l.later(f.source, converted)
 	}
 }
 

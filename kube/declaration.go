@@ -16,6 +16,7 @@ type declaration struct {
 	source  *object
 	created time.Time
 
+	profile  string
 	minCount int
 	required string // a node label
 	priority *int32 // nil for that of the members
@@ -95,6 +96,7 @@ func (l *loader) declare(f *findings) {
 func (l *loader) declareBy(source *object, key groupKey) *declaration {
 	d := l.declaration(key)
 	d.source, d.created, d.unsupported = source, source.value.GetCreationTimestamp().Time, slices.Clone(source.unknown)
+	d.profile = source.value.GetAnnotations()[musterProfile]
 	return d
 }
 

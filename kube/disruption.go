@@ -24,10 +24,12 @@ type disruptionBudget struct {
 
 // addBudget reads the status and not minAvailable, as kube-scheduler does.
 func (l *loader) addBudget(f *findings) {
-	pdb, ok := f.source.value.(*disruptionBudget)
-	if !ok {
-		return
+	if pdb, ok := f.source.value.(*disruptionBudget); ok {
+		l.later(f.source, f.budget(pdb))
 	}
+}
+
+func (f *findings) budget(pdb *disruptionBudget) snapshot.Budget {
 	budget := snapshot.Budget{Namespace: pdb.Namespace, Name: pdb.Name}
 	if pdb.Spec.Selector != nil {
 		budget.Selector = f.labelSelector("spec.selector", pdb.Spec.Selector)
@@ -41,7 +43,7 @@ func (l *loader) addBudget(f *findings) {
 		f.require(pdb.Status.DisruptionsAllowed >= 0, "status.disruptionsAllowed", "is negative")
 		budget.Allowed, budget.Disrupted = int(pdb.Status.DisruptionsAllowed), slices.Sorted(maps.Keys(pdb.Status.DisruptedPods))
 	}
-	l.later(f.source, func(snap *snapshot.Snapshot) error { return snap.SetBudget(budget) })
+	return budget
 }
 
 // parseDisruptionMode reads the string of 1.36 or the union of 1.37, and reports

@@ -6,6 +6,9 @@
 // Schedule each group, apply its plan, and ask [Group.Outcomes] what to tell the
 // API server. The result does not depend on the order of the objects.
 //
+// To follow a cluster as it changes, use a [Tracker], or package mirror, which
+// feeds one from client-go's informers.
+//
 // # Groups
 //
 // A group is a PodGroup of Kubernetes 1.36 or 1.37, a CompositePodGroup with

@@ -25,8 +25,18 @@ type Group struct {
 	// Err is set if the group cannot be judged, and must not be scheduled.
 	Err error
 
-	created time.Time
-	leaves  []leaf
+	// Scheduler is the schedulerName of its pods, or empty if it has none yet.
+	Scheduler string
+	// Created is when its object, or else its first pod, was created.
+	Created time.Time
+	// RunTime is the longest activeDeadlineSeconds of its pending pods, or zero if
+	// one of them has none.
+	RunTime time.Duration
+	// Partial is set if some of its pods run but too few, as when a scheduler was
+	// stopped while it bound them. They hold room to no purpose until the rest follow.
+	Partial bool
+
+	leaves []leaf
 }
 
 // A leaf is a declared group that has pods to place.
@@ -67,6 +77,8 @@ type Outcome struct {
 	Err     error
 	Verdict muster.Verdict
 	Message string
+	// Pending names the pods that were to be placed.
+	Pending []string
 	// Bindings are to be posted to the binding subresource of each pod, in order,
 	// once the pods of WaitFor are gone.
 	Bindings []corev1.Binding
@@ -89,7 +101,7 @@ func (g *Group) Outcomes(result muster.Result, err error) []Outcome {
 	outcomes := make([]Outcome, len(g.leaves))
 	leafOf, leafNamed := map[string]int{}, map[string]int{}
 	for i, l := range g.leaves {
-		outcomes[i] = Outcome{Namespace: g.Namespace, Name: l.name, Err: cmp.Or(g.Err, err)}
+		outcomes[i] = Outcome{Namespace: g.Namespace, Name: l.name, Pending: l.pending, Err: cmp.Or(g.Err, err)}
 		leafNamed[l.claimant] = i
 		for _, pod := range l.pending {
 			leafOf[pod] = i

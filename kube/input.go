@@ -36,7 +36,7 @@ type Input struct {
 // their apiVersion and kind set.
 func (in *Input) Add(objects ...metav1.Object) error {
 	for i, value := range objects {
-		if v := reflect.ValueOf(value); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		if isNil(value) {
 			return &snapshot.Error{Code: snapshot.ErrInvalid, Object: item("objects", i), Detail: "is nil"}
 		}
 		if err := in.addTyped(&object{value: value, gvk: kindOf(value)}); err != nil {
@@ -44,6 +44,11 @@ func (in *Input) Add(objects ...metav1.Object) error {
 		}
 	}
 	return nil
+}
+
+func isNil(value metav1.Object) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func (in *Input) addTyped(o *object) error {

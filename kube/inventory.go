@@ -12,8 +12,11 @@ import (
 )
 
 // An inventory holds what the model leaves out of the objects of resource.k8s.io.
-// It is not written once they are loaded.
+// Only a [Tracker] writes it once they are loaded.
 type inventory struct {
+	// live is set if a controller makes the claims of templates, and pods must wait for it.
+	live bool
+
 	selectors map[string]*celSelector // by expression
 	classes   map[string]*deviceClass
 	serving   map[string]*deviceClass // by extended resource
@@ -29,6 +32,8 @@ type inventory struct {
 	sources   map[*snapshot.ClaimSpec]*resourcev1.ResourceClaimSpec
 	templates map[types.NamespacedName]*claim
 	claims    map[types.NamespacedName]*claim
+
+	sweepAbove int // the number of sources and selectors that calls for a sweep
 }
 
 func newInventory() inventory {
@@ -60,7 +65,7 @@ type bindingConditions struct{ ready, failed []string }
 // A doubtfulDevice has a feature that is not implemented. It fails the groups
 // whose requests select it, whether or not they would have been given it.
 type doubtfulDevice struct {
-	driver      string
+	pool        poolID
 	device      *snapshot.Device
 	unsupported []string
 }
@@ -103,7 +108,7 @@ func (inv *inventory) noteDevice(id snapshot.DeviceID, device *snapshot.Device, 
 		inv.conditions[id] = bindingConditions{source.BindingConditions, source.BindingFailureConditions}
 	}
 	if len(unsupported) > 0 {
-		inv.doubtful = append(inv.doubtful, doubtfulDevice{id.Driver, device, unsupported})
+		inv.doubtful = append(inv.doubtful, doubtfulDevice{poolID{id.Driver, id.Pool}, device, unsupported})
 		inv.doubts[id] = unsupported
 	}
 }
@@ -135,7 +140,7 @@ func (l *loader) addDeviceClass(f *findings) {
 	if rival := inv.serving[class.Resource]; class.Resource != "" && (rival == nil || rival.Created < class.Created) {
 		inv.serving[class.Resource] = class
 	}
-	l.later(f.source, func(snap *snapshot.Snapshot) error { return snap.SetDeviceClass(class.DeviceClass) })
+	l.later(f.source, class.DeviceClass)
 }
 
 // compile compiles each expression once for all objects.
@@ -157,7 +162,7 @@ func (inv *inventory) compile(f *findings, field string, selectors []resourcev1.
 // mayPass takes an error for a yes: the field that is unknown may be its cause.
 func (d doubtfulDevice) mayPass(selectors []snapshot.DeviceSelector) bool {
 	for _, selector := range selectors {
-		if selected, err := selector.Selects(d.driver, d.device); !selected {
+		if selected, err := selector.Selects(d.pool.driver, d.device); !selected {
 			return err != nil
 		}
 	}

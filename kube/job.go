@@ -133,6 +133,7 @@ func (j *job) group(f *findings) (*Workload, *PodGroup) {
 
 	meta := metav1.ObjectMeta{Namespace: j.Namespace, Name: j.Name, OwnerReferences: controlledBy(f.source)}
 	group := &PodGroup{ObjectMeta: *meta.DeepCopy(), Spec: PodGroupSpec{Scheduling: *s}}
+	j.passProfileTo(&group.ObjectMeta)
 	apiVersion := apiVersion137
 	if j.Spec.Scheduling != nil {
 		group.Spec.WorkloadRef = WorkloadRef{WorkloadName: j.Name, TemplateName: template}
@@ -152,12 +153,19 @@ func (j *job) group(f *findings) (*Workload, *PodGroup) {
 	}, group
 }
 
+func (j *job) passProfileTo(meta *metav1.ObjectMeta) {
+	if profile := j.Annotations[musterProfile]; profile != "" {
+		metav1.SetMetaDataAnnotation(meta, musterProfile, profile)
+	}
+}
+
 // replicas ignores spec.suspend: the question is whether the Job would fit.
 func (j *job) replicas(f *findings) *replicas {
 	mode := ptr.Deref(j.Spec.CompletionMode, batchv1.NonIndexedCompletion)
 	f.require(j.isIndexed() || mode == batchv1.NonIndexedCompletion, "spec.completionMode", "must be Indexed or NonIndexed")
 	f.require(ptr.Deref(j.Spec.Completions, 0) >= 0, "spec.completions", "is negative")
 	r := &replicas{owner: f.source, field: "spec.parallelism", count: int(j.parallelism()), template: j.Spec.Template.DeepCopy()}
+	j.passProfileTo(&r.template.ObjectMeta)
 	if completions := j.Spec.Completions; completions != nil {
 		r.count = min(r.count, max(int(*completions)-int(j.Status.Succeeded), 0))
 	}

@@ -66,6 +66,7 @@ func (l *loader) addLimits(f *findings, topology *kueueTopology, levels []string
 // withLevels adds the levels of the Topology that has every label which t names.
 // Kueue would choose it through a queue's flavors; here it is the first by name.
 func (l *loader) withLevels(t snapshot.Topology) snapshot.Topology {
+	l.catalog.reads.note(ref{kind: "Topology"})
 	labels := []string{t.Required, t.Preferred}
 	for _, segment := range t.Segments {
 		labels = append(labels, segment.Key)

@@ -49,7 +49,7 @@ func (in *Input) Load() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLoader()
+	l := newLoader(newCatalog())
 	l.warn(in.warnings...)
 	// Each pass reads what those before it have gathered.
 	for _, pass := range []func(*findings){
@@ -161,6 +161,7 @@ type loader struct {
 	warned map[string]bool
 
 	nodes      []snapshot.Node
+	findNode   func(name string) (snapshot.Node, bool)
 	pods       []snapshot.Pod // for the snapshot
 	namespaces map[string]map[string]string
 	limits     map[string]snapshot.Limit
@@ -176,9 +177,9 @@ type loader struct {
 	expanded expansion
 }
 
-func newLoader() *loader {
-	return &loader{
-		Cluster:    &Cluster{catalog: newCatalog(), groups: map[groupKey]*declaration{}},
+func newLoader(c *catalog) *loader {
+	l := &loader{
+		Cluster:    &Cluster{catalog: c, groups: map[groupKey]*declaration{}},
 		warned:     map[string]bool{},
 		namespaces: map[string]map[string]string{},
 		limits:     map[string]snapshot.Limit{},
@@ -186,6 +187,15 @@ func newLoader() *loader {
 		jobGroup:   map[owner]string{},
 		podNames:   map[owner]bool{},
 	}
+	l.findNode = l.loadedNode
+	return l
+}
+
+func (l *loader) loadedNode(name string) (snapshot.Node, bool) {
+	if i, found := l.nodeIndex(name); found {
+		return l.nodes[i], true
+	}
+	return snapshot.Node{}, false
 }
 
 // warn drops repeats, of which a template makes one for each pod.
@@ -207,8 +217,7 @@ func (l *loader) survey(f *findings) {
 	l.noteOwners(f.source)
 	switch value := value.(type) {
 	case *corev1.Namespace:
-		l.namespaces[value.Name] = map[string]string{}
-		maps.Copy(l.namespaces[value.Name], value.Labels)
+		l.namespaces[value.Name] = value.Labels
 	case *kueueTopology:
 		l.addHierarchy(f, value)
 	case *hyperNode:
@@ -237,20 +246,18 @@ func (l *loader) addNode(f *findings) {
 	if node, ok := f.source.value.(*corev1.Node); ok {
 		converted := f.node(node)
 		l.nodes = append(l.nodes, converted)
-		for name, amount := range converted.Allocatable {
-			l.catalog.nodeResources[name] = l.catalog.nodeResources[name] || amount > 0
-		}
+		l.catalog.countResources(converted, +1)
 	}
 }
 
-// An addition is an object that goes into the snapshot once there is one.
+// An addition is a fact that goes into the snapshot once there is one.
 type addition struct {
 	source *object
-	apply  func(*snapshot.Snapshot) error
+	fact   fact
 }
 
-func (l *loader) later(source *object, apply func(*snapshot.Snapshot) error) {
-	l.additions = append(l.additions, addition{source, apply})
+func (l *loader) later(source *object, f fact) {
+	l.additions = append(l.additions, addition{source, f})
 }
 
 func (l *loader) snapshot() (*snapshot.Snapshot, error) {
@@ -259,8 +266,7 @@ func (l *loader) snapshot() (*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.namespaces)) {
-		l.namespaces[name][corev1.LabelMetadataName] = name
-		snap.SetNamespace(name, l.namespaces[name])
+		snap.SetNamespace(name, newNamespace(name, l.namespaces[name]).labels)
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.limits)) {
 		if err := snap.SetLimit(name, l.limits[name]); err != nil {
@@ -268,7 +274,7 @@ func (l *loader) snapshot() (*snapshot.Snapshot, error) {
 		}
 	}
 	for _, addition := range l.additions {
-		if err := addition.apply(snap); err != nil {
+		if err := record(snap, addition.fact); err != nil {
 			return nil, addition.source.errorf(snapshot.ErrInvalid, "", "%v", err)
 		}
 	}

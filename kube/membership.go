@@ -101,6 +101,7 @@ func labelOrAnnotation(meta *metav1.ObjectMeta, key string) string {
 type member struct {
 	snapshot.Pod
 	created     time.Time
+	runTime     time.Duration // zero if it has no deadline
 	scheduler   string
 	annotations map[string]string
 	groupSize   int // what the pod says its group's quorum is, if it says
@@ -110,6 +111,8 @@ type member struct {
 }
 
 func (m *member) isPending() bool { return m.Node == "" }
+
+func (m *member) isRunning() bool { return m.Node != "" && !m.Terminating }
 
 func (l *loader) addPod(f *findings) {
 	if pod, ok := f.source.value.(*corev1.Pod); ok {
@@ -133,6 +136,7 @@ func (l *loader) join(key groupKey, c *podConverter) {
 	m := &member{
 		Pod:         c.convert(),
 		created:     pod.CreationTimestamp.Time,
+		runTime:     runTime(pod),
 		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		annotations: pod.Annotations,
 		request:     c.topologyRequest(pod.Annotations),
@@ -147,6 +151,10 @@ func (l *loader) join(key groupKey, c *podConverter) {
 	case labelsAPI:
 		m.groupSize = c.positive("metadata.labels."+earlyGroupSize, pod.Labels[earlyGroupSize])
 	}
+	d.add(m)
+}
+
+func (d *declaration) add(m *member) {
 	// Shared constraints save memory, and the solver the comparison of them.
 	if n := len(d.members); n > 0 && reflect.DeepEqual(d.members[n-1].Constraints, m.Constraints) {
 		m.Constraints = d.members[n-1].Constraints

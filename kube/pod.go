@@ -5,10 +5,13 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 	"k8s.io/component-helpers/nodedeclaredfeatures/features"
+	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/snapshot"
 )
@@ -53,7 +56,13 @@ func (c *podConverter) convert() snapshot.Pod {
 		c.constraints.Gates, c.constraints.Unsupported = nil, nil
 		if started := c.pod.Status.StartTime; started != nil {
 			pod.Started = started.UTC()
+			if limit := runTime(c.pod); limit > 0 {
+				pod.Ends = pod.Started.Add(limit)
+			}
 		}
+		// The controller of a static pod is its node.
+		by := metav1.GetControllerOfNoCopy(c.pod)
+		pod.Permanent = by != nil && (by.Kind == "DaemonSet" || by.Kind == "Node")
 	}
 	if constraints := c.constraints; !reflect.ValueOf(&constraints).Elem().IsZero() {
 		pod.Constraints = &constraints
@@ -134,6 +143,12 @@ func (c *podConverter) convertPorts() {
 			}
 		}
 	}
+}
+
+// runTime returns how long the kubelet lets a pod run, or zero for no limit.
+func runTime(pod *corev1.Pod) time.Duration {
+	seconds := ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)
+	return time.Duration(min(max(seconds, 0), math.MaxInt32)) * time.Second // the API's range
 }
 
 func isFinished(pod *corev1.Pod) bool {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,8 +25,9 @@ func (u *claimUse) isReady() bool {
 }
 
 // resolve follows an entry to its claim. Where Kubernetes would wait for a claim
-// to be generated, the template stands in for it.
-func (inv *inventory) resolve(namespace string, entry Claim, statuses []corev1.PodResourceClaimStatus) claimUse {
+// to be generated, the template stands in for it, unless the cluster is live.
+func (c *catalog) resolve(namespace string, entry Claim, statuses []corev1.PodResourceClaimStatus) claimUse {
+	inv := &c.inventory
 	use := claimUse{ref: snapshot.ClaimRef{Name: entry.Name}}
 	kind, name, known := "ResourceClaim", entry.ResourceClaimName, inv.claims
 	if name == "" {
@@ -35,8 +37,11 @@ func (inv *inventory) resolve(namespace string, entry Claim, statuses []corev1.P
 			kind, name, known = "ResourceClaimTemplate", entry.ResourceClaimTemplateName, inv.templates
 		}
 	}
+	c.reads.note(ref{kind, namespace, name})
 	switch found := known[types.NamespacedName{Namespace: namespace, Name: name}]; {
 	case name == "":
+	case inv.live && kind == "ResourceClaimTemplate":
+		use.gates = []string{fmt.Sprintf("the ResourceClaim that is to be made from template %q", name)}
 	case found == nil:
 		use.gates = []string{missing(kind, name)}
 	case kind == "ResourceClaim":
@@ -68,7 +73,7 @@ func (c *podConverter) claims() (refs []snapshot.ClaimRef) {
 	for _, entry := range entries {
 		use, shared := c.groupClaims[entry] // only an entry that is equal in every field
 		if !shared {
-			use = c.catalog.inventory.resolve(c.pod.Namespace, entry, c.pod.Status.ResourceClaimStatuses)
+			use = c.catalog.resolve(c.pod.Namespace, entry, c.pod.Status.ResourceClaimStatuses)
 		}
 		c.inherit(use.gates, use.unsupported)
 		switch bound := c.pod.Spec.NodeName != ""; {
@@ -108,10 +113,11 @@ func (c *podConverter) inherit(gates, unsupported []string) {
 
 // useExtendedResource takes on what may keep devices from serving a resource.
 func (c *podConverter) useExtendedResource(name string) {
+	c.catalog.reads.note(ref{kindResource, "", name})
 	className, implicit := strings.CutPrefix(name, resourcev1.ResourceDeviceClassPrefix)
 	if class := c.catalog.inventory.serving[name]; class != nil {
 		c.inherit(nil, class.unsupportedWith(nil))
-	} else if implicit && !c.catalog.nodeResources[name] {
+	} else if implicit && c.catalog.nodeResources[name] == 0 {
 		c.gate(missing("DeviceClass", className))
 	}
 }
@@ -127,7 +133,7 @@ func (c *podConverter) isServedByDevices(name string) bool {
 func (l *loader) applyClaims(d *declaration, group *PodGroup) {
 	d.claims = make(map[Claim]claimUse, len(group.Spec.ResourceClaims))
 	for _, entry := range group.Spec.ResourceClaims {
-		d.claims[entry] = l.catalog.inventory.resolve(group.Namespace, entry, group.Status.ResourceClaimStatuses)
+		d.claims[entry] = l.catalog.resolve(group.Namespace, entry, group.Status.ResourceClaimStatuses)
 	}
 }
 

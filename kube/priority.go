@@ -27,13 +27,19 @@ func (c *catalog) addPriorityClass(f *findings, class *schedulingv1.PriorityClas
 	}
 }
 
+func (c *catalog) priorityClass(name string) (priorityClass, bool) {
+	c.reads.note(ref{kind: "PriorityClass", name: name})
+	class, found := c.priorities[name]
+	return class, found
+}
+
 // priority resolves a class, unless admission has already stored its value. It
 // returns a gate if the class is not known.
 func (c *catalog) priority(stored *int32, class string) (priority int32, gates []string) {
 	if stored != nil {
 		return *stored, nil
 	}
-	resolved, found := c.priorities[class]
+	resolved, found := c.priorityClass(class)
 	if !found && class != "" {
 		return 0, []string{missing("PriorityClass", class)}
 	}
@@ -44,7 +50,8 @@ func (c *catalog) priority(stored *int32, class string) (priority int32, gates [
 // the class which gave it its priority.
 func (c *catalog) neverPreempts(own corev1.PreemptionPolicy, stored *int32, class string) bool {
 	if stored == nil || class != "" {
-		own = cmp.Or(own, c.priorities[class].policy)
+		resolved, _ := c.priorityClass(class)
+		own = cmp.Or(own, resolved.policy)
 	}
 	return own == corev1.PreemptNever
 }

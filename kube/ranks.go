@@ -121,16 +121,16 @@ func (l *loader) rankBound(p *part) (taken map[int]bool) {
 }
 
 // segmentDomains names the node's domain for each of p's segments.
-func (l *loader) segmentDomains(p *part, node string) []string {
+func (l *loader) segmentDomains(p *part, name string) []string {
 	domains := make([]string, len(p.topology.Segments))
-	i, found := l.nodeIndex(node)
+	node, found := l.findNode(name)
 	if !found {
 		return domains
 	}
 	for s, segment := range p.topology.Segments {
 		above := p.topology.Levels[:max(slices.Index(p.topology.Levels, segment.Key), 0)]
 		for _, label := range append(slices.Clip(above), segment.Key) {
-			domains[s] += strconv.Quote(l.nodes[i].Labels[label])
+			domains[s] += strconv.Quote(node.Labels[label])
 		}
 	}
 	return domains

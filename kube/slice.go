@@ -59,7 +59,7 @@ func (l *loader) addSlice(f *findings) {
 			inv.noteDevice(id, device, &spec.Devices[i], unsupported)
 		}
 	}
-	l.later(f.source, func(snap *snapshot.Snapshot) error { return snap.SetSlice(slice) })
+	l.later(f.source, slice)
 }
 
 func (f *findings) slice(source *resourcev1.ResourceSlice) snapshot.Slice {

@@ -28,8 +28,7 @@ func (l *loader) formGroups() error {
 		d, depth := l.groups[key], 0
 		for up := d; up != nil; up = up.parent {
 			if depth++; depth > maxCompositeDepth {
-				return d.source.errorf(snapshot.ErrInvalid, "spec.parentCompositePodGroupName",
-					"leads into a cycle, or to more than %d levels of groups", maxCompositeDepth)
+				return d.errTooDeep()
 			}
 		}
 	}
@@ -42,10 +41,15 @@ func (l *loader) formGroups() error {
 		}
 	}
 	slices.SortStableFunc(l.Pending, func(a, b *Group) int {
-		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.created, b.created),
+		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.Created, b.Created),
 			strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	return nil
+}
+
+func (d *declaration) errTooDeep() error {
+	return d.source.errorf(snapshot.ErrInvalid, "spec.parentCompositePodGroupName",
+		"leads into a cycle, or to more than %d levels of groups", maxCompositeDepth)
 }
 
 // compareCreation puts the zero time, of what is yet to be created, last.
@@ -57,13 +61,14 @@ func compareCreation(a, b time.Time) int {
 }
 
 func (l *loader) formGroup(root *declaration) {
-	g := &Group{Namespace: root.key.namespace, Name: root.key.name, created: root.created}
+	g := &Group{Namespace: root.key.namespace, Name: root.key.name, Created: root.created}
 	members := slices.Collect(root.allMembers())
 	if root.source == nil && len(members) > 0 {
-		g.created = slices.MinFunc(members, func(a, b *member) int { return compareCreation(a.created, b.created) }).created
+		g.Created = slices.MinFunc(members, func(a, b *member) int { return compareCreation(a.created, b.created) }).created
 	}
 	for _, m := range members {
-		if first := members[0]; m.scheduler != first.scheduler {
+		first := members[0]
+		if g.Scheduler = first.scheduler; m.scheduler != first.scheduler {
 			g.failf("pods %q and %q differ in schedulerName: %q and %q", first.Name, m.Name, first.scheduler, m.scheduler)
 			break
 		}
@@ -72,8 +77,57 @@ func (l *loader) formGroup(root *declaration) {
 	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.leaves) > 0 {
+		g.PodGroup.Profile = root.chooseProfile(g, members)
+		g.RunTime = longestRunTime(members)
+		g.Partial = slices.ContainsFunc(members, (*member).isRunning) && !root.hasQuorum()
 		l.Pending = append(l.Pending, g)
 	}
+}
+
+// chooseProfile returns the profile that the root's object names, or else the one
+// that its pending pods agree on.
+func (d *declaration) chooseProfile(g *Group, members []*member) (profile string) {
+	if d.profile != "" {
+		return d.profile
+	}
+	for _, m := range members {
+		switch named := m.annotations[musterProfile]; {
+		case named == "" || !m.isPending():
+		case profile != "" && named != profile:
+			g.failf("pods differ in %s: %q and %q", musterProfile, profile, named)
+		default:
+			profile = named
+		}
+	}
+	return profile
+}
+
+func longestRunTime(members []*member) (longest time.Duration) {
+	for _, m := range members {
+		if m.isPending() {
+			if m.runTime == 0 {
+				return 0
+			}
+			longest = max(longest, m.runTime)
+		}
+	}
+	return longest
+}
+
+// hasQuorum reports whether enough members or children of d run, and at least one.
+func (d *declaration) hasQuorum() bool {
+	running := 0
+	for _, m := range d.members {
+		if m.isRunning() {
+			running++
+		}
+	}
+	for _, child := range d.children {
+		if child.hasQuorum() {
+			running++
+		}
+	}
+	return running >= max(d.minCount, 1)
 }
 
 func (d *declaration) allMembers() iter.Seq[*member] {

@@ -28,6 +28,7 @@ func (c *podConverter) convertVolumes() {
 }
 
 func (c *catalog) claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	c.reads.note(ref{"PersistentVolumeClaim", namespace, name})
 	return c.claims[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
@@ -67,6 +68,7 @@ func (c *podConverter) useClaim(name string) {
 
 // bindsLate reports whether the claim gets a volume only once its pod has a node.
 func (c *catalog) bindsLate(claim *corev1.PersistentVolumeClaim) bool {
+	c.reads.note(ref{kind: "StorageClass"})
 	class := c.defaultStorage
 	if name := claim.Spec.StorageClassName; name != nil {
 		class = c.storageClasses[*name]
@@ -75,6 +77,7 @@ func (c *catalog) bindsLate(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 func (c *podConverter) useVolume(name string) {
+	c.catalog.reads.note(ref{kind: "PersistentVolume", name: name}, ref{kind: "CSINode"})
 	volume := c.catalog.volumes[name]
 	if volume == nil {
 		c.gate(missing("PersistentVolume", name))

@@ -1,0 +1,132 @@
+// Scheduler is a small gang scheduler for Kubernetes, written to be read and copied.
+// It places the pods whose schedulerName is its own.
+//
+// Usage:
+//
+//	scheduler [--kubeconfig FILE] [--scheduler-name NAME]
+//
+// rbac.yaml, beside this file, has the permissions that it needs.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+type options struct {
+	kubeconfig, name string
+	leaseNamespace   string
+	leaseDuration    time.Duration
+}
+
+func main() {
+	var o options
+	pflag.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE`; without one, the pod's service account is used")
+	pflag.StringVar(&o.name, "scheduler-name", "muster", "the schedulerName of the pods to place, and the `NAME` of the lease")
+	pflag.StringVar(&o.leaseNamespace, "lease-namespace", metav1.NamespaceSystem, "the `NAMESPACE` of the lease")
+	pflag.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "the `TIME` after which a silent leader is replaced")
+	pflag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o)
+	if stop(); err != nil {
+		slog.Error("stopped", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	config, err := restConfig(o.kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS, config.Burst = 100, 200 // the default would bind five pods a second
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	return whileLeading(ctx, client, o, func(ctx context.Context) error {
+		return schedule(ctx, o.name, client, untyped)
+	})
+}
+
+// restConfig never falls back on a default kubeconfig, which may be of any cluster.
+func restConfig(kubeconfig string) (*rest.Config, error) {
+	if kubeconfig == "" {
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, fmt.Errorf("outside a cluster, give --kubeconfig: %w", err)
+		}
+		return config, nil
+	}
+	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}).Load()
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+}
+
+// whileLeading waits for the lease and runs work until ctx ends or the lease is
+// lost. It gives up the lease only after work has returned.
+func whileLeading(ctx context.Context, client kubernetes.Interface, o options, work func(context.Context) error) error {
+	elected := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: o.leaseNamespace, Name: o.name},
+			Client:     client.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: uuid.NewString()},
+		},
+		LeaseDuration:   o.leaseDuration,
+		RenewDeadline:   o.leaseDuration * 2 / 3,
+		RetryPeriod:     2 * time.Second,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(leading context.Context) { elected <- leading },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	resigned := make(chan struct{})
+	go func() { elector.Run(electing); close(resigned) }()
+	defer func() { resign(); <-resigned }()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case leading := <-elected:
+		working, stop := context.WithCancel(leading)
+		defer stop()
+		defer context.AfterFunc(ctx, stop)()
+		switch err := work(working); {
+		case leading.Err() != nil:
+			return errors.New("lost the lease")
+		case errors.Is(err, context.Canceled):
+			return nil
+		default:
+			return err
+		}
+	}
+}
