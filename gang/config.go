@@ -2,6 +2,7 @@ package gang
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 
 	"github.com/muster/muster/gang/score"
@@ -14,6 +15,7 @@ import (
 // config puts the options in the form that searches use.
 func (o Options) config() solve.Config {
 	config := solve.Config{Policy: o.policy(), Budget: max(cmp.Or(o.Budget, DefaultBudget), 0), Trace: o.Trace}
+	config.Parallelism = cmp.Or(o.Parallelism, runtime.GOMAXPROCS(0))
 	config.Problem.Enforced = slices.Clone(o.Enforced)
 	config.Problem.Allocator = o.Allocator
 	if o.Filter != nil {

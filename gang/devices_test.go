@@ -39,8 +39,8 @@ func fromRack(rack string) snapshot.Reach {
 	return snapshot.Reach{Nodes: snapshot.NodeTerm{Labels: snapshot.MatchLabels(map[string]string{"rack": rack})}}
 }
 
-func wanting(class string, count int) *snapshot.ClaimSpec {
-	return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: class, Class: class, Count: count}}}
+func wanting(class string) *snapshot.ClaimSpec {
+	return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: class, Class: class}}}
 }
 
 func claiming(r snapshot.Replicas, refs ...snapshot.ClaimRef) snapshot.Replicas {
@@ -53,7 +53,7 @@ func TestAGroupsClaimTakesItToARackWhereItFits(t *testing.T) {
 	publish(t, snap, "fabric", fromRack("r1"), 1)
 	publish(t, snap, "fabric", fromRack("r3"), 1)
 	group := whole("g", anywhere, claiming(replicas("w", 16, 1), snapshot.ClaimRef{Name: "link"}))
-	group.Claims = []snapshot.ClaimRef{{Name: "link", Spec: wanting("fabric", 1)}}
+	group.Claims = []snapshot.ClaimRef{{Name: "link", Spec: wanting("fabric")}}
 
 	result := decide(t, gang.Scheduled, snap, group, gang.Options{Budget: -1})
 	require.Len(t, result.Plan.Claims, 1)
@@ -71,7 +71,7 @@ func TestSubgroupsShareOutTheRacksDevices(t *testing.T) {
 	for i := range 8 {
 		publish(t, snap, "fabric", fromRack(fmt.Sprint("r", i)), min(i, 1))
 		sub := whole(fmt.Sprint("s", i), anywhere, claiming(replicas(fmt.Sprint("s", i), 2, 8), snapshot.ClaimRef{Name: "link"}))
-		sub.Claims = []snapshot.ClaimRef{{Name: "link", Spec: wanting("fabric", 1)}}
+		sub.Claims = []snapshot.ClaimRef{{Name: "link", Spec: wanting("fabric")}}
 		group.Subgroups = append(group.Subgroups, sub)
 	}
 	assert.Len(t, decide(t, gang.Scheduled, snap, group, gang.Options{Budget: 1e6}).Plan.Claims, 7)
@@ -84,7 +84,7 @@ func TestTheClaimsOfANodeAreSolvedTogether(t *testing.T) {
 	either := &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: "any"}}}
 	group := whole("g", anywhere,
 		claiming(replicas("a", 1, 0), snapshot.ClaimRef{Name: "d", Spec: either}),
-		claiming(replicas("b", 1, 0), snapshot.ClaimRef{Name: "d", Spec: wanting("big", 1)}))
+		claiming(replicas("b", 1, 0), snapshot.ClaimRef{Name: "d", Spec: wanting("big")}))
 	assert.Len(t, decide(t, gang.Scheduled, snap, group, gang.Options{}).Plan.Claims, 2)
 
 	group.Replicas[1].Count, group.MinCount = 2, 3
@@ -105,7 +105,7 @@ func TestAnExtendedResourceIsRoomOrDevicesByNode(t *testing.T) {
 func TestAMissingClaimOrClassMeansWaiting(t *testing.T) {
 	for want, ref := range map[string]snapshot.ClaimRef{
 		`the claim "absent" is missing`:        {Name: "d", Claim: "absent"},
-		`the device class "absent" is missing`: {Name: "d", Spec: wanting("absent", 1)},
+		`the device class "absent" is missing`: {Name: "d", Spec: wanting("absent")},
 	} {
 		result := decide(t, gang.Waiting, cluster(t, "b/r:8"), whole("g", anywhere, claiming(replicas("w", 1, 1), ref)), gang.Options{})
 		assert.Contains(t, result.Explanation.Message, want)
@@ -117,7 +117,7 @@ func TestPodsWithAClaimEachAreOneShape(t *testing.T) {
 	publish(t, snap, "card", snapshot.Reach{Node: "b/r/0"}, 2)
 	for i := range 5 {
 		name := fmt.Sprint("p", i)
-		require.NoError(t, snap.SetClaim(snapshot.Claim{Name: name, Spec: wanting("card", 1)}))
+		require.NoError(t, snap.SetClaim(snapshot.Claim{Name: name, Spec: wanting("card")}))
 		group.Pods = append(group.Pods, snapshot.Pod{Name: name, Claims: []snapshot.ClaimRef{{Name: "d", Claim: name}}})
 	}
 	assert.Equal(t, 3, decide(t, gang.Unschedulable, snap, group, gang.Options{Budget: -1}).Explanation.Alike)
@@ -126,7 +126,7 @@ func TestPodsWithAClaimEachAreOneShape(t *testing.T) {
 func TestOnlyAGroupsClaimServesAnyNumberOfPods(t *testing.T) {
 	snap, ref := cluster(t, racks(1, 4)), snapshot.ClaimRef{Name: "link", Claim: "link"}
 	publish(t, snap, "fabric", snapshot.Reach{}, 1)
-	require.NoError(t, snap.SetClaim(snapshot.Claim{Name: "link", Spec: wanting("fabric", 1)}))
+	require.NoError(t, snap.SetClaim(snapshot.Claim{Name: "link", Spec: wanting("fabric")}))
 	group := whole("g", anywhere, claiming(replicas("w", 300, 0), ref))
 	assert.Equal(t, snapshot.MaxClaimPods, decide(t, gang.Unschedulable, snap, group, gang.Options{}).Explanation.Have)
 
@@ -137,7 +137,7 @@ func TestOnlyAGroupsClaimServesAnyNumberOfPods(t *testing.T) {
 func TestASelectorsErrorFailsTheGroup(t *testing.T) {
 	snap := cluster(t, "b/r:8")
 	publish(t, snap, "broken", snapshot.Reach{Node: "b/r/0"}, 1)
-	_, err := solve(snap, whole("g", anywhere, claiming(replicas("w", 1, 1), snapshot.ClaimRef{Name: "d", Spec: wanting("broken", 1)})), gang.Options{})
+	_, err := solve(snap, whole("g", anywhere, claiming(replicas("w", 1, 1), snapshot.ClaimRef{Name: "d", Spec: wanting("broken")})), gang.Options{})
 	require.ErrorIs(t, err, snapshot.ErrInvalid)
 	require.ErrorContains(t, err, "driver is broken")
 }
@@ -160,7 +160,7 @@ func TestAnotherAllocator(t *testing.T) {
 	snap := cluster(t, "b/r1:0 b/r2:0")
 	publish(t, snap, "card", snapshot.Reach{Node: "b/r1/0"}, 4)
 	publish(t, snap, "card", snapshot.Reach{Node: "b/r2/0"}, 4)
-	workers := claiming(replicas("w", 2, 0), snapshot.ClaimRef{Name: "d", Spec: wanting("card", 1)})
+	workers := claiming(replicas("w", 2, 0), snapshot.ClaimRef{Name: "d", Spec: wanting("card")})
 	assert.Equal(t, map[string]int{"b/r1": 2}, perRack(placed(t, snap, whole("g", anywhere, workers), gang.Options{})))
 
 	options := gang.Options{Allocator: oneClaimANode{}}

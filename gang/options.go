@@ -35,6 +35,9 @@ type Options struct {
 	// each a few nanoseconds. Zero is DefaultBudget. Counting and greedy
 	// choices take no steps, so a negative budget allows only those.
 	Budget int64
+	// Parallelism is the most goroutines that search domains at once, once searches have
+	// proved hard. It changes no result. Zero is GOMAXPROCS.
+	Parallelism int
 	// Enforced names the entries of [snapshot.Constraints.Unsupported] that the
 	// caller sees to itself.
 	Enforced []string
@@ -65,7 +68,8 @@ type NodeScorer interface {
 // A DomainScorer ranks the domains that a group fits. The higher score wins.
 type DomainScorer interface {
 	// ScoreDomain is given the domain before and after it takes all the group's
-	// pending pods, or as much of their requests as it has free.
+	// pending pods, or as much of their requests as it has free. Both are valid only
+	// during the call.
 	ScoreDomain(before, after *topology.Domain) int64
 }
 

@@ -140,7 +140,9 @@ func TestRepairKeepsEachPodInItsSegmentsRack(t *testing.T) {
 	}
 	require.NotEqual(t, lost["w-3"], lost["w-20"])
 	where := placed(t, snap, group, gang.Options{})
-	assert.Equal(t, lost, map[string]string{"w-3": rackOf(where["w-3"]), "w-20": rackOf(where["w-20"])})
+	for name, rack := range lost {
+		assert.Equal(t, rack, rackOf(where[name]))
+	}
 	assert.Len(t, where, 2)
 }
 

@@ -2,7 +2,6 @@ package gang
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -45,7 +44,7 @@ func (s *Solver) Solve(ctx context.Context, snap *snapshot.Snapshot, group *Prep
 	}
 	result, err := decide(search, meter)
 	search.Close()
-	if err == nil && !errors.Is(meter.Err(), context.DeadlineExceeded) {
+	if err == nil && meter.Cancelled() {
 		err = meter.Err()
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package preempt
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -72,7 +71,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	}
 	request := evict.Request{Engine: engine, Meter: meter, Snap: snap, Group: (*solve.Prepared)(group), Complete: complete}
 	outcome, err := evict.Select(request, p.hooks(ctx, snap))
-	if err == nil && !errors.Is(meter.Err(), context.DeadlineExceeded) {
+	if err == nil && meter.Cancelled() {
 		err = meter.Err()
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 )
 
@@ -44,6 +45,9 @@ func (m *Meter) Spend(steps int) bool {
 	return m.Tick(steps) && m.used <= m.limit
 }
 
+// Charge counts steps that were taken on another meter.
+func (m *Meter) Charge(steps int64) { m.used += steps }
+
 // Tick is for work that needs no budget because it ends in polynomial time. It
 // reports whether the context still allows it.
 func (m *Meter) Tick(steps int) bool {
@@ -67,6 +71,10 @@ func (m *Meter) Context() context.Context { return m.ctx }
 
 // Err returns the context's error, once the meter has seen one.
 func (m *Meter) Err() error { return m.err }
+
+// Cancelled reports whether the context has ended by something other than a deadline,
+// so that no result is wanted.
+func (m *Meter) Cancelled() bool { return m.err != nil && !errors.Is(m.err, context.DeadlineExceeded) }
 
 // Within runs f with at most the given number of the steps that are left.
 func (m *Meter) Within(steps int64, f func()) {

@@ -95,7 +95,7 @@ func shortlist(hosts []*host, shape, pods int) []*host {
 	}
 	kept := make([]bool, len(hosts))
 	entries := make([]entry, 0, len(hosts))
-	for j := 0; j < pods; j++ {
+	for j := range pods {
 		entries = entries[:0]
 		for i, h := range hosts {
 			if covers := h.curves[shape].covers; j < len(covers) {

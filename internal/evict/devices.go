@@ -47,6 +47,7 @@ func (s *selector) serves(h *host, pattern []int, gone func(*tenant) bool) bool 
 			}
 		}
 		s.meter.Spend(deviceSteps + 2*releaseSteps*len(leaving))
+		served = true // unless the search gets to say
 		s.on(fork, s.request.Engine.OpenUnordered, holds)
 	}
 	if h.served == nil {

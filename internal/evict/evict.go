@@ -160,14 +160,17 @@ func (s *selector) prepare() {
 	s.findTiers()
 }
 
-// without returns a fork of base from which the units are gone.
+// without returns a fork of base from which the units are gone, or only some of them
+// if the context ends meanwhile.
 func (s *selector) without(units []*Unit) *snapshot.Snapshot {
 	fork := s.base.Fork()
 	for _, u := range units {
 		for _, pod := range u.Pods {
 			fork.Release(pod.Namespace, pod.Name)
 		}
-		s.meter.Tick(releaseSteps * len(u.Pods))
+		if !s.meter.Tick(releaseSteps * len(u.Pods)) {
+			break
+		}
 	}
 	return fork
 }
@@ -196,9 +199,10 @@ func startIn(search *solve.Search, d *ledger.Domain) (snapshot.Plan, budget.Answ
 
 type opener func(*snapshot.Snapshot, *solve.Prepared, *budget.Meter) (*solve.Search, error)
 
-// on calls use with a search on a fork of base, unless that fails.
+// on calls use with a search on a fork of base, unless that fails or the context
+// has ended.
 func (s *selector) on(fork *snapshot.Snapshot, open opener, use func(*solve.Search)) {
-	if s.err != nil {
+	if s.err != nil || s.meter.Err() != nil {
 		return
 	}
 	var search *solve.Search
@@ -220,17 +224,18 @@ func (s *selector) offer(c choice, loads loads) {
 
 // finish lets the extra pods take what room is left.
 func (s *selector) finish(bound Price) Outcome {
-	if s.best == nil || s.err != nil {
-		if bound.possible() && (bound[Violations] == 0 || !s.options.HardBudgets) {
+	if s.best == nil || s.err != nil || s.meter.Cancelled() {
+		if s.meter.Err() != nil || bound.possible() && (bound[Violations] == 0 || !s.options.HardBudgets) {
 			return Outcome{Answer: budget.Unknown}
 		}
 		return Outcome{Answer: budget.No}
 	}
+	// A plan is owed even after the deadline, and what is left to do takes no search.
+	s.meter = budget.New(context.WithoutCancel(s.meter.Context()), 0)
 	fork := s.without(s.best.units)
 	plan, found, err := s.request.Complete(fork)
 	if s.err = err; !found {
-		if plan = s.best.witness; plan.Group == nil { // counting places it, whatever the time or budget
-			s.meter = budget.New(context.Background(), 0)
+		if plan = s.best.witness; plan.Group == nil {
 			plan, _ = s.start(fork, s.best.domain)
 		}
 	}

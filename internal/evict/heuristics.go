@@ -216,7 +216,7 @@ func (s *selector) meddlers() []*Unit {
 	if s.meddling == nil && !s.roomOnly {
 		s.meddling = []*Unit{}
 		for r := range ledger.Read(s.base).Marked(0) {
-			if !s.inTier(r.Pod.Priority) || !s.meddles(r.Pod) {
+			if !s.meter.Tick(32) || !s.inTier(r.Pod.Priority) || !s.meddles(r.Pod) {
 				continue
 			}
 			if u := s.unitOf(r.Pod); u != nil && s.inTier(u.Priority) {

@@ -126,7 +126,7 @@ func (d *Domain) Split(keys ...string) []*Domain {
 		column := d.table.Column(key)
 		var finer []*Domain
 		for _, part := range parts {
-			children := part.children(key, column)
+			children := part.children(nil, key, column)
 			finer = slices.Grow(finer, len(children))
 			for i := range children {
 				finer = append(finer, &children[i])
@@ -137,14 +137,30 @@ func (d *Domain) Split(keys ...string) []*Domain {
 	return parts
 }
 
-func (d *Domain) children(key string, column *Column) []Domain {
+// Splits is memory for one split at a time. The zero value is ready to use.
+type Splits struct {
+	domains []Domain
+	parts   []*Domain
+}
+
+// Split is d.Split(key), for a key that d does not fix. The parts are valid until the
+// next call.
+func (s *Splits) Split(d *Domain, key string) []*Domain {
+	s.domains, s.parts = d.children(s.domains[:0], key, d.table.Column(key)), s.parts[:0]
+	for i := range s.domains {
+		s.parts = append(s.parts, &s.domains[i])
+	}
+	return s.parts
+}
+
+// children returns the parts of d by one key, in the memory of children, which is empty.
+func (d *Domain) children(children []Domain, key string, column *Column) []Domain {
 	t := d.table
-	var children []Domain
 	child := func(label Label) Domain {
 		return Domain{table: t, parent: d, column: column, label: label, nodes: t.members(label), whole: true}
 	}
 	if d.parent == nil && d.only == nil {
-		children = make([]Domain, 0, column.values)
+		children = slices.Grow(children, column.values)
 		for label := range t.Samples(key) {
 			children = append(children, child(label))
 		}
@@ -166,7 +182,7 @@ func (d *Domain) children(key string, column *Column) []Domain {
 		rest = rest[n:]
 	}
 	delete(runs, NoLabel)
-	children = make([]Domain, 0, len(runs))
+	children = slices.Grow(children, len(runs))
 	for label, nodes := range runs {
 		c := child(label)
 		c.nodes, c.whole = nodes, len(nodes) == len(c.nodes)
@@ -203,6 +219,9 @@ func (d *Domain) Around(slot Slot, keys ...string) *Domain {
 // In returns d as a domain of another table, which must have the same nodes in
 // the same slots, as a fork does in which only pods have changed.
 func (d *Domain) In(t *Table) *Domain {
+	if d.table == t {
+		return d
+	}
 	other := *d
 	if other.table = t; d.parent != nil {
 		other.parent = d.parent.In(t)

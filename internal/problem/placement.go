@@ -204,8 +204,12 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 
 // Count returns the sum of Capacity over the nodes, or most if that is less.
 func (p *Problem) Count(shape int, nodes []ledger.Slot, most int) int {
-	left := most
+	left, needs := most, p.Shapes[shape].needs
+	scarce, amount := needs[0].column, needs[0].amount // every shape needs a place among a node's pods
 	for _, slot := range nodes {
+		if scarce.Free(slot) < amount { // in a busy cluster, most nodes end here
+			continue
+		}
 		if left -= p.Capacity(shape, slot, left); left == 0 {
 			break
 		}

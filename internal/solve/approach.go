@@ -14,7 +14,8 @@ func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *l
 	if u == s.Root {
 		domains = s.refined(domains)
 	}
-	parts := make([]part, len(domains))
+	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))
+	parts := s.scratch.parts[:len(domains)]
 	for i, d := range domains {
 		// Here room bounds the weight towards the quorum.
 		parts[i] = part{domain: d, rank: i, room: u.Quorum}
@@ -22,11 +23,21 @@ func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *l
 			parts[i].room = s.nearness(u, d)
 		}
 	}
-	slices.SortFunc(parts, roomiestFirst)
+	// Mostly the roomiest is exact, so the others are sorted only if they are needed.
+	if len(parts) > 1 {
+		i := slices.MinFunc(parts, roomiestFirst).rank
+		parts[0], parts[i] = parts[i], parts[0]
+	}
 
 	mark, best := len(s.Steps()), -1
 	var steps []problem.Step
-	for _, p := range parts {
+	for i := range parts {
+		if i == 1 && best >= parts[0].room {
+			break
+		} else if i == 1 {
+			slices.SortFunc(parts[1:], roomiestFirst)
+		}
+		p := parts[i]
 		for _, m := range manners(u) {
 			if p.room <= best {
 				break

@@ -22,8 +22,6 @@ type Outcome struct {
 type candidate struct {
 	part
 	counted, tried bool
-	// granted is the most steps that a search of it has had.
-	granted int64
 }
 
 // A decision is the best placement so far, and the domains that might beat it.
@@ -37,6 +35,8 @@ type decision struct {
 	// steps is nil while the best placement is the current one. Most decisions end
 	// with their first attempt, and never copy it.
 	steps []problem.Step
+
+	crew crew
 }
 
 // Shares of the budget for searches that cannot place another pod.
@@ -49,11 +49,7 @@ const (
 // the closest, then the one in the domain that ranks highest. It leaves that as
 // the problem's placement.
 func (s *Search) Decide(domains []*ledger.Domain) Outcome {
-	parts := s.ranked(s.Root, s.refined(domains), max(s.Root.Least, 1))
-	d, all := decision{Search: s, candidates: make([]*candidate, len(parts))}, make([]candidate, len(parts))
-	for i, p := range parts {
-		all[i].part, d.candidates[i] = p, &all[i]
-	}
+	d := decision{Search: s, candidates: s.candidates(s.refined(domains))}
 	steps := s.meter.Left()
 	d.tryGreedily()
 	d.searchForMore()
@@ -70,6 +66,17 @@ func (s *Search) Decide(domains []*ledger.Domain) Outcome {
 		s.replay(d.steps)
 	}
 	return Outcome{d.in.domain, proved}
+}
+
+func (s *Search) candidates(domains []*domain) []*candidate {
+	m := s.scratch
+	m.parts = s.rank(m.parts, s.Root, domains, max(s.Root.Least, 1))
+	m.candidates, m.order = slices.Grow(m.candidates[:0], len(m.parts)), m.order[:0]
+	for i, p := range m.parts {
+		m.candidates = append(m.candidates, candidate{part: p})
+		m.order = append(m.order, &m.candidates[i])
+	}
+	return m.order
 }
 
 func (d *decision) mayTakeMore(c *candidate) bool { return c.room > d.pods }
@@ -160,21 +167,29 @@ func (d *decision) try(c *candidate) {
 	}
 }
 
-// searchForMore shares the budget among the domains that might take more pods.
+// searchForMore shares the budget evenly among the domains that might take more pods.
 // Those that run out are searched again if the others leave them twice as much.
 func (d *decision) searchForMore() {
-	open := slices.SortedFunc(slices.Values(d.candidates), roomiestCandidateFirst)
-	for again := true; again; {
-		again = false
-		open = slices.DeleteFunc(open, func(c *candidate) bool { return !d.mayTakeMore(c) })
-		for i, c := range open {
-			steps := d.meter.Left() / int64(len(open)-i)
-			if d.mayTakeMore(c) && steps > 2*c.granted && !d.meter.Spent() {
-				c.granted, again = steps, true
-				d.meter.Within(steps, func() { d.search(c, d.pods+1) })
+	if !slices.ContainsFunc(d.candidates, d.mayTakeMore) {
+		return
+	}
+	open, granted := slices.SortedFunc(slices.Values(d.candidates), roomiestCandidateFirst), int64(0)
+	settled := func(c *candidate) bool { return !d.mayTakeMore(c) }
+	for {
+		open = slices.DeleteFunc(open, settled)
+		steps := d.meter.Left() / int64(max(len(open), 1))
+		if len(open) == 0 || steps <= 2*granted || d.meter.Spent() {
+			break
+		}
+		granted, d.crew.ahead = steps, nil
+		for rest := slices.Clone(open); len(rest) > 0 && !d.meter.Spent(); rest = slices.DeleteFunc(rest[1:], settled) {
+			before := d.meter.Used()
+			if d.adopt(rest[0], d.nextTrial(rest, steps)); d.meter.Used()-before > hardSteps && len(rest) > 2 {
+				d.hire()
 			}
 		}
 	}
+	d.crew.dismiss()
 }
 
 func (d *decision) searchForTies() {
@@ -183,26 +198,19 @@ func (d *decision) searchForTies() {
 			return
 		}
 		if c.room >= d.pods {
-			d.search(c, d.pods)
+			d.clear()
+			d.adopt(c, d.trial(c, d.pods))
 		}
 	}
 }
 
-// search looks in c for a placement of at least floor pods.
-func (d *decision) search(c *candidate, floor int) {
+// adopt takes in what a trial of c found and proved.
+func (d *decision) adopt(c *candidate, t trial) {
 	d.clear()
-	m := d.newModel(c.domain, nil)
-	m.AtMost(m.pods, int64(c.room))
-	found, proved := m.maximize(m.pods, int64(floor))
-	if found != nil {
-		m.realize(found)
-		d.offer(c)
-	}
+	d.replay(t.steps)
+	d.offer(c)
 	d.note(budget.Search, c.domain, d.Placed(d.Root))
-	if proved {
-		c.room = d.Placed(d.Root)
-		if found == nil {
-			c.room = floor - 1
-		}
+	if t.proved {
+		c.room = max(d.Placed(d.Root), t.floor-1)
 	}
 }

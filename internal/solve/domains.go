@@ -45,7 +45,12 @@ type part struct {
 // members are nominated, and then by the policy. Their room is by their totals.
 // Those with room for fewer pods than least are left out.
 func (s *Search) ranked(u *unit, domains []*domain, least int) []part {
-	parts := make([]part, 0, len(domains))
+	return s.rank(nil, u, domains, least)
+}
+
+// rank is ranked in the memory of parts.
+func (s *Search) rank(parts []part, u *unit, domains []*domain, least int) []part {
+	parts = slices.Grow(parts[:0], len(domains))
 	for i, d := range domains {
 		if room := s.totalsAllow(u, 1, d); room >= least {
 			parts = append(parts, part{domain: d, room: room, rank: i})
@@ -65,7 +70,14 @@ func (s *Search) ranked(u *unit, domains []*domain, least int) []part {
 		}
 	}
 	slices.SortFunc(parts, func(a, b part) int {
-		return cmp.Or(b.nominated-a.nominated, cmp.Compare(b.score, a.score), a.rank-b.rank)
+		switch {
+		case a.nominated != b.nominated:
+			return b.nominated - a.nominated
+		case a.score != b.score:
+			return cmp.Compare(b.score, a.score)
+		default:
+			return a.rank - b.rank
+		}
 	})
 	for i := range parts {
 		parts[i].rank = i

@@ -29,7 +29,9 @@ type Config struct {
 	// Domains, if not nil, lists the domains in which the group may start.
 	Domains func(*Search) ([]*ledger.Domain, error)
 	Budget  int64
-	Trace   slog.Handler
+	// Parallelism is the most goroutines that search at once.
+	Parallelism int
+	Trace       slog.Handler
 }
 
 // NewEngine returns an engine.
@@ -66,9 +68,14 @@ func (p *Prepared) Source() *snapshot.PodGroup {
 // count, or the first user of a claim that it names.
 func (p *Prepared) Sociable() bool { return p.group.Sociable() }
 
-// scratch is memory that grows with the plan, kept from one search to the next.
+// scratch is memory that grows with the plan or the cluster, kept from one search to the next.
 type scratch struct {
 	problem problem.Scratch
+
+	domains    ledger.Splits
+	parts      []part
+	candidates []candidate
+	order      []*candidate
 
 	fits  []fit
 	seats []seat
@@ -101,7 +108,7 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	if err != nil {
 		return nil, err
 	}
-	return &Search{Problem: p, engine: e, policy: e.config.Policy, meter: meter, scratch: memory}, nil
+	return &Search{Problem: p, engine: e, snap: snap, policy: e.config.Policy, meter: meter, scratch: memory}, nil
 }
 
 // Prepared returns the search's group, with the same shapes on any fork of its
@@ -118,11 +125,14 @@ func (s *Search) Close() {
 	}
 }
 
-// Domains returns the domains in which the group may start.
+// Domains returns the domains in which the group may start. They are valid until Close.
 func (s *Search) Domains() ([]*ledger.Domain, error) {
 	if list := s.engine.config.Domains; list != nil {
 		domains, err := list(s)
 		return s.pinned(domains), err
+	}
+	if len(s.Root.Bound) == 0 && len(s.Root.Required) == 1 {
+		return s.scratch.domains.Split(s.Cluster, s.Root.Required[0]), nil
 	}
 	return s.DomainsOf(s.Root, s.Cluster), nil
 }

@@ -48,6 +48,7 @@ type Policy struct {
 type Search struct {
 	*problem.Problem
 	engine *Engine
+	snap   *snapshot.Snapshot
 	policy Policy
 	guide  Guide
 	meter  *budget.Meter
