@@ -1,10 +1,11 @@
 module github.com/muster/muster
 
-go 1.23
+go 1.23.0
 
 require (
 	github.com/google/btree v1.1.3
 	github.com/stretchr/testify v1.11.1
+	gonum.org/v1/gonum v0.16.0
 )
 
 require (
