@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -103,8 +104,8 @@ func (t *Tracker) Set(value metav1.Object) error {
 		return err
 	}
 	for _, o := range in.objects {
-		if kind, tracked := trackedKinds[o.gvk.GroupKind()]; tracked {
-			t.replace(ref{kind, o.value.GetNamespace(), o.value.GetName()}, o)
+		if r, tracked := refOf(o.gvk, o.value); tracked {
+			t.replace(r, o)
 		}
 	}
 	return nil
@@ -115,10 +116,19 @@ func (t *Tracker) Delete(value metav1.Object) {
 	if isNil(value) {
 		return
 	}
-	r := ref{trackedKinds[kindOf(value).GroupKind()], value.GetNamespace(), value.GetName()}
-	if t.object(r) != nil {
+	if r, tracked := refOf(kindOf(value), value); tracked && t.object(r) != nil {
 		t.replace(r, nil)
 	}
+}
+
+func refOf(gvk schema.GroupVersionKind, value metav1.Object) (r ref, tracked bool) {
+	r.name = value.GetName()
+	if r.kind, tracked = trackedKinds[gvk.GroupKind()]; tracked {
+		if k, _ := lookUpKind(gvk); k.scope == namespaced {
+			r.namespace = cmp.Or(value.GetNamespace(), metav1.NamespaceDefault)
+		}
+	}
+	return r, tracked
 }
 
 func (t *Tracker) object(r ref) *object { return t.objects[r.kind][r] }

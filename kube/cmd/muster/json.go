@@ -33,9 +33,18 @@ type jsonGroup struct {
 	Enforced    []string       `json:"enforced,omitempty"`
 	Condition   *jsonCondition `json:"condition,omitempty"`
 
-	// The leaves of a composite are one decision, and each repeats its times.
-	Seconds        *float64 `json:"seconds,omitempty"`
-	PrepareSeconds *float64 `json:"prepareSeconds,omitempty"`
+	// The leaves of a composite are one decision, and each repeats its times and work.
+	Seconds        *float64  `json:"seconds,omitempty"`
+	PrepareSeconds *float64  `json:"prepareSeconds,omitempty"`
+	Work           *jsonWork `json:"work,omitempty"`
+}
+
+type jsonWork struct {
+	Steps    int64 `json:"steps"`
+	Counts   int   `json:"counts"`
+	Attempts int   `json:"attempts"`
+	Searches int   `json:"searches"`
+	Tiers    int   `json:"tiers"`
 }
 
 type jsonBinding struct {
@@ -99,6 +108,8 @@ func printJSON(out printer, decisions []*decision, opts *options) error {
 			g := newJSONGroup(&d.outcomes[i], &d.result)
 			if opts.timing {
 				g.Seconds, g.PrepareSeconds = new(d.deciding.Seconds()), new(d.preparing.Seconds())
+				w := d.result.Work
+				g.Work = &jsonWork{w.Steps, w.Counts, w.Attempts, w.Searches, w.Tiers}
 			}
 			plan.Groups = append(plan.Groups, g)
 		}

@@ -53,6 +53,10 @@ func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnosti
 	} else if err != nil {
 		return 0, fmt.Errorf("%w (see muster --help)", err)
 	}
+	scheduler, err := opts.scheduler()
+	if err != nil {
+		return 0, err
+	}
 	cluster, err := load(opts.files, stdin)
 	if err != nil {
 		return 0, err
@@ -63,7 +67,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnosti
 	if len(cluster.Pending) > 0 && topology.Cluster(cluster.Snapshot).Len() == 0 {
 		diagnostics.linef("muster: warning: the input has no Node; kubectl get nodes,pods -A -o json prints a cluster")
 	}
-	decisions := plan(ctx, cluster, opts)
+	decisions := plan(ctx, cluster, scheduler, opts.timeout)
 	for _, d := range decisions {
 		if !d.scheduled() {
 			status = exitNotScheduled

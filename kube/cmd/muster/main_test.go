@@ -69,6 +69,8 @@ func TestTiming(t *testing.T) {
 	assert.Equal(t, "Scheduled", groups[0].Result)
 	assert.NotNil(t, groups[0].Seconds)
 	assert.NotNil(t, groups[0].PrepareSeconds)
+	require.NotNil(t, groups[0].Work)
+	assert.Positive(t, groups[0].Work.Counts)
 
 	_, stdout, _ := runWith(t, "", "plan", "-f", clusterFile, "-f", trainFile, "--timing")
 	assert.Regexp(t, `prepared in \S+s, decided in \S+s\n`, stdout)

@@ -1,16 +1,21 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
-	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/preempt"
+	"github.com/muster/muster/profile"
 )
 
 const usageFormat = `muster says where the pending pods of a Kubernetes cluster would run, or why
@@ -42,7 +47,7 @@ func usage() string { return fmt.Sprintf(usageFormat, new(options).flags().FlagU
 type options struct {
 	files    []string
 	output   string
-	scorer   string
+	profiles string
 	budget   int64
 	timeout  time.Duration
 	enforced []string
@@ -56,14 +61,14 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.SortFlags, flags.Usage = false, func() {}
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON `FILE`, a folder of them, or - for standard input; may be repeated")
 	flags.StringVarP(&o.output, "output", "o", "text", "the `FORMAT` of the plan: text or json")
-	flags.StringVar(&o.scorer, "scorer", "pack", "the `POLICY` among nodes and domains that fit: pack takes the fullest, spread the emptiest")
+	flags.StringVar(&o.profiles, "profile", "", "a YAML or JSON `FILE` of profiles, which set scorers and options; a group names one in the annotation muster/profile")
 	flags.Int64Var(&o.budget, "budget", gang.DefaultBudget, "the `STEPS` of search that one group may take; 0 allows only counting and greedy placement")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that one group may take, such as 500ms; a plan cut short may differ from run to run")
 	flags.StringSliceVar(&o.enforced, "enforced", nil, "the `NAMES` of unsupported constraints to take as met, such as volumeProvisioning")
 	flags.BoolVar(&o.noPreempt, "no-preempt", false, "evict no pod, and wait for none that is terminating")
 	flags.BoolVar(&o.hardBudgets, "hard-budgets", false, "never evict more pods than a PodDisruptionBudget allows")
 	flags.BoolVar(&o.relocate, "relocate", false, "prefer victims that could run elsewhere, and say where")
-	flags.BoolVar(&o.timing, "timing", false, "report how long each decision took")
+	flags.BoolVar(&o.timing, "timing", false, "report how long each decision took and, in JSON, how much work")
 	return flags
 }
 
@@ -86,8 +91,6 @@ func parseArgs(args []string) (*options, error) {
 		return nil, errors.New("no input: give -f FILE, or -f - for standard input")
 	case o.output != "text" && o.output != "json":
 		return nil, fmt.Errorf("--output: %q is not text or json", o.output)
-	case o.scorer != "pack" && o.scorer != "spread":
-		return nil, fmt.Errorf("--scorer: %q is not pack or spread", o.scorer)
 	case o.budget < 0:
 		return nil, errors.New("--budget: is negative")
 	case o.timeout < 0:
@@ -96,13 +99,34 @@ func parseArgs(args []string) (*options, error) {
 	return o, nil
 }
 
-func (o *options) scheduler() muster.Options {
+// scheduler returns the profiles of the file, each of which starts from the flags.
+func (o *options) scheduler() (*profile.Set, error) {
 	g := gang.Options{Budget: o.budget, Enforced: o.enforced}
 	if o.budget == 0 {
 		g.Budget = -1 // zero would ask for the default
 	}
-	if o.scorer == "spread" {
-		g.NodeScorer, g.DomainScorer = score.Spread{}, score.Spread{}
+	set := profile.New(muster.Options{Gang: g, NoPreempt: o.noPreempt, Preempt: preempt.Options{HardBudgets: o.hardBudgets, Relocate: o.relocate}}, nil)
+	if o.profiles == "" {
+		return set, nil
 	}
-	return muster.Options{Gang: g, NoPreempt: o.noPreempt, Preempt: preempt.Options{HardBudgets: o.hardBudgets, Relocate: o.relocate}}
+	text, err := os.ReadFile(o.profiles)
+	if err != nil {
+		return nil, fmt.Errorf("--profile: %w", err)
+	}
+	if err := loadProfiles(set, text); err != nil {
+		return nil, fmt.Errorf("%s: %w", o.profiles, err)
+	}
+	return set, nil
+}
+
+func loadProfiles(set *profile.Set, text []byte) error {
+	documents, err := manifest.Documents(bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	documents = slices.DeleteFunc(documents, func(d json.RawMessage) bool { return string(d) == "null" })
+	if len(documents) != 1 {
+		return fmt.Errorf("must hold one document of profiles, not %d", len(documents))
+	}
+	return set.Load(documents[0])
 }

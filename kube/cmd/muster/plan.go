@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/profile"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -34,8 +35,8 @@ func resultOf(o *kube.Outcome) string {
 
 // plan decides the pending groups in queue order, and applies each plan to the
 // cluster's snapshot before the next.
-func plan(ctx context.Context, cluster *kube.Cluster, opts *options) []*decision {
-	p := planner{scheduler: muster.New(opts.scheduler()), snap: cluster.Snapshot, timeout: opts.timeout}
+func plan(ctx context.Context, cluster *kube.Cluster, scheduler *profile.Set, timeout time.Duration) []*decision {
+	p := planner{scheduler: scheduler, snap: cluster.Snapshot, timeout: timeout}
 	decisions := make([]*decision, len(cluster.Pending))
 	for i, group := range cluster.Pending {
 		d := &decision{group: group}
@@ -46,7 +47,7 @@ func plan(ctx context.Context, cluster *kube.Cluster, opts *options) []*decision
 }
 
 type planner struct {
-	scheduler *muster.Scheduler
+	scheduler *profile.Set
 	snap      *snapshot.Snapshot
 	timeout   time.Duration // zero for none
 }

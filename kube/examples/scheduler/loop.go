@@ -45,7 +45,7 @@ type group struct {
 }
 
 // schedule runs a scheduler until ctx ends.
-func schedule(ctx context.Context, name string, client kubernetes.Interface, untyped dynamic.Interface) error {
+func schedule(ctx context.Context, name string, decider muster.Decider, client kubernetes.Interface, untyped dynamic.Interface) error {
 	m, err := mirror.Start(ctx, mirror.Options{Client: client, Dynamic: untyped})
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func schedule(ctx context.Context, name string, client kubernetes.Interface, unt
 		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name}),
 		groups: map[types.NamespacedName]*group{},
 	}
-	s.queue = muster.NewQueue(muster.New(muster.Options{}), muster.QueueOptions{
+	s.queue = muster.NewQueue(decider, muster.QueueOptions{
 		Compare: s.compare,
 		Admit:   func(e muster.Entry) bool { return time.Now().After(s.groupOf(e).notBefore) },
 	})

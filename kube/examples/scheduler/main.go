@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	scheduler [--kubeconfig FILE] [--scheduler-name NAME]
+//	scheduler [--kubeconfig FILE] [--scheduler-name NAME] [--profile FILE]
 //
 // rbac.yaml, beside this file, has the permissions that it needs.
 package main
@@ -21,24 +21,29 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/muster/muster"
+	"github.com/muster/muster/profile"
 )
 
 type options struct {
-	kubeconfig, name string
-	leaseNamespace   string
-	leaseDuration    time.Duration
+	kubeconfig, name, profiles string
+	leaseNamespace             string
+	leaseDuration              time.Duration
 }
 
 func main() {
 	var o options
 	pflag.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE`; without one, the pod's service account is used")
 	pflag.StringVar(&o.name, "scheduler-name", "muster", "the schedulerName of the pods to place, and the `NAME` of the lease")
+	pflag.StringVar(&o.profiles, "profile", "", "a YAML or JSON `FILE` of profiles, which groups name in the annotation muster/profile")
 	pflag.StringVar(&o.leaseNamespace, "lease-namespace", metav1.NamespaceSystem, "the `NAMESPACE` of the lease")
 	pflag.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "the `TIME` after which a silent leader is replaced")
 	pflag.Parse()
@@ -52,6 +57,10 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
+	profiles, err := readProfiles(o.profiles)
+	if err != nil {
+		return fmt.Errorf("--profile: %w", err)
+	}
 	config, err := restConfig(o.kubeconfig)
 	if err != nil {
 		return err
@@ -66,8 +75,24 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	return whileLeading(ctx, client, o, func(ctx context.Context) error {
-		return schedule(ctx, o.name, client, untyped)
+		return schedule(ctx, o.name, profiles, client, untyped)
 	})
+}
+
+// readProfiles is the place to add a filter or a scorer of one's own.
+func readProfiles(path string) (*profile.Set, error) {
+	profiles := profile.New(muster.Options{}, nil)
+	if path == "" {
+		return profiles, nil
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if text, err = yaml.ToJSON(text); err != nil {
+		return nil, err
+	}
+	return profiles, profiles.Load(text)
 }
 
 // restConfig never falls back on a default kubeconfig, which may be of any cluster.
