@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/scenario"
 	"github.com/muster/muster/internal/bench/peers/side"
+	"github.com/muster/muster/internal/bench/peers/stopwatch"
 )
 
 // A schedule says how the sides share the machine. They take turns, so that noise
@@ -60,12 +61,12 @@ func measure(ctx context.Context, s scenario.Scenario, peers []side.Kind, plan s
 			continue
 		}
 		runtime.GC()
-		start := time.Now()
+		watch := stopwatch.Start()
 		built, err := kind.Build(ctx, s, cluster)
 		if err != nil {
 			return row{}, fmt.Errorf("%s: %w", kind.Name, err)
 		}
-		t := &timing{name: kind.Name, building: time.Since(start)}
+		t := &timing{name: kind.Name, building: watch.Elapsed()}
 		players, r.timings = append(players, player{t, built, s}), append(r.timings, t)
 	}
 	churn := s.Churn(cluster)
@@ -111,9 +112,9 @@ func (p player) lead(ctx context.Context, rounds []round, churn *scenario.Churn)
 
 func (p player) follow(ctx context.Context, rounds []round, patience time.Duration) error {
 	runtime.GC()
-	start := time.Now()
+	watch := stopwatch.Start()
 	for i, r := range rounds {
-		if i == 0 || time.Since(start) < patience {
+		if i == 0 || watch.Elapsed() < patience {
 			if _, err := p.decide(ctx, r.gang); err != nil {
 				return err
 			}
@@ -136,8 +137,8 @@ func (p player) decide(ctx context.Context, gang object.Gang) (side.Decision, er
 }
 
 func (p player) update(ctx context.Context, change scenario.Change) error {
-	start := time.Now()
+	watch := stopwatch.Start()
 	err := p.side.Update(ctx, change)
-	p.updating = append(p.updating, time.Since(start))
+	p.updating = append(p.updating, watch.Elapsed())
 	return err
 }

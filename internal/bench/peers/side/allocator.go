@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/scenario"
+	"github.com/muster/muster/internal/bench/peers/stopwatch"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -56,7 +56,7 @@ func newAllocator(_ context.Context, s scenario.Scenario, cluster object.Cluster
 }
 
 func (a *allocatorSide) Decide(ctx context.Context, gang object.Gang) (Decision, error) {
-	start := time.Now()
+	watch := stopwatch.Start()
 	claims := make([]*resourcev1.ResourceClaim, len(gang.Pods))
 	for i, pod := range gang.Pods {
 		claims[i] = object.Claim(pod.Name, a.claim)
@@ -66,13 +66,14 @@ func (a *allocatorSide) Decide(ctx context.Context, gang object.Gang) (Decision,
 			a.cel.GetOrCompile(selector.CEL.Expression)
 		}
 	}
-	prepared := time.Now()
+	preparing := watch.Elapsed()
+	watch = stopwatch.Start()
 	placed, err := a.place(ctx, claims)
-	deciding := time.Since(prepared)
+	deciding := watch.Elapsed()
 	for _, pod := range gang.Pods {
 		a.release(pod.Name)
 	}
-	return Decision{Placed: placed, Preparing: prepared.Sub(start), Deciding: deciding}, err
+	return Decision{Placed: placed, Preparing: preparing, Deciding: deciding}, err
 }
 
 // place resumes the scan for each claim where the last one ended. The claims are

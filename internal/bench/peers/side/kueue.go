@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/scenario"
 	_ "github.com/muster/muster/internal/bench/peers/side/sharedgates" // or Kueue panics at start
+	"github.com/muster/muster/internal/bench/peers/stopwatch"
 )
 
 // kueueName names the one topology, flavor and queue.
@@ -64,7 +64,7 @@ func newKueue(ctx context.Context, s scenario.Scenario, cluster object.Cluster) 
 // Decide asks for one PodSet for each role, as a Workload of Kueue holds templates
 // and not pods.
 func (k *kueueSide) Decide(context.Context, object.Gang) (Decision, error) {
-	start := time.Now()
+	watch := stopwatch.Start()
 	topology := &kueue.PodSetTopologyRequest{Unconstrained: new(true)}
 	if k.scenario.Topology != "" {
 		topology = &kueue.PodSetTopologyRequest{Required: &k.scenario.Topology}
@@ -76,10 +76,11 @@ func (k *kueueSide) Decide(context.Context, object.Gang) (Decision, error) {
 			PodSet: set, Count: set.Count, Flavor: kueueName, SinglePodRequests: resources.NewRequests(role.Requests),
 		})
 	}
-	prepared := time.Now()
+	preparing := watch.Elapsed()
+	watch = stopwatch.Start()
 	result := k.snapshot.FindTopologyAssignmentsForFlavor(requests)
-	deciding := time.Since(prepared)
-	return Decision{Placed: result.Failure() == nil, Preparing: prepared.Sub(start), Deciding: deciding}, nil
+	deciding := watch.Elapsed()
+	return Decision{Placed: result.Failure() == nil, Preparing: preparing, Deciding: deciding}, nil
 }
 
 // Update ends with a new snapshot, which Kueue takes in every cycle.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/pprof"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/scenario"
+	"github.com/muster/muster/internal/bench/peers/stopwatch"
 	"github.com/muster/muster/kube"
 )
 
@@ -32,18 +32,18 @@ func newMuster(_ context.Context, s scenario.Scenario, cluster object.Cluster) (
 }
 
 func (m *musterSide) Decide(ctx context.Context, g object.Gang) (Decision, error) {
-	start := time.Now()
+	watch := stopwatch.Start()
 	prepared, err := m.prepare(g)
 	if err != nil {
 		return Decision{}, err
 	}
-	d := Decision{Preparing: time.Since(start)}
+	d := Decision{Preparing: watch.Elapsed()}
 
 	var result muster.Result
 	pprof.Do(ctx, pprof.Labels("muster", "decide"), func(ctx context.Context) {
-		start := time.Now()
+		watch := stopwatch.Start()
 		result, err = m.scheduler.SchedulePrepared(ctx, m.cluster.Snapshot, prepared)
-		d.Deciding = time.Since(start)
+		d.Deciding = watch.Elapsed()
 	})
 	if err != nil {
 		return Decision{}, err

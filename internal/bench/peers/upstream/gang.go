@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/muster/muster/internal/bench/peers/object"
+	"github.com/muster/muster/internal/bench/peers/stopwatch"
 )
 
 // An Attempt is the outcome of one scheduling cycle.
@@ -40,7 +41,7 @@ func (s *Scheduler) groups() clientcache.Store {
 
 // Try declares a gang, runs one scheduling cycle for it, and withdraws it.
 func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
-	start, queue := time.Now(), s.inner.SchedulingQueue
+	watch, queue := stopwatch.Start(), s.inner.SchedulingQueue
 	if err := s.Declare(gang); err != nil {
 		return Attempt{}, err
 	}
@@ -48,7 +49,7 @@ func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) 
 		queue.Add(ctx, pod)
 	}
 	queue.AddPodGroup(s.log, gang.Group)
-	o := &observer{Cache: s.inner.Cache, done: queue.Done, Attempt: Attempt{Queueing: time.Since(start)}}
+	o := &observer{Cache: s.inner.Cache, done: queue.Done, Attempt: Attempt{Queueing: watch.Elapsed()}}
 
 	// A gang that a plugin keeps out of the queue would make the cycle wait for ever.
 	if len(queue.PodsInActiveQ()) > 0 {
@@ -72,7 +73,7 @@ type observer struct {
 	cache.Cache
 	Attempt
 	done  func(types.UID)
-	start time.Time
+	watch stopwatch.Stopwatch
 	err   error
 }
 
@@ -80,7 +81,7 @@ var errObserved = errors.New("the decision is only observed")
 
 func (o *observer) UpdateSnapshot(log klog.Logger, snapshot *cache.Snapshot) error {
 	err := o.Cache.UpdateSnapshot(log, snapshot)
-	o.start = time.Now()
+	o.watch = stopwatch.Start()
 	return err
 }
 
@@ -103,6 +104,6 @@ func (o *observer) fail(_ context.Context, _ framework.Framework, pod *framework
 
 func (o *observer) decided() {
 	if o.Deciding == 0 {
-		o.Deciding = time.Since(o.start)
+		o.Deciding = o.watch.Elapsed()
 	}
 }
