@@ -92,6 +92,9 @@ func (s *Scheduler) Schedule(ctx context.Context, snap *snapshot.Snapshot, group
 // SchedulePrepared is Schedule for a group that is decided many times, or on
 // many snapshots, and so is worth preparing once.
 func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
+	if s.options.Solver == nil { // the zero value
+		s = New(Options{})
+	}
 	solved, err := s.options.Solver.Solve(ctx, snap, group)
 	result := Result{Result: solved}
 	refused := solved.Verdict == Unschedulable || solved.Verdict == Undecided && s.options.PreemptUndecided

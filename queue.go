@@ -96,10 +96,7 @@ type circumstances struct {
 
 // NewQueue returns an empty queue. A nil decider is a default Scheduler.
 func NewQueue(decider Decider, options QueueOptions) *Queue {
-	if decider == nil {
-		decider = New(Options{})
-	}
-	return &Queue{decider: decider, options: options, byName: map[groupName]*queued{}}
+	return &Queue{decider: decider, options: options}
 }
 
 // Len returns the number of entries.
@@ -111,6 +108,12 @@ func (q *Queue) Push(entry Entry) error {
 	prepared, err := gang.Prepare(entry.Group)
 	if err != nil {
 		return err
+	}
+	if q.decider == nil {
+		q.decider = New(Options{})
+	}
+	if q.byName == nil {
+		q.byName = map[groupName]*queued{}
 	}
 	e := &queued{Entry: entry, name: nameOf(entry.Group), prepared: prepared, sociable: (*solve.Prepared)(prepared).Sociable()}
 	q.Remove(e.name.namespace, e.name.name)

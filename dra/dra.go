@@ -13,17 +13,17 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// DefaultSteps is the budget of one call. A step takes a few nanoseconds.
-const DefaultSteps = 100_000_000
+// DefaultBudget is the budget of one call. A step takes a few nanoseconds.
+const DefaultBudget = budget.Default
 
 // Options configure an Allocator. The zero value is the default.
 type Options struct {
 	// Preference chooses among valid allocations. Nil is DefaultPreference.
 	Preference Preference
-	// Steps limits the search. Zero is DefaultSteps, and a negative number allows
+	// Budget limits the search. Zero is DefaultBudget, and a negative number allows
 	// only what takes polynomial time. Within a gang's decision, the budget is the
 	// gang's.
-	Steps int64
+	Budget int64
 }
 
 // An Allocator finds devices for claims. It is safe for concurrent use.
@@ -35,7 +35,7 @@ func New(options Options) *Allocator {
 	if options.Preference != nil {
 		preference = func(c allocate.Candidate) int64 { return options.Preference(Candidate(c)) }
 	}
-	a := Allocator(allocate.NewSettings(preference, options.Steps))
+	a := Allocator(allocate.NewSettings(preference, options.Budget))
 	return &a
 }
 
@@ -50,25 +50,16 @@ type Demand struct {
 }
 
 // A Verdict is the outcome of an allocation.
-type Verdict uint8
+type Verdict string
 
 // The verdicts.
 const (
-	Undecided Verdict = iota // the budget or the deadline came first
-	Allocated                // every demand has its devices
-	Refused                  // proved: they cannot all have
+	Allocated Verdict = "Allocated" // every demand has its devices
+	Refused   Verdict = "Refused"   // proved: they cannot all have
+	Undecided Verdict = "Undecided" // the budget or the deadline came first
 )
 
-func (v Verdict) String() string {
-	switch v {
-	case Allocated:
-		return "Allocated"
-	case Refused:
-		return "Refused"
-	default:
-		return "Undecided"
-	}
-}
+func (v Verdict) String() string { return string(v) }
 
 // A Result is the answer for all demands together.
 type Result struct {
@@ -91,8 +82,11 @@ type Result struct {
 // The error is a [*snapshot.Error] for a malformed demand or a selector that fails,
 // or that of a cancelled context. A deadline gives Undecided.
 func (a *Allocator) Allocate(ctx context.Context, snap *snapshot.Snapshot, demands []Demand) (Result, error) {
+	if snap == nil {
+		return Result{}, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "allocation", Detail: "needs a snapshot"}
+	}
 	settings := (*allocate.Settings)(a)
-	meter := budget.New(ctx, cmp.Or(settings.Steps(), DefaultSteps))
+	meter := budget.New(ctx, cmp.Or(settings.Steps(), DefaultBudget))
 	search := allocate.New(snap, meter, allocate.Options{Preference: settings.Preference()})
 	wants, err := compile(search, snap, demands)
 	if missing := new(allocate.MissingClassError); errors.As(err, &missing) {
@@ -102,7 +96,7 @@ func (a *Allocator) Allocate(ctx context.Context, snap *snapshot.Snapshot, deman
 		return Result{}, err
 	}
 
-	var result Result
+	result := Result{Verdict: Undecided}
 	answer, blamed := search.Serves(wants)
 	if answer == budget.Yes {
 		result.Allocations, answer = search.Allocate(wants)

@@ -101,7 +101,7 @@ func TestBudgetAndContext(t *testing.T) {
 		steps int64
 	}{"Refused": {{context.Background(), 0}}, "Undecided": {{context.Background(), -1}, {context.Background(), 10}, {expired, 0}}} {
 		for _, r := range run {
-			result, err := dra.New(dra.Options{Steps: r.steps}).Allocate(r.ctx, snap, demands)
+			result, err := dra.New(dra.Options{Budget: r.steps}).Allocate(r.ctx, snap, demands)
 			require.NoError(t, err)
 			assert.Equal(t, want, result.Verdict.String())
 		}

@@ -14,7 +14,7 @@ import (
 
 // config puts the options in the form that searches use.
 func (o Options) config() solve.Config {
-	config := solve.Config{Policy: o.policy(), Budget: max(cmp.Or(o.Budget, DefaultBudget), 0), Trace: o.Trace}
+	config := solve.Config{Policy: o.policy(), Budget: o.Budget, Trace: o.Trace}
 	config.Parallelism = cmp.Or(o.Parallelism, runtime.GOMAXPROCS(0))
 	config.Problem.Enforced = slices.Clone(o.Enforced)
 	config.Problem.Allocator = o.Allocator

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/dra"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -46,8 +47,8 @@ type Options struct {
 	Trace slog.Handler
 }
 
-// DefaultBudget is about a second of search.
-const DefaultBudget = 100_000_000
+// DefaultBudget is 100,000,000 steps, about a second of search.
+const DefaultBudget = budget.Default
 
 // A Filter says which nodes a pod may use.
 type Filter interface {

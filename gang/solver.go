@@ -24,7 +24,8 @@ func Prepare(group *snapshot.PodGroup) (*Prepared, error) {
 func (p *Prepared) Group() *snapshot.PodGroup { return (*solve.Prepared)(p).Source() }
 
 // A Solver places groups on the room that is free. It is safe for concurrent
-// use, and keeps scratch memory from one decision to the next. Make one with New.
+// use, and keeps scratch memory from one decision to the next. The zero value has the
+// default options, but searches on one core.
 type Solver solve.Engine
 
 // New returns a solver.

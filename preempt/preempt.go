@@ -62,6 +62,9 @@ func New(solver *gang.Solver, options Options) *Preemptor {
 //
 // Errors and deadlines are as for Solve.
 func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
+	if p.solver == nil { // the zero value
+		p = New(nil, p.options)
+	}
 	engine := (*solve.Engine)(p.solver)
 	meter := engine.Meter(ctx)
 	var placed gang.Result

@@ -20,6 +20,7 @@ package profile
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync/atomic"
 
 	"github.com/muster/muster"
@@ -42,9 +43,7 @@ type Set struct {
 // options, which is how to give them all a filter or a victim cost. Policies add to
 // the built-in scorers, by name, or replace them.
 func New(base muster.Options, policies map[string]Factory) *Set {
-	s := &Set{base: base, policies: withBuiltIn(policies)}
-	s.schedulers.Store(&map[string]*muster.Scheduler{Default: muster.New(base)})
-	return s
+	return &Set{base: base, policies: maps.Clone(policies)}
 }
 
 // Load replaces all the profiles, or none if it returns an error, which is a
@@ -56,7 +55,7 @@ func (s *Set) Load(data []byte) error {
 	}
 	schedulers := map[string]*muster.Scheduler{Default: muster.New(s.base)}
 	for _, p := range c.Profiles {
-		options, err := p.options(s.base, s.policies)
+		options, err := p.options(s.base, withBuiltIn(s.policies))
 		if err != nil {
 			return err
 		}
@@ -70,6 +69,9 @@ func (s *Set) of(group *snapshot.PodGroup) (*muster.Scheduler, error) {
 	name := Default
 	if group != nil && group.Profile != "" {
 		name = group.Profile
+	}
+	if s.schedulers.Load() == nil { // nothing has been loaded
+		s.schedulers.CompareAndSwap(nil, &map[string]*muster.Scheduler{Default: muster.New(s.base)})
 	}
 	scheduler, ok := (*s.schedulers.Load())[name]
 	if !ok {

@@ -171,6 +171,9 @@ func (s *Snapshot) ClaimOf(namespace string, group *PodGroup, pod string, ref Cl
 }
 
 func (g *PodGroup) claim(entry string) (ClaimRef, bool) {
+	if g == nil {
+		return ClaimRef{}, false
+	}
 	i := slices.IndexFunc(g.Claims, func(ref ClaimRef) bool { return ref.Name == entry })
 	if i < 0 {
 		return ClaimRef{}, false

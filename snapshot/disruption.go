@@ -25,7 +25,7 @@ type Budget struct {
 
 // Covers reports whether evicting a pod takes from b.
 func (b *Budget) Covers(pod *Pod) bool {
-	return pod.Namespace == b.Namespace && len(b.Selector) > 0 && len(pod.Labels) > 0 && !pod.Terminating &&
+	return pod != nil && pod.Namespace == b.Namespace && len(b.Selector) > 0 && len(pod.Labels) > 0 && !pod.Terminating &&
 		b.Selector.Matches(pod.Labels) && !slices.Contains(b.Disrupted, pod.Name)
 }
 

@@ -74,6 +74,9 @@ type NodeTerm struct {
 
 // Matches reports whether the node passes t.
 func (t NodeTerm) Matches(node *Node) bool {
+	if node == nil {
+		return false
+	}
 	for _, r := range t.Name {
 		if !r.matches(node.Name, true) {
 			return false

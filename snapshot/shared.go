@@ -36,6 +36,9 @@ func (s *Shared) Commit(plan Plan) error {
 // Update makes all the writes of change, or none if it fails or panics. Other calls
 // wait meanwhile, so change must not use s, nor keep its argument.
 func (s *Shared) Update(change func(*Snapshot) error) error {
+	if change == nil {
+		return nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := s.snap.Fork()

@@ -232,6 +232,9 @@ func (s *Snapshot) tagged(kind ledger.Kind, text string) iter.Seq[*Pod] {
 
 // Selects reports whether a term, of a pod in the given namespace, selects pod.
 func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
+	if pod == nil {
+		return false
+	}
 	inScope := term.AllNamespaces || slices.Contains(term.Namespaces, pod.Namespace)
 	if len(term.NamespaceSelector) > 0 {
 		inScope = inScope || term.NamespaceSelector.Matches(s.read().Namespace(pod.Namespace))

@@ -18,13 +18,18 @@ import (
 )
 
 // A Domain is the nodes of a snapshot that agree on some labels. It is valid
-// until the snapshot is next written.
+// until the snapshot is next written. The zero value has no nodes.
 type Domain ledger.Domain
 
-func (d *Domain) inner() *ledger.Domain { return (*ledger.Domain)(d) }
+func (d *Domain) inner() *ledger.Domain { return (*ledger.Domain)(d).OrEmpty() }
 
 // Cluster returns the domain of all nodes.
-func Cluster(snap *snapshot.Snapshot) *Domain { return (*Domain)(ledger.Read(snap).Cluster()) }
+func Cluster(snap *snapshot.Snapshot) *Domain {
+	if snap == nil {
+		return new(Domain)
+	}
+	return (*Domain)(ledger.Read(snap).Cluster())
+}
 
 // Split divides d by each key in turn and returns the parts in order of their
 // values. With the keys block and rack, a rack name that is used in two blocks

@@ -38,7 +38,7 @@ func (Pack) ScoreNode(_ *snapshot.Pod, before, _ Node) int64 { return -int64(bef
 
 // ScoreDomain implements gang.DomainScorer.
 func (Pack) ScoreDomain(before, _ *topology.Domain) int64 {
-	return -int64((*ledger.Domain)(before).Room())
+	return -int64(inner(before).Room())
 }
 
 // Spread prefers what has the most room, compared as for [Pack], so that load
@@ -54,3 +54,5 @@ func (Spread) ScoreNode(pod *snapshot.Pod, before, after Node) int64 {
 func (Spread) ScoreDomain(before, after *topology.Domain) int64 {
 	return -Pack{}.ScoreDomain(before, after)
 }
+
+func inner(d *topology.Domain) *ledger.Domain { return (*ledger.Domain)(d).OrEmpty() }

@@ -1,7 +1,6 @@
 package score
 
 import (
-	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -48,9 +47,9 @@ func (s Sum) ScoreDomain(before, after *topology.Domain) (sum int64) {
 		switch t.Domain.(type) {
 		case nil:
 		case Pack:
-			sum = t.add(sum, scaled((*ledger.Domain)(after).ShareTaken((*ledger.Domain)(before))))
+			sum = t.add(sum, scaled(inner(after).ShareTaken(inner(before))))
 		case Spread:
-			sum = t.add(sum, Scale-scaled((*ledger.Domain)(after).ShareTaken((*ledger.Domain)(before))))
+			sum = t.add(sum, Scale-scaled(inner(after).ShareTaken(inner(before))))
 		default:
 			sum = t.add(sum, t.Domain.ScoreDomain(before, after))
 		}

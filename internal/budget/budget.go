@@ -18,6 +18,9 @@ const (
 	No
 )
 
+// Default is the number of steps that take about a second.
+const Default = 100_000_000
+
 // pollEvery is the number of steps between looks at the context. A step is
 // meant to take a few nanoseconds.
 const pollEvery = 1 << 15

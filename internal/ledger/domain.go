@@ -28,6 +28,14 @@ func (t *Table) Cluster() *Domain {
 	return &Domain{table: t, nodes: t.members(everywhere), label: everywhere, whole: true}
 }
 
+// OrEmpty returns d, or a domain without nodes if d is nil or zero.
+func (d *Domain) OrEmpty() *Domain {
+	if d == nil || d.table == nil {
+		return new(Table).Cluster()
+	}
+	return d
+}
+
 // Table returns the table that d is part of.
 func (d *Domain) Table() *Table { return d.table }
 

@@ -57,12 +57,20 @@ func (s *side) show(p *Problem, slot ledger.Slot, extra int, taken ledger.Taken)
 }
 
 // Resources returns all of the view but its devices.
-func (v View) Resources() ledger.NodeView[snapshot.Node] { return v.side.resources }
+func (v View) Resources() ledger.NodeView[snapshot.Node] {
+	if v.side == nil { // the zero View is a node that has nothing
+		return ledger.View(new(ledger.Table), new(snapshot.Node), 0, ledger.Taken{})
+	}
+	return v.side.resources
+}
 
 // Devices returns those that the node reaches, less what the allocator would give
 // to its pods if no other node took anything.
 func (v View) Devices() []allocate.Remainder {
 	s := v.side
+	if s == nil {
+		return nil
+	}
 	if !s.foreseen {
 		s.p.allocator().Foresee(&s.outlook, s.slot, s.p.wantsOn(s.slot, s.extra))
 		s.foreseen = true

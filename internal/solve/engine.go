@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -39,7 +40,7 @@ func NewEngine(config Config) *Engine { return &Engine{config: config} }
 
 // Meter returns a meter with the budget of one decision.
 func (e *Engine) Meter(ctx context.Context) *budget.Meter {
-	meter := budget.New(ctx, e.config.Budget)
+	meter := budget.New(ctx, max(cmp.Or(e.config.Budget, budget.Default), 0))
 	meter.Trace = e.config.Trace
 	return meter
 }
