@@ -15,6 +15,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 )
 
 // A command is one experiment.
@@ -33,10 +34,17 @@ type runner func(context.Context, *settings) (*report, error)
 func commands() []command {
 	return []command{
 		{"openb", "fill a cluster with pods that share GPUs, and compare how much is allocated", setupOpenb},
+		{"jobs", "replay training jobs as gangs, through a queue, on a network of racks", setupJobs},
+		{"carbon", "move jobs to cleaner hours and regions by a forecast, and count the CO2", setupCarbon},
+		{"learn", "measure the regret of the learned scorer in a synthetic world", setupLearn},
 	}
 }
 
 func main() {
+	// A replay keeps little and makes much garbage, so memory buys time cheaply.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
