@@ -56,16 +56,26 @@ func (q *Queue) holdFor(ctx context.Context, snap *snapshot.Snapshot, e *queued)
 		}
 		return len(result.Plan.Bindings) > 0
 	}
-	if startsBy(time.Time{}) {
-		// More pods have ended by a later time, so the earliest that will do is bisected.
-		ends := endTimes(snap)
-		sort.Search(len(ends), func(i int) bool { return startsBy(ends[i]) })
-	}
+	// More pods have ended by a later time, and most by the zero time, which stands for ever.
+	ends := append(endTimes(snap), time.Time{})
+	gallop(len(ends), func(i int) bool { return startsBy(ends[i]) })
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	h.nominate(snap)
 	return h, nil
+}
+
+// gallop is [sort.Search] from the front, in doubling strides: the last index for which
+// it finds f true is the least. That suits a hold, as a few pods' ends mostly make room,
+// and a probe costs more the more pods have ended.
+func gallop(n int, f func(int) bool) {
+	for low, high := 0, 0; low < n; low, high = high+1, min(2*high+1, n-1) {
+		if f(high) {
+			sort.Search(high-low, func(i int) bool { return f(low + i) })
+			return
+		}
+	}
 }
 
 // A hold need not be the best, and is sought several times for one group.
