@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -46,7 +47,7 @@ type ask struct {
 	selectors  []selector
 	count      int // at least 1, which is all that is known if all is set
 	all, admin bool
-	capacity   snapshot.Quantities
+	capacity   []inventory.Amount // in order of name
 	tolerant   snapshot.Constraints
 }
 
@@ -149,7 +150,7 @@ func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
 	}
 	k := &ask{
 		id: len(a.asks), label: label, count: min(max(r.Count, 1), snapshot.MaxClaimDevices+1), all: r.All, admin: r.AdminAccess,
-		capacity: r.Capacity, tolerant: snapshot.Constraints{Tolerations: r.Tolerations},
+		tolerant: snapshot.Constraints{Tolerations: r.Tolerations},
 	}
 	id := key(nil).number(k.count).flag(k.all).flag(k.admin).number(len(selectors)).number(len(r.Capacity))
 	for _, s := range selectors {
@@ -158,6 +159,7 @@ func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Capacity)) {
 		id = id.text(name).amounts(int64(r.Capacity[name]))
+		k.capacity = append(k.capacity, inventory.Amount{Name: name, Value: int64(r.Capacity[name])})
 	}
 	for _, t := range r.Tolerations {
 		id = id.text(t.Key).text(string(t.Operator)).text(t.Value).text(string(t.Effect))

@@ -95,18 +95,15 @@ func alike(a, b *snapshot.Device) bool {
 // share returns what k consumes of each capacity of a shareable device, valid
 // until the next call, and whether the device is large enough.
 func (j *judge) share(k *ask, pool *stock, i int) ([]int64, bool) {
-	d := &pool.Devices[i]
-	for name, asked := range k.capacity {
-		if capacity, ok := d.Source.Capacity[name]; !ok || capacity.Value < asked {
-			return nil, false
-		}
-	}
+	d, named := &pool.Devices[i], k.capacity
 	j.amounts = j.amounts[:0]
+	// Both lists are in order of name. Only a shareable device has limits.
 	for _, limit := range pool.Limits[d.First:d.End] {
 		capacity := d.Source.Capacity[limit.Name]
 		amount, ok := capacity.Value, true
-		if asked, named := k.capacity[limit.Name]; named {
-			amount, ok = rounded(&capacity, asked)
+		if len(named) > 0 && named[0].Name == limit.Name {
+			amount, ok = rounded(&capacity, snapshot.Quantity(named[0].Value)) // no less than was asked
+			named = named[1:]
 		} else if capacity.Default != nil {
 			amount = *capacity.Default
 		}
@@ -114,6 +111,11 @@ func (j *judge) share(k *ask, pool *stock, i int) ([]int64, bool) {
 			return nil, false
 		}
 		j.amounts = append(j.amounts, int64(amount))
+	}
+	for _, asked := range named {
+		if capacity, ok := d.Source.Capacity[asked.Name]; !ok || int64(capacity.Value) < asked.Value {
+			return nil, false
+		}
 	}
 	return j.amounts, true
 }

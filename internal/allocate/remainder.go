@@ -3,6 +3,7 @@ package allocate
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
@@ -80,8 +81,8 @@ type Outlook struct {
 }
 
 // Foresee fills o with the devices that a node reaches, as Allocate would leave
-// them after the given wants. Wants that it does not serve take nothing.
-func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) {
+// them after the given wants. Unless the answer is Yes, the wants take nothing.
+func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) budget.Answer {
 	o.Devices = o.Devices[:0]
 	o.amounts.reset()
 	for _, sh := range a.site(slot).shelves {
@@ -91,9 +92,9 @@ func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) {
 		}
 	}
 	if len(wants) == 0 {
-		return
+		return budget.Yes
 	}
-	allocations, _ := a.Allocate(wants)
+	allocations, answer := a.Allocate(wants)
 	for _, allocation := range allocations {
 		for i := range allocation.Devices {
 			given := &allocation.Devices[i]
@@ -103,4 +104,5 @@ func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) {
 			}
 		}
 	}
+	return answer
 }

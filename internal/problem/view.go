@@ -72,10 +72,37 @@ func (v View) Devices() []allocate.Remainder {
 		return nil
 	}
 	if !s.foreseen {
-		s.p.allocator().Foresee(&s.outlook, s.slot, s.p.wantsOn(s.slot, s.extra))
-		s.foreseen = true
+		s.foresee()
 	}
 	return s.outlook.Devices
+}
+
+func (s *side) foresee() budget.Answer {
+	s.foreseen = true
+	wants, ok := s.p.wantsOn(s.slot, s.extra)
+	if answer := s.p.allocator().Foresee(&s.outlook, s.slot, wants); ok {
+		return answer
+	}
+	return budget.No
+}
+
+// Preview is Views for an untouched node that Welcomes the shape, and also reports
+// whether the pod fits. It learns that by choosing the devices, so for a caller
+// that will read them the allocator is asked once and not twice.
+func (p *Problem) Preview(shape int, slot ledger.Slot) (before, after View, fits bool) {
+	s := &p.Shapes[shape]
+	if slices.ContainsFunc(s.needs, func(n need) bool { return n.column.Free(slot) < n.amount }) {
+		return before, after, false
+	}
+	if before, after = p.Views(shape, slot); !s.claiming {
+		return before, after, true
+	}
+	if n, _ := p.Devices.counted(slot, nil, shape, 1); n == 0 {
+		return before, after, false
+	}
+	answer := after.side.foresee()
+	// Capacity records the doubt, if it cannot settle the matter either.
+	return before, after, answer == budget.Yes || answer == budget.Unknown && p.Capacity(shape, slot, 1) > 0
 }
 
 func (p *Problem) allocator() *allocate.Allocator {
@@ -89,11 +116,15 @@ func (p *Problem) allocator() *allocate.Allocator {
 	return p.viewer.reader
 }
 
-// wantsOn returns the claims of a node's pods, and of one more unless that is noShape.
-func (p *Problem) wantsOn(slot ledger.Slot, extra int) []allocate.Want {
+// wantsOn returns the claims of a node's pods, and of one more unless that is
+// noShape. It returns false if no devices could meet them.
+func (p *Problem) wantsOn(slot ledger.Slot, extra int) ([]allocate.Want, bool) {
 	d := p.Devices
-	if d == nil || !d.ask(slot, p.Pattern(slot), extra, false) || len(d.loads)+len(d.each) == 0 {
-		return nil
+	if d == nil {
+		return nil, true
+	}
+	if ok := d.ask(slot, p.Pattern(slot), extra, false); !ok || len(d.loads)+len(d.each) == 0 {
+		return nil, ok
 	}
 	wants, here := p.viewer.wants[:0], []ledger.Slot{slot}
 	for _, load := range d.loads {
@@ -105,7 +136,7 @@ func (p *Problem) wantsOn(slot ledger.Slot, extra int) []allocate.Want {
 		wants = append(wants, allocate.Want{Claim: claim, Nodes: here})
 	}
 	p.viewer.wants = wants
-	return wants
+	return wants, true
 }
 
 // Stocks returns the state of a node's own devices.

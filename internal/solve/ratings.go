@@ -102,29 +102,27 @@ func (s *Search) rate(table []rating, shape int, slot ledger.Slot) (o option, fi
 	case table == nil:
 		return s.option(shape, slot), true
 	case s.IsTouched(slot):
-		return s.optionIfFits(shape, slot)
+		if s.Capacity(shape, slot, 1) == 0 {
+			return o, false
+		}
+		return s.option(shape, slot), true
 	case !s.Welcomes(shape, slot):
 		return o, false
 	}
-	state, known := s.stateOf(slot), &table[slot]
-	if known.state == state {
-		if known.fits {
-			o = s.unscored(shape, slot)
-			o.score = known.score
+	r := table[slot]
+	if state := s.stateOf(slot); r.state != state {
+		steps := s.meter.Used()
+		before, after, fits := s.Preview(shape, slot)
+		if r = (rating{state: state, fits: fits}); fits {
+			r.score = s.policy.ScoreNode(s.Shapes[shape].Pod, before, after)
 		}
-		return o, known.fits
+		if s.meter.Used() == steps && !s.meter.Spent() && (s.Devices == nil || !s.Devices.Searched()) {
+			table[slot] = r
+		}
 	}
-	steps := s.meter.Used()
-	o, fits = s.optionIfFits(shape, slot)
-	if s.meter.Used() == steps && !s.meter.Spent() && (s.Devices == nil || !s.Devices.Searched()) {
-		*known = rating{state, o.score, fits}
+	if r.fits {
+		o = s.unscored(shape, slot)
+		o.score = r.score
 	}
-	return o, fits
-}
-
-func (s *Search) optionIfFits(shape int, slot ledger.Slot) (o option, fits bool) {
-	if s.Capacity(shape, slot, 1) == 0 {
-		return o, false
-	}
-	return s.option(shape, slot), true
+	return o, r.fits
 }
