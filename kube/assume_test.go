@@ -54,7 +54,10 @@ func TestAnAssumedPod(t *testing.T) {
 	reserved := gpuClaim(`reservedFor: [{resource: pods, name: p, uid: p1}], allocation: {
   devices: {results: [{request: r, driver: d, pool: p, device: a}]},
   nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [n]}]}]}}`)
-	with := func(objects ...metav1.Object) *tracked { return track(append(oneGPU(), objects...)...) }
+	with := func(objects ...metav1.Object) *tracked {
+		all := append(oneGPU(), objects...)
+		return track(all...)
+	}
 
 	for name, c := range map[string]struct {
 		events, want []metav1.Object
