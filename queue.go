@@ -24,8 +24,8 @@ type Decider interface {
 
 // An Entry is a group that waits in a Queue.
 type Entry struct {
-	// Group must not be modified while it is queued. One without a name goes by that
-	// of its first pod.
+	// Group must not be modified while it is queued. One without a name goes by "pod/"
+	// and that of its first pod.
 	Group   *snapshot.PodGroup
 	Created time.Time
 	// RunTime is how long it will run at most, or zero if that is not known.
@@ -126,7 +126,7 @@ func (q *Queue) Push(entry Entry) error {
 func nameOf(g *snapshot.PodGroup) groupName {
 	if g.Name == "" {
 		for pod := range g.Members() {
-			return groupName{g.Namespace, pod.Name}
+			return groupName{g.Namespace, "pod/" + pod.Name}
 		}
 	}
 	return groupName{g.Namespace, g.Name}

@@ -98,8 +98,9 @@ func TestOrderAndRetry(t *testing.T) {
 	assert.Empty(t, w.drain())
 
 	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "agent", Node: "n0"}))
+	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "agent", Node: "n0", Started: midnight}))
 	w.snap.RemovePod("", "no such pod")
-	assert.Empty(t, w.drain(), "neither could help")
+	assert.Empty(t, w.drain(), "none of these could help")
 
 	w.addNode(1)
 	assert.Equal(t, "old+ new", w.drain())
@@ -172,6 +173,14 @@ func TestAPreemptorStaysUntilItsVictimsAreGone(t *testing.T) {
 	assert.Equal(t, "urgent! urgent! other", w.drain())
 	w.advance(0)
 	assert.Equal(t, "urgent+ other", w.drain())
+}
+
+func TestALonePodIsNotTheGroupOfItsName(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.push("x", 1, 1, 0)
+	require.NoError(t, w.Push(muster.Entry{Group: &snapshot.PodGroup{Pods: []snapshot.Pod{{Name: "x"}}}}))
+	assert.True(t, w.Remove("", "pod/x"))
+	assert.Equal(t, "x+", w.drain())
 }
 
 func TestHooks(t *testing.T) {

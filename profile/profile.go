@@ -75,9 +75,7 @@ func (s *Set) of(group *snapshot.PodGroup) (*muster.Scheduler, error) {
 	}
 	scheduler, ok := (*s.schedulers.Load())[name]
 	if !ok {
-		return nil, &snapshot.Error{
-			Code: snapshot.ErrInvalid, Object: fmt.Sprintf("group %q", group.Name), Field: "Profile", Detail: fmt.Sprintf("there is no profile %q", name),
-		}
+		return nil, invalid(fmt.Sprintf("profile %q", name), "", "is not among those loaded")
 	}
 	return scheduler, nil
 }

@@ -73,7 +73,7 @@ func Example() {
 	// large <nil>
 	// medium <nil>
 	// small <nil>
-	//  group "": Profile: there is no profile "other"
+	//  profile "other": is not among those loaded
 }
 
 func TestABadConfigurationChangesNothing(t *testing.T) {

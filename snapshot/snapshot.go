@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +61,7 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 		if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 			return nil, err
 		}
-		if s.write().SetPod(&pod, (*Pod).record) {
+		if s.write().SetPod(&pod, (*Pod).record) != nil {
 			return nil, invalid(objectName("pod", pod.Namespace, pod.Name), "Name", "is used twice")
 		}
 	}
@@ -120,10 +121,17 @@ func (s *Snapshot) SetPod(pod Pod) error {
 		return err
 	}
 	eased := s.read().Versions.Eased
-	if replaced := s.write().SetPod(&pod, (*Pod).record); !replaced {
+	if old := s.write().SetPod(&pod, (*Pod).record); old == nil || onlyStarted(*old, pod) {
 		s.read().Versions.Eased = eased
 	}
 	return nil
+}
+
+// onlyStarted reports whether two pods differ in nothing but when they started, which
+// is the update that every pod gets.
+func onlyStarted(old, now Pod) bool {
+	old.Started = now.Started
+	return reflect.DeepEqual(old, now)
 }
 
 func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod, (*Pod).record) }

@@ -85,9 +85,9 @@ type PodRecord struct {
 	Tags            []Tag
 }
 
-// SetPod adds a pod, or replaces the one of the same name and reports that. Record
+// SetPod adds a pod, or replaces the one of the same name and returns that. Record
 // says what the store needs to know of either.
-func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced bool) {
+func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 	now := record(pod)
 	r := Resident[P]{Namespace: now.Namespace, Name: now.Name, Pod: pod, Slot: NoSlot, Key: PodKey(now.Namespace, now.Name)}
 	for key, value := range now.Labels {
@@ -100,14 +100,14 @@ func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced bool) 
 		*tenants = append(*tenants, Tenant[P]{pod, now.Priority})
 		s.countTier(now.Priority, 1)
 	}
-	old, replaced := s.pods.Swap(s.owner, r)
-	if replaced {
+	old, ok := s.pods.Swap(s.owner, r)
+	if ok {
 		s.discharge(old, record(old.Pod))
 	}
 	for _, tag := range now.Tags {
 		s.tagged.Put(s.owner, Tagged[P]{tag, r})
 	}
-	return replaced
+	return old.Pod
 }
 
 // RemovePod removes a pod and reports whether there was one.
