@@ -38,22 +38,36 @@ func (s *selector) host(slot ledger.Slot) *host {
 	return s.hosts[slot]
 }
 
-func (s *selector) newHost(slot ledger.Slot) *host {
-	// Most nodes are of no use in a low tier, so that is found out before any unit
-	// is made or anything allocated.
-	pods, frees, room := s.scratch.pods[:0], s.scratch.frees[:0], s.scratch.room[:0]
+// vacate returns the pods of a node whose priority is in the tier, what each frees and
+// the room without them, until the next call. It makes no unit and allocates nothing.
+func (s *selector) vacate(slot ledger.Slot) (pods []*snapshot.Pod, frees, room []int64) {
+	pods, frees, room = s.scratch.pods[:0], s.scratch.frees[:0], s.scratch.room[:0]
 	for _, resource := range s.Resources {
 		room = append(room, resource.Slack(slot))
 	}
-	all := ledger.Read(s.base).Tenants(slot)
-	for _, t := range all {
+	for _, t := range ledger.Read(s.base).Tenants(slot) {
 		if s.inTier(t.Priority) {
 			pods, frees = append(pods, t.Pod), s.appendRequests(frees, t.Pod)
 			addTo(room, frees[len(frees)-len(room):])
 		}
 	}
 	s.scratch.pods, s.scratch.frees, s.scratch.room = pods, frees, room
-	s.meter.Tick(8 + 16*len(pods))
+	s.meter.Tick(32 + 64*len(pods))
+	return pods, frees, room
+}
+
+// hasRoom reports whether the nodes might hold some pods of a shape with the whole tier
+// gone. In a low tier most domains do not, and that is found out without their hosts.
+func (s *selector) hasRoom(nodes []ledger.Slot, shape, pods int) bool {
+	for i := 0; pods > 0 && i < len(nodes); i++ {
+		_, _, room := s.vacate(nodes[i])
+		pods -= s.holds(room, shape)
+	}
+	return pods <= 0
+}
+
+func (s *selector) newHost(slot ledger.Slot) *host {
+	pods, frees, room := s.vacate(slot)
 	var h *host
 	for shape := range s.Shapes {
 		if most := s.holds(room, shape); most > 0 && s.Suits(shape, slot) {
@@ -65,7 +79,7 @@ func (s *selector) newHost(slot ledger.Slot) *host {
 	}
 	if h != nil {
 		s.lodge(h, pods, frees)
-		s.findBlocks(h, all)
+		s.findBlocks(h, ledger.Read(s.base).Tenants(slot))
 	}
 	return h
 }

@@ -198,6 +198,9 @@ func (s *selector) appraise(d *ledger.Domain) *area {
 		if pods <= 0 {
 			continue
 		}
+		if !s.hasRoom(d.Nodes(), demand.Shape, pods) {
+			return &area{domain: d, bound: impossible()}
+		}
 		q, ok := s.quote(d.Nodes(), demand.Shape, pods)
 		if !ok || q.weight.less(&a.quote.weight) {
 			continue

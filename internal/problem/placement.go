@@ -110,7 +110,9 @@ func (p *Problem) Pattern(slot ledger.Slot) []int { return p.patterns[slot] }
 func (p *Problem) Put(step Step) {
 	if !p.IsTouched(step.Slot) {
 		p.touched = append(p.touched, step.Slot)
-		p.taken = append(p.taken, make([]int64, len(p.Resources))...)
+		for range p.Resources {
+			p.taken = append(p.taken, 0)
+		}
 		p.rowOf[step.Slot] = int32(len(p.touched))
 	}
 	p.steps = append(p.steps, step)

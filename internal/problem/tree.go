@@ -81,7 +81,12 @@ type Lot struct {
 	Unit  *Unit
 	Shape int
 	Pods  []*snapshot.Pod
+	// IDs are those of Pods, packed so that writing a plan need not visit each.
+	IDs []ID
 }
+
+// An ID names a pod in a binding.
+type ID struct{ Name, UID string }
 
 // An Absence says why a group has nothing to place. It is zero if all its
 // members are bound and reach the quorum.
@@ -335,10 +340,20 @@ func (g *Group) number(u *Unit) {
 	for _, lot := range u.Lots {
 		lot.ID, g.Lots = len(g.Lots), append(g.Lots, lot)
 		g.shapes[lot.Shape].Count += len(lot.Pods)
+		lot.IDs = IDsOf(lot.Pods)
 	}
 	for _, run := range u.Runs {
 		for _, child := range run {
 			g.number(child)
 		}
 	}
+}
+
+// IDsOf returns the ID of each pod.
+func IDsOf(pods []*snapshot.Pod) []ID {
+	ids := make([]ID, len(pods))
+	for i, pod := range pods {
+		ids[i] = ID{pod.Name, pod.UID}
+	}
+	return ids
 }

@@ -85,22 +85,30 @@ func (s *Search) addFit(shape int, slot ledger.Slot, most int) {
 }
 
 func (s *Search) addIndexedFits(shape int, d *domain, most int) {
-	walk, each := s.Table.Tightest, most
+	fits, visited, found := s.scratch.fits, 0, 0
+	// Each walk is written out, which lets the compiler make it one loop.
 	if s.policy.Roomiest {
-		walk, each = s.Table.Roomiest, 1 // a node may lose its lead with its first pod
-	}
-	visited := 0
-	for slot, room := range walk(s.LeastRoom(shape)) {
-		if visited++; !d.Contains(slot) || s.IsTouched(slot) {
-			continue
+		for slot, room := range s.Table.Roomiest(s.LeastRoom(shape)) {
+			// A node may lose its lead with its first pod, so it counts for one.
+			if visited++; d.Contains(slot) && !s.IsTouched(slot) && s.Capacity(shape, slot, 1) > 0 {
+				if fits = append(fits, fit{room, slot, 1}); len(fits) == most {
+					break
+				}
+			}
 		}
-		if n := s.Capacity(shape, slot, each); n > 0 {
-			s.scratch.fits = append(s.scratch.fits, fit{room, slot, int32(n)})
-			if most -= n; most <= 0 {
-				break
+	} else {
+		for slot, room := range s.Table.Tightest(s.LeastRoom(shape)) {
+			if visited++; !d.Contains(slot) || s.IsTouched(slot) {
+				continue
+			}
+			if n := s.Capacity(shape, slot, most); n > 0 {
+				if fits, found = append(fits, fit{room, slot, int32(n)}), found+n; found >= most {
+					break
+				}
 			}
 		}
 	}
+	s.scratch.fits = fits
 	s.meter.Tick(visited)
 }
 

@@ -23,7 +23,7 @@ type trial struct {
 // trial searches c for a placement of at least floor pods. The placement is empty
 // before and after.
 func (s *Search) trial(c *candidate, floor int) trial {
-	m := s.newModel(c.domain.In(s.Table), nil)
+	m := s.newModel(c.In(s.Table), nil)
 	m.AtMost(m.pods, int64(c.room))
 	found, proved := m.maximize(m.pods, int64(floor))
 	t := trial{proved: proved, floor: floor}

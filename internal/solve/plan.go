@@ -98,9 +98,9 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 			order := n.networkOrder(u.Levels, lead)
 			slices.SortStableFunc(seats, func(a, b seat) int { return order(a.slot, b.slot) })
 		}
-		pods := as.Lots[i].Pods
+		pods := as.Lots[i].IDs
 		if len(u.Nominated) > 0 {
-			pods = n.withNominations(pods, seats)
+			pods = problem.IDsOf(n.withNominations(as.Lots[i].Pods, seats))
 		}
 		n.bind(pods, seats)
 	}
@@ -116,11 +116,12 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 	}
 }
 
-func (n *namer) bind(pods []*snapshot.Pod, seats []seat) {
+func (n *namer) bind(pods []problem.ID, seats []seat) {
 	for _, seat := range seats {
 		node := n.Node(seat.slot)
 		for i, pod := range pods[:seat.count] {
-			n.bindings[int(seat.first)+i] = snapshot.Binding{Pod: pod.Name, PodUID: pod.UID, Node: node.Name, NodeUID: node.UID}
+			b := &n.bindings[int(seat.first)+i] // by field, as copying a whole one costs more while the collector runs
+			b.Pod, b.PodUID, b.Node, b.NodeUID = pod.Name, pod.UID, node.Name, node.UID
 		}
 		pods = pods[seat.count:]
 	}
