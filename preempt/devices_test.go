@@ -57,3 +57,15 @@ func TestAPodThatKeepsTheGroupsClaimStays(t *testing.T) {
 	group.Replicas[0].Template.Claims = []snapshot.ClaimRef{{Name: "cards", Claim: "card-0"}}
 	assert.Equal(t, []string{"b"}, names(scheduled(t, snap, group, preempt.Options{}).Plan.Victims))
 }
+
+func TestAFarDeviceIsFreedFromAnotherNode(t *testing.T) {
+	snap := cluster(t, 2, running("holder", "n1", 0, 0), running("fixed", "n1", 8, 500))
+	require.NoError(t, snap.SetSlice(snapshot.Slice{Name: "fabric", Driver: "fabric", Pool: "all", Devices: []snapshot.Device{{Name: "port"}}}))
+	port := snapshot.AllocatedDevice{DeviceID: snapshot.DeviceID{Driver: "fabric", Pool: "all", Device: "port"}}
+	require.NoError(t, snap.SetClaim(snapshot.Claim{
+		Name: "port", Pods: []string{"holder"}, Allocation: &snapshot.Allocation{Devices: []snapshot.AllocatedDevice{port}},
+	}))
+	group := wantingCards("g", 1)
+	group.Replicas[0].Template.Requests["gpu"] = 8
+	assert.Equal(t, []string{"holder"}, names(scheduled(t, snap, group, preempt.Options{}).Plan.Victims))
+}

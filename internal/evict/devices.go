@@ -3,12 +3,27 @@ package evict
 import (
 	"encoding/binary"
 
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/solve"
 )
 
 // deviceSteps is about what it takes to ask the devices of a node one question
 // with some of its pods gone.
 const deviceSteps = 4000
+
+// findTies learns which claims could be met by devices that pods on other nodes hold.
+func (s *selector) findTies() {
+	if s.Devices == nil || s.Devices.Insular() || len(s.ceilings) == 1 {
+		return
+	}
+	fork := s.base.Fork()
+	for r := range ledger.Read(s.base).Pods() {
+		if r.Pod.Priority < s.Source.Priority && !s.Needs(r.Pod) && s.HasDevices(r.Pod) && s.meter.Tick(2*releaseSteps) {
+			fork.Release(r.Namespace, r.Name)
+		}
+	}
+	s.on(fork, s.request.Engine.OpenUnordered, func(search *solve.Search) { s.ties = search.Devices })
+}
 
 // serves reports whether the devices of h might hold a pattern once the chosen
 // tenants are gone. Claims that other nodes can affect are taken to fit, and so is
@@ -33,6 +48,9 @@ func (s *selector) serves(h *host, pattern []int, gone func(*tenant) bool) bool 
 		return served
 	}
 	holds := func(search *solve.Search) {
+		if s.ties != nil {
+			search.Devices.AdoptTies(s.ties)
+		}
 		served = search.Devices.HoldsLocally(h.slot, pattern) || !search.Devices.Sure()
 	}
 	if len(leaving) == 0 {

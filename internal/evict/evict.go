@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -79,6 +80,9 @@ type selector struct {
 	roomOnly, simple bool
 	mostOnNode       []int          // by shape
 	shapeOf          map[string]int // by pod; nil until needed
+
+	// ties, if not nil, are the devices with every possible victim gone.
+	ties *problem.Devices
 
 	units   map[*snapshot.Pod]*Unit // nil for a pod that may not be evicted
 	budgets budgetIndex
@@ -158,6 +162,7 @@ func (s *selector) prepare() {
 	s.budgets = budgetIndex{s.base, map[string]*namespaceBudgets{}}
 	s.scratch.pattern = make([]int, len(s.Shapes))
 	s.findTiers()
+	s.findTies()
 }
 
 // without returns a fork of base from which the units are gone, or only some of them

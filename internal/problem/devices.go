@@ -46,8 +46,9 @@ type shapeDevices struct {
 	uses []claimUse
 	// amounts is by backed resource. extended is the claim on a node that lacks the
 	// resources of a mask, or nil if that would be too large.
-	amounts  []int64
-	extended map[uint]*allocate.Claim
+	amounts      []int64
+	extended     map[uint]*allocate.Claim
+	extendedTied bool
 }
 
 type claimUse struct {
@@ -187,8 +188,21 @@ func (d *Devices) findTies() {
 		}
 		for mask := range uint(1) << len(d.backed) {
 			if c := s.extended[mask]; c != nil && d.Locality(c) != allocate.Local {
-				d.Tied, d.Separable = true, false
+				d.Tied, d.Separable, s.extendedTied = true, false, true
 			}
+		}
+	}
+}
+
+// AdoptTies makes HoldsLocally also pass over the claims that are tied in other, which
+// is for the same shapes. A claim is local while the far devices that would suit it are
+// in use, so ties must be taken from a snapshot where all that can come free is.
+func (d *Devices) AdoptTies(other *Devices) {
+	for i := range d.shapes {
+		s, theirs := &d.shapes[i], &other.shapes[i]
+		s.extendedTied = s.extendedTied || theirs.extendedTied
+		for j := range s.uses {
+			s.uses[j].tied = s.uses[j].tied || theirs.uses[j].tied
 		}
 	}
 }
@@ -268,7 +282,7 @@ func (d *Devices) ask(slot ledger.Slot, pattern []int, shape int, onlyLocal bool
 		if !ok {
 			return false
 		}
-		if extended != nil && (!onlyLocal || d.Locality(extended) == allocate.Local) {
+		if extended != nil && (!onlyLocal || !d.shapes[i].extendedTied) {
 			d.askFor(extended, pods, i == shape)
 		}
 		for _, use := range d.shapes[i].uses {
