@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/internal/bench"
+	"github.com/muster/muster/internal/tiny"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -74,19 +75,6 @@ func TestContext(t *testing.T) {
 	assert.True(t, result.Interrupted)
 }
 
-// An expiring context reaches its deadline at a chosen look.
-type expiring struct {
-	context.Context
-	looks int
-}
-
-func (e *expiring) Err() error {
-	if e.looks--; e.looks < 0 {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
-
 func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 	snap, err := bench.Busy(2000).Build()
 	require.NoError(t, err)
@@ -94,7 +82,7 @@ func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 		group, err := gang.Prepare(s.Group)
 		require.NoError(t, err)
 		for looks, interrupted := 1, true; interrupted; looks += 1 + looks/2 {
-			result, err := gang.New(gang.Options{}).Solve(&expiring{context.Background(), looks}, snap, group)
+			result, err := gang.New(gang.Options{}).Solve(tiny.Expiring(looks), snap, group)
 			require.NoError(t, err)
 			require.NoError(t, snap.Check(result.Plan), s.Name)
 			if interrupted = result.Interrupted; !interrupted || result.Verdict != gang.Undecided {

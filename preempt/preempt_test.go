@@ -249,19 +249,6 @@ func TestInputOrderChangesNothing(t *testing.T) {
 	}
 }
 
-// An expiring context reaches its deadline at a chosen look.
-type expiring struct {
-	context.Context
-	looks int
-}
-
-func (e *expiring) Err() error {
-	if e.looks--; e.looks < 0 {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
-
 func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 	preemptor := preempt.New(nil, preempt.Options{})
 	for _, s := range bench.Preemptions(1000) {
@@ -270,7 +257,7 @@ func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 		group, err := gang.Prepare(s.Group)
 		require.NoError(t, err)
 		for looks, interrupted := 1, true; interrupted; looks *= 3 {
-			result, err := preemptor.Preempt(&expiring{context.Background(), looks}, snap, group)
+			result, err := preemptor.Preempt(tiny.Expiring(looks), snap, group)
 			require.NoError(t, err)
 			require.NoError(t, snap.Check(result.Plan), s.Name)
 			if interrupted = result.Interrupted; !interrupted || result.Verdict != gang.Undecided {
