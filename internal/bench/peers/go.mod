@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/google/uuid v1.6.0
-	github.com/muster/muster v0.0.0-20261225164101-efbec051119b
+	github.com/muster/muster v0.0.0
 	github.com/muster/muster/kube v0.0.0
 	github.com/stretchr/testify v1.11.1
 	k8s.io/api v0.37.2
