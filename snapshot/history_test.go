@@ -40,8 +40,8 @@ func describe(snap *snapshot.Snapshot) (lines []string) {
 	for p := range snap.Pods() {
 		say(*p)
 	}
-	for slot, room := range store.Tightest(0) {
-		say("room", store.Name(slot), room)
+	for _, slot := range slices.Concat(slices.Collect(store.Tightest(0))...) {
+		say("room", store.Name(slot), store.Room(slot))
 	}
 	for _, path := range paths() {
 		for _, domain := range store.Cluster().Split(path...) {

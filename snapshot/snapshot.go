@@ -97,7 +97,7 @@ func (s *Snapshot) SetNode(node Node) error {
 	if node.Unschedulable || len(node.Taints)+len(node.Features) > 0 {
 		traits = fmt.Sprintf("%t %q %q", node.Unschedulable, node.Taints, node.Features)
 	}
-	s.write().SetNode(&node, node.Name, node.Labels, traits, node.Allocatable)
+	s.write().SetNode(&node, ledger.ID{Name: node.Name, UID: node.UID}, node.Labels, traits, node.Allocatable)
 	s.recount(node.Name)
 	return nil
 }

@@ -3,6 +3,7 @@ package allocate_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -69,8 +70,9 @@ func decide(b *testing.B, snap *snapshot.Snapshot, s bench.DeviceScenario) bool 
 	b.Helper()
 	tr := newTrial(b, snap, dra.Demand{Spec: s.Spec})
 	each, pods := []*allocate.Claim{tr.wants[0].Claim}, len(s.Group.Pods)
+	nodes := slices.Concat(slices.Collect(ledger.Read(snap).Tightest(0))...)
 	var wants []allocate.Want
-	for slot := range ledger.Read(snap).Tightest(0) {
+	for _, slot := range nodes {
 		here := []ledger.Slot{slot}
 		for range tr.Capacity(slot, nil, each, pods-len(wants)) {
 			wants = append(wants, allocate.Want{Claim: each[0], Nodes: here})
@@ -80,7 +82,7 @@ func decide(b *testing.B, snap *snapshot.Snapshot, s bench.DeviceScenario) bool 
 			return answer == budget.Yes
 		}
 	}
-	for slot := range ledger.Read(snap).Tightest(0) {
+	for _, slot := range nodes {
 		tr.Explain(slot, nil, each)
 	}
 	return false

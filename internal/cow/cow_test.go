@@ -95,7 +95,7 @@ func TestSetLookups(t *testing.T) {
 		}
 		return found
 	}
-	for _, lookup := range []func(entry) (entry, bool){s.Get, s.Ceil, s.Floor} {
+	for _, lookup := range []func(entry) (entry, bool){s.Get, s.Ceil} {
 		assert.Equal(t, []int{-1, -1, -1, -1, -1}, lookups(lookup))
 	}
 
@@ -104,7 +104,6 @@ func TestSetLookups(t *testing.T) {
 	s.Put(owner, entry{key: 3})
 	assert.Equal(t, []int{-1, 1, -1, 3, -1}, lookups(s.Get))
 	assert.Equal(t, []int{1, 1, 3, 3, -1}, lookups(s.Ceil))
-	assert.Equal(t, []int{-1, 1, 1, 3, 3}, lookups(s.Floor))
 }
 
 func TestAnOwnerWritesInPlace(t *testing.T) {

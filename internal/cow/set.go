@@ -33,12 +33,6 @@ func (s *Set[T]) write(o *Owner) *btree.BTreeG[T] {
 // Put adds item, or replaces the one that is the same.
 func (s *Set[T]) Put(o *Owner, item T) { s.write(o).ReplaceOrInsert(item) }
 
-// Swap is Put, and returns the item that was replaced.
-func (s *Set[T]) Swap(o *Owner, item T) (old T, ok bool) { return s.write(o).ReplaceOrInsert(item) }
-
-// Take is Delete, and returns the item that was removed.
-func (s *Set[T]) Take(o *Owner, key T) (old T, ok bool) { return s.write(o).Delete(key) }
-
 // Delete removes the item that is the same as key, if there is one.
 func (s *Set[T]) Delete(o *Owner, key T) { s.write(o).Delete(key) }
 
@@ -65,15 +59,4 @@ func (s *Set[T]) Ceil(key T) (item T, ok bool) {
 		return item, true
 	}
 	return item, false
-}
-
-// Floor returns the greatest item that is not greater than key.
-func (s *Set[T]) Floor(key T) (item T, ok bool) {
-	if s.tree != nil {
-		s.tree.DescendLessOrEqual(key, func(found T) bool {
-			item, ok = found, true
-			return false
-		})
-	}
-	return item, ok
 }

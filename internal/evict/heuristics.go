@@ -223,6 +223,7 @@ func (s *selector) meddlers() []*Unit {
 				s.meddling = append(s.meddling, u)
 			}
 		}
+		slices.SortFunc(s.meddling, byName)
 	}
 	return s.meddling
 }

@@ -134,7 +134,7 @@ func (d *Domain) Split(keys ...string) []*Domain {
 		column := d.table.Column(key)
 		var finer []*Domain
 		for _, part := range parts {
-			children := part.children(nil, key, column)
+			children := part.children(nil, column)
 			finer = slices.Grow(finer, len(children))
 			for i := range children {
 				finer = append(finer, &children[i])
@@ -154,7 +154,7 @@ type Splits struct {
 // Split is d.Split(key), for a key that d does not fix. The parts are valid until the
 // next call.
 func (s *Splits) Split(d *Domain, key string) []*Domain {
-	s.domains, s.parts = d.children(s.domains[:0], key, d.table.Column(key)), s.parts[:0]
+	s.domains, s.parts = d.children(s.domains[:0], d.table.Column(key)), s.parts[:0]
 	for i := range s.domains {
 		s.parts = append(s.parts, &s.domains[i])
 	}
@@ -162,15 +162,15 @@ func (s *Splits) Split(d *Domain, key string) []*Domain {
 }
 
 // children returns the parts of d by one key, in the memory of children, which is empty.
-func (d *Domain) children(children []Domain, key string, column *Column) []Domain {
+func (d *Domain) children(children []Domain, column *Column) []Domain {
 	t := d.table
 	child := func(label Label) Domain {
 		return Domain{table: t, parent: d, column: column, label: label, nodes: t.members(label), whole: true}
 	}
 	if d.parent == nil && d.only == nil {
-		children = slices.Grow(children, column.values)
-		for label := range t.Samples(key) {
-			children = append(children, child(label))
+		children = slices.Grow(children, column.count)
+		for label := range column.values.From(named[Label]{}) {
+			children = append(children, child(label.value))
 		}
 		return children
 	}

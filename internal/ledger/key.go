@@ -1,6 +1,10 @@
 package ledger
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/muster/muster/internal/cow"
+)
 
 // A Key is a hash of a name. Indexes that need no order of their own are sorted by
 // it, as comparing two takes no trip to the names in memory. Equal names have equal
@@ -25,4 +29,19 @@ func PodKey(namespace, name string) Key {
 	stem := hash(hash(fnvBasis, namespace), name[:cut])
 	whole := hash(stem, name[cut:])
 	return (stem^stem<<32)&^(1<<32-1) | (whole^whole>>32)&(1<<32-1)
+}
+
+// find returns the value that is sought in an index by hash, and its key. If there
+// is none, the key is one under which to put it. Values of equal hash are numbered.
+func find[V any](index *cow.Index[V], hash Key, sought func(*V) bool) (cow.Key, *V) {
+	for free := (cow.Key{Major: uint64(hash)}); ; {
+		key, value := index.Ceil(free)
+		if value == nil || key.Major != free.Major {
+			return free, nil
+		}
+		if sought(value) {
+			return key, value
+		}
+		free.Minor = key.Minor + 1
+	}
 }

@@ -1,10 +1,8 @@
 package ledger
 
 import (
-	"cmp"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/cow"
 )
@@ -29,25 +27,42 @@ type labelled struct {
 	nodes      cow.Slice[Slot] // in order of name
 }
 
-type labelName struct {
-	key, value string
-	label      Label
-}
-
-func (a labelName) Less(b labelName) bool {
-	return cmp.Or(strings.Compare(a.key, b.key), strings.Compare(a.value, b.value)) < 0
-}
-
 // A Column has each node's label for one key.
 type Column struct {
-	labels        cow.Vec[Label]
-	nodes, values int // how many nodes have the key, and how many different values
+	owner  *cow.Owner
+	key    string
+	labels cow.Vec[Label]
+	values cow.Set[named[Label]]
+	// spare are numbers set aside for the next values. The labels of a key are thus
+	// numbered in runs, and the totals of its domains lie together in memory.
+	spare        cow.Slice[Label]
+	nodes, count int // how many nodes have the key, and how many different values
 }
 
-// Column returns the column of a label key.
+// longestRun bounds the numbers that a column sets aside.
+const longestRun = 256
+
+func (t *Table) findColumn(key string) (cow.Key, **Column) {
+	return find(&t.columns, hash(fnvBasis, key), func(c **Column) bool { return (*c).key == key })
+}
+
+// Column returns the column of a label key. It is valid until the next write to t.
 func (t *Table) Column(key string) *Column {
-	found, _ := t.columns.Get(named[Column]{name: key})
-	return &found.value
+	if _, c := t.findColumn(key); c != nil {
+		return *c
+	}
+	return &Column{key: key}
+}
+
+func (t *Table) writableColumn(key string) *Column {
+	c := t.Column(key)
+	if c.owner != t.owner {
+		own := *c
+		own.owner, c = t.owner, &own
+		at, _ := t.findColumn(key)
+		t.columns.Put(t.owner, at, c)
+	}
+	return c
 }
 
 // Of returns the label of a node.
@@ -55,15 +70,15 @@ func (c *Column) Of(slot Slot) Label { return c.labels.Get(int(slot)) }
 
 // PerNode reports whether every node is alone in a domain of c, as with host
 // names.
-func (t *Table) PerNode(c *Column) bool { return c.values == len(t.members(everywhere)) }
+func (t *Table) PerNode(c *Column) bool { return c.count == len(t.members(everywhere)) }
 
 // OnAll reports whether every node has a label in c.
 func (t *Table) OnAll(c *Column) bool { return c.nodes == len(t.members(everywhere)) }
 
 // Label returns the number of a label, or NoLabel if no node has it.
 func (t *Table) Label(key, value string) Label {
-	found, _ := t.labelIDs.Get(labelName{key: key, value: value})
-	return found.label
+	found, _ := t.Column(key).values.Get(named[Label]{name: value})
+	return found.value
 }
 
 // Value returns the value of a label.
@@ -72,8 +87,8 @@ func (t *Table) Value(label Label) string { return t.labels.Get(int(label)).valu
 // Samples yields each label of a key, in order of value, with its first node.
 func (t *Table) Samples(key string) iter.Seq2[Label, Slot] {
 	return func(yield func(Label, Slot) bool) {
-		for name := range t.labelIDs.From(labelName{key: key}) {
-			if name.key != key || !yield(name.label, t.members(name.label)[0]) {
+		for label := range t.Column(key).values.From(named[Label]{}) {
+			if !yield(label.value, t.members(label.value)[0]) {
 				return
 			}
 		}
@@ -86,12 +101,21 @@ func (t *Table) members(label Label) []Slot {
 }
 
 func (t *Table) intern(key, value string) Label {
-	label := t.Label(key, value)
-	if label == NoLabel {
-		label = firstLabel + Label(t.labelNos.take(t.owner))
-		t.labelIDs.Put(t.owner, labelName{key, value, label})
-		*t.labels.Ref(t.owner, int(label)) = labelled{key: key, value: value}
+	if label := t.Label(key, value); label != NoLabel {
+		return label
 	}
+	c := t.writableColumn(key)
+	c.count++
+	spare := c.spare.Write(t.owner)
+	if len(*spare) == 0 {
+		for range min(c.count, longestRun) {
+			*spare = append(*spare, firstLabel+Label(t.labelNos.take(t.owner)))
+		}
+	}
+	label := (*spare)[0]
+	*spare = (*spare)[1:]
+	c.values.Put(t.owner, named[Label]{value, label})
+	*t.labels.Ref(t.owner, int(label)) = labelled{key: key, value: value}
 	return label
 }
 
@@ -112,16 +136,6 @@ func (t *Table) relabel(slot Slot, labels []Label) {
 	t.rows.Ref(t.owner, int(slot)).labels = labels
 }
 
-// position returns where a node is, or belongs, among nodes in order of name.
-func (t *Table) position(nodes []Slot, slot Slot) int {
-	name := t.Name(slot)
-	if last := len(nodes) - 1; last < 0 || t.Name(nodes[last]) < name {
-		return len(nodes) // a snapshot is built in order of name
-	}
-	i, _ := slices.BinarySearchFunc(nodes, name, func(s Slot, name string) int { return strings.Compare(t.Name(s), name) })
-	return i
-}
-
 func (t *Table) join(slot Slot, label Label) {
 	l := t.labels.Ref(t.owner, int(label))
 	nodes := l.nodes.Write(t.owner)
@@ -129,13 +143,9 @@ func (t *Table) join(slot Slot, label Label) {
 	if label == everywhere {
 		return
 	}
-	c := t.Column(l.key)
+	c := t.writableColumn(l.key)
 	*c.labels.Ref(t.owner, int(slot)) = label
 	c.nodes++
-	if len(*nodes) == 1 {
-		c.values++
-	}
-	t.columns.Put(t.owner, named[Column]{l.key, *c})
 }
 
 func (t *Table) leave(slot Slot, label Label) {
@@ -146,17 +156,19 @@ func (t *Table) leave(slot Slot, label Label) {
 	if label == everywhere {
 		return
 	}
-	c := t.Column(l.key)
+	c := t.writableColumn(l.key)
 	*c.labels.Ref(t.owner, int(slot)) = NoLabel
-	c.nodes--
-	if len(*nodes) == 0 {
-		c.values--
-		t.labelIDs.Delete(t.owner, labelName{key: l.key, value: l.value})
-		t.labelNos.release(t.owner, int32(label-firstLabel))
-	}
-	if c.nodes == 0 {
-		t.columns.Delete(t.owner, named[Column]{name: l.key})
+	if c.nodes--; len(*nodes) > 0 {
 		return
 	}
-	t.columns.Put(t.owner, named[Column]{l.key, *c})
+	c.values.Delete(t.owner, named[Label]{name: l.value})
+	t.labelNos.release(t.owner, int32(label-firstLabel))
+	// A column lasts while it has values: one may be interned that its node has yet to join.
+	if c.count--; c.count == 0 {
+		for _, unused := range c.spare.Read() {
+			t.labelNos.release(t.owner, int32(unused-firstLabel))
+		}
+		at, _ := t.findColumn(l.key)
+		t.columns.Delete(t.owner, at)
+	}
 }

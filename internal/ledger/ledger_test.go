@@ -32,7 +32,7 @@ func labels(text string) map[string]string {
 }
 
 func (c *cluster) setNode(name, labelText string, allocatable amounts) {
-	c.write().SetNode(&name, name, labels(labelText), "", allocatable)
+	c.write().SetNode(&name, ledger.ID{Name: name}, labels(labelText), "", allocatable)
 }
 
 func (c *cluster) addPod(record ledger.PodRecord) {
@@ -162,11 +162,11 @@ func TestRoomRanksAcceleratorsThenCPUThenMemory(t *testing.T) {
 	c.setNode("twin1", "", amounts{"cpu": 1})
 	c.setNode("memory", "", amounts{"memory": math.MaxInt64})
 	c.setNode("other", "", amounts{"pods": 9, "ephemeral-storage": 9, "hugepages-2Mi": 9, "attachable-volumes-csi": 9})
-	first := func(n int, nodes iter.Seq2[ledger.Slot, ledger.Room]) string {
+	first := func(n int, nodes iter.Seq[[]ledger.Slot]) string {
 		var slots []ledger.Slot
-		for slot := range nodes {
-			if slots = append(slots, slot); len(slots) == n {
-				break
+		for some := range nodes {
+			if slots = append(slots, some...); len(slots) >= n {
+				return c.names(slots[:n])
 			}
 		}
 		return c.names(slots)

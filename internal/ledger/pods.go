@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"cmp"
 	"iter"
 	"slices"
-	"strings"
+
+	"github.com/muster/muster/internal/cow"
 )
 
 // A Resident is a pod in a Store.
@@ -12,19 +12,7 @@ type Resident[P any] struct {
 	Namespace, Name string
 	Pod             *P
 	Slot            Slot // NoSlot unless the pod is bound; the node may be absent
-	Key             Key
 	marks           Marks
-}
-
-// Less orders pods by key, namespace and name.
-func (a Resident[P]) Less(b Resident[P]) bool {
-	if a.Key != b.Key {
-		return a.Key < b.Key
-	}
-	if a.Namespace != b.Namespace {
-		return a.Namespace < b.Namespace
-	}
-	return a.Name < b.Name
 }
 
 // Marks is a Bloom filter of labels. It lets a search for pods by label pass
@@ -50,6 +38,7 @@ const (
 	Attracter             // bound, with a preferred pod term; equal terms have equal text
 	Leaver                // bound and terminating; no text
 	Comrade               // bound, not terminating, and evicted with Qualify(namespace, unit)
+	kinds
 )
 
 // Qualify joins a namespace and a name.
@@ -69,10 +58,18 @@ type Tagged[P any] struct {
 	Resident[P]
 }
 
-// Less orders by kind and text, and then by pod.
+// Less orders those of one kind by text, and then by pod.
 func (a Tagged[P]) Less(b Tagged[P]) bool {
-	return cmp.Or(cmp.Compare(a.Kind, b.Kind), strings.Compare(a.Text, b.Text),
-		strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), cmp.Compare(a.Index, b.Index)) < 0
+	switch {
+	case a.Text != b.Text:
+		return a.Text < b.Text
+	case a.Namespace != b.Namespace:
+		return a.Namespace < b.Namespace
+	case a.Name != b.Name:
+		return a.Name < b.Name
+	default:
+		return a.Index < b.Index
+	}
 }
 
 // A PodRecord is what a Store needs to know of a pod.
@@ -89,7 +86,7 @@ type PodRecord struct {
 // says what the store needs to know of either.
 func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 	now := record(pod)
-	r := Resident[P]{Namespace: now.Namespace, Name: now.Name, Pod: pod, Slot: NoSlot, Key: PodKey(now.Namespace, now.Name)}
+	r := Resident[P]{Namespace: now.Namespace, Name: now.Name, Pod: pod, Slot: NoSlot}
 	for key, value := range now.Labels {
 		r.marks |= Mark(key, value)
 	}
@@ -100,23 +97,30 @@ func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 		*tenants = append(*tenants, Tenant[P]{pod, now.Priority})
 		s.countTier(now.Priority, 1)
 	}
-	old, ok := s.pods.Swap(s.owner, r)
-	if ok {
-		s.discharge(old, record(old.Pod))
+	key, old := s.findPod(now.Namespace, now.Name)
+	if old != nil {
+		replaced = old.Pod
+		s.discharge(*old, record(old.Pod))
 	}
+	s.pods.Put(s.owner, key, r)
 	for _, tag := range now.Tags {
-		s.tagged.Put(s.owner, Tagged[P]{tag, r})
+		s.tagged[tag.Kind].Put(s.owner, Tagged[P]{tag, r})
 	}
-	return old.Pod
+	return replaced
 }
 
 // RemovePod removes a pod and reports whether there was one.
 func (s *Store[N, P]) RemovePod(namespace, name string, record func(*P) PodRecord) bool {
-	old, ok := s.pods.Take(s.owner, Resident[P]{Namespace: namespace, Name: name, Key: PodKey(namespace, name)})
-	if ok {
-		s.discharge(old, record(old.Pod))
+	key, old := s.findPod(namespace, name)
+	if old != nil {
+		s.discharge(*old, record(old.Pod))
+		s.pods.Delete(s.owner, key)
 	}
-	return ok
+	return old != nil
+}
+
+func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *Resident[P]) {
+	return find(&s.pods, PodKey(namespace, name), func(r *Resident[P]) bool { return r.Name == name && r.Namespace == namespace })
 }
 
 func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
@@ -128,7 +132,7 @@ func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
 		s.countTier(record.Priority, -1)
 	}
 	for _, tag := range record.Tags {
-		s.tagged.Delete(s.owner, Tagged[P]{tag, r})
+		s.tagged[tag.Kind].Delete(s.owner, Tagged[P]{tag, r})
 	}
 }
 
@@ -148,35 +152,46 @@ func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] {
 
 // Pod finds a pod by name.
 func (s *Store[N, P]) Pod(namespace, name string) (Resident[P], bool) {
-	return s.pods.Get(Resident[P]{Namespace: namespace, Name: name, Key: PodKey(namespace, name)})
+	if _, r := s.findPod(namespace, name); r != nil {
+		return *r, true
+	}
+	return Resident[P]{}, false
 }
 
 // NextKey returns the least key of a pod that is not below the given one.
 func (s *Store[N, P]) NextKey(key Key) (Key, bool) {
-	r, ok := s.pods.Ceil(Resident[P]{Key: key})
-	return r.Key, ok
+	next, r := s.pods.Ceil(cow.Key{Major: uint64(key)})
+	return Key(next.Major), r != nil
 }
 
-// Pods yields all pods, in an order that depends only on their names.
-func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] { return s.pods.From(Resident[P]{}) }
+// Pods yields all pods, in an order by which nothing may be ranked.
+func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] {
+	return s.podsWhere(func(*Resident[P]) bool { return true })
+}
 
-// Marked yields the pods on present nodes that may have all the labels that
-// marks was made from.
-func (s *Store[N, P]) Marked(marks Marks) iter.Seq[Resident[P]] {
+func (s *Store[N, P]) podsWhere(wanted func(*Resident[P]) bool) iter.Seq[Resident[P]] {
 	return func(yield func(Resident[P]) bool) {
-		for r := range s.Pods() {
-			if r.marks&marks == marks && s.Present(r.Slot) && !yield(r) {
-				return
+		for _, some := range s.pods.From(cow.Key{}) {
+			for i := range some {
+				if wanted(&some[i]) && !yield(some[i]) {
+					return
+				}
 			}
 		}
 	}
 }
 
+// Marked yields the pods on present nodes that may have all the labels that
+// marks was made from.
+func (s *Store[N, P]) Marked(marks Marks) iter.Seq[Resident[P]] {
+	return s.podsWhere(func(r *Resident[P]) bool { return r.marks&marks == marks && s.Present(r.Slot) })
+}
+
 // Tagged yields the pods with a given tag, in order of namespace and name.
 func (s *Store[N, P]) Tagged(kind Kind, text string) iter.Seq[Tagged[P]] {
 	return func(yield func(Tagged[P]) bool) {
-		for t := range s.tagged.From(Tagged[P]{Tag: Tag{Kind: kind, Text: text}}) {
-			if t.Kind != kind || t.Text != text || !yield(t) {
+		for t := range s.tagged[kind].From(Tagged[P]{Tag: Tag{Text: text}}) {
+			if t.Text != text || !yield(t) {
 				return
 			}
 		}
@@ -187,8 +202,8 @@ func (s *Store[N, P]) Tagged(kind Kind, text string) iter.Seq[Tagged[P]] {
 func (s *Store[N, P]) Texts(kind Kind) iter.Seq[Tagged[P]] {
 	return func(yield func(Tagged[P]) bool) {
 		for text := ""; ; {
-			t, ok := s.tagged.Ceil(Tagged[P]{Tag: Tag{Kind: kind, Text: text}})
-			if !ok || t.Kind != kind || !yield(t) {
+			t, ok := s.tagged[kind].Ceil(Tagged[P]{Tag: Tag{Text: text}})
+			if !ok || !yield(t) {
 				return
 			}
 			text = t.Text + "\x00"

@@ -5,6 +5,9 @@ import (
 	"iter"
 	"math"
 	"math/bits"
+	"sort"
+
+	"github.com/muster/muster/internal/cow"
 )
 
 // Room orders nodes, or domains, by what they have free: accelerators first,
@@ -13,9 +16,6 @@ import (
 type Room int64
 
 const roomFieldBits = 21
-
-// unranked is the Room of a node that is not in the index.
-const unranked Room = -1
 
 // squeeze maps a quantity to roomFieldBits in order. It is exact below 2^16 and
 // keeps 16 significant bits above.
@@ -43,36 +43,26 @@ func (t *Table) RoomOf(amount func(*Resource) int64) Room {
 }
 
 // Room returns the Room of a node.
-func (t *Table) Room(slot Slot) Room { return t.rows.Get(int(slot)).room }
-
-type roomEntry struct {
-	room Room
-	name string
-	slot Slot
-}
-
-func (a roomEntry) Less(b roomEntry) bool {
-	return a.room < b.room || a.room == b.room && a.name < b.name
-}
+func (t *Table) Room(slot Slot) Room { return Room(t.ranks.Get(int(slot)).Major) }
 
 func (t *Table) rerank(slot Slot) {
-	r := t.rows.Ref(t.owner, int(slot))
-	if !r.present {
+	if !t.Present(slot) {
 		return
 	}
-	if room := t.RoomOf(func(r *Resource) int64 { return r.Free(slot) }); room != r.room {
-		t.rooms.Delete(t.owner, roomEntry{r.room, r.name, slot})
-		r.room = room
-		t.rooms.Put(t.owner, roomEntry{r.room, r.name, slot})
+	if room := t.RoomOf(func(r *Resource) int64 { return r.Free(slot) }); room != t.Room(slot) {
+		rank := t.ranks.Ref(t.owner, int(slot))
+		t.rooms.Delete(t.owner, *rank)
+		rank.Major = uint64(room)
+		t.rooms.Put(t.owner, *rank, slot)
 	}
 }
 
-// Tightest yields the nodes that have at least the given room: those with the
-// least first, and equals in order of name.
-func (t *Table) Tightest(least Room) iter.Seq2[Slot, Room] {
-	return func(yield func(Slot, Room) bool) {
-		for e := range t.rooms.From(roomEntry{room: least}) {
-			if !yield(e.slot, e.room) {
+// Tightest yields, several at a time, the nodes that have at least the given room:
+// those with the least first, and equals in order of name. They must not be modified.
+func (t *Table) Tightest(least Room) iter.Seq[[]Slot] {
+	return func(yield func([]Slot) bool) {
+		for _, nodes := range t.rooms.From(cow.Key{Major: uint64(least)}) {
+			if !yield(nodes) {
 				return
 			}
 		}
@@ -80,16 +70,21 @@ func (t *Table) Tightest(least Room) iter.Seq2[Slot, Room] {
 }
 
 // Roomiest is like Tightest, but yields the nodes with the most room first.
-func (t *Table) Roomiest(least Room) iter.Seq2[Slot, Room] {
-	return func(yield func(Slot, Room) bool) {
-		// No name is empty, so the floor of a nameless entry has less room.
-		for e, ok := t.rooms.Floor(roomEntry{room: math.MaxInt64}); ok && e.room >= least; e, ok = t.rooms.Floor(roomEntry{room: e.room}) {
-			for slot, room := range t.Tightest(e.room) {
-				if room != e.room {
-					break
-				}
-				if !yield(slot, room) {
+func (t *Table) Roomiest(least Room) iter.Seq[[]Slot] {
+	return func(yield func([]Slot) bool) {
+		for above := (cow.Key{Major: math.MaxUint64}); ; {
+			last, ok := t.rooms.Before(above)
+			if !ok || Room(last.Major) < least {
+				return
+			}
+			above = cow.Key{Major: last.Major}
+			for keys, nodes := range t.rooms.From(above) {
+				equal := sort.Search(len(keys), func(i int) bool { return keys[i].Major > last.Major })
+				if !yield(nodes[:equal]) {
 					return
+				}
+				if equal < len(keys) {
+					break
 				}
 			}
 		}

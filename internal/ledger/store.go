@@ -17,8 +17,8 @@ type Store[N, P any] struct {
 	nodes      cow.Vec[*N]                   // by Slot
 	tenants    cow.Vec[cow.Slice[Tenant[P]]] // by Slot
 	tiers      cow.Set[tier]
-	pods       cow.Set[Resident[P]]
-	tagged     cow.Set[Tagged[P]]
+	pods       cow.Index[Resident[P]]    // by PodKey
+	tagged     [kinds]cow.Set[Tagged[P]] // apart, as most kinds are rare and are then quick to find empty
 	namespaces cow.Set[named[map[string]string]]
 	limits     cow.Set[named[Limit]]
 }
@@ -64,8 +64,8 @@ func Fork[N, P any](to, from Holder[N, P]) {
 
 // SetNode adds a node, or replaces the one of that name. Traits is the value of
 // its TraitsKey.
-func (s *Store[N, P]) SetNode(node *N, name string, labels map[string]string, traits string, allocatable map[string]int64) {
-	*s.nodes.Ref(s.owner, int(s.setNode(name, labels, traits, allocatable))) = node
+func (s *Store[N, P]) SetNode(node *N, id ID, labels map[string]string, traits string, allocatable map[string]int64) {
+	*s.nodes.Ref(s.owner, int(s.setNode(id, labels, traits, allocatable))) = node
 }
 
 // Reserve gives a name its slot before the node is set. Pods are added to an absent

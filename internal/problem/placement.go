@@ -36,6 +36,8 @@ type Scratch struct {
 	rowOf   []int32
 	touched []ledger.Slot
 	taken   []int64 // for each touched node, by resource
+
+	sieved [SieveSize]ledger.Slot // for Count
 }
 
 func newPlacement(p *Problem, scratch *Scratch) Placement {
@@ -165,118 +167,4 @@ func (p *Problem) Note(shape int, slot ledger.Slot, n int) {
 			c.add(slot, int64(n))
 		}
 	}
-}
-
-// Capacity returns how many more pods of a shape, up to most, a node takes by
-// every rule but the shape's couplings and the ties between claims.
-func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
-	s, taken, n := &p.Shapes[shape], p.takenFrom(slot), int64(most)
-	for i := range s.needs {
-		need := &s.needs[i]
-		free := need.column.Free(slot)
-		if len(taken) > 0 {
-			free -= taken[need.index]
-		}
-		if free < need.amount {
-			return 0
-		}
-		// A division costs more than the rest together, and large pods seldom need one.
-		if free-need.amount < need.amount {
-			n = min(n, 1)
-		} else if n > 1 {
-			n = min(n, free/need.amount)
-		}
-	}
-	if s.Restricted && !p.admits(s, slot) {
-		return 0
-	}
-	for _, e := range s.nodeRules {
-		if !e.allows(shape, slot) {
-			return 0
-		}
-		if e.Left[shape] && e.Right[shape] && e.Of(slot) != NoPart {
-			n = min(n, 1)
-		}
-	}
-	if s.claiming && n > 0 {
-		return p.Devices.Most(slot, p.patterns[slot], shape, int(n))
-	}
-	return int(n)
-}
-
-// Count returns the sum of Capacity over the nodes, or most if that is less.
-func (p *Problem) Count(shape int, nodes []ledger.Slot, most int) int {
-	left, needs := most, p.Shapes[shape].needs
-	scarce, amount := needs[0].column, needs[0].amount // every shape needs a place among a node's pods
-	for _, slot := range nodes {
-		if scarce.Free(slot) < amount { // in a busy cluster, most nodes end here
-			continue
-		}
-		if left -= p.Capacity(shape, slot, left); left == 0 {
-			break
-		}
-	}
-	return most - left
-}
-
-// Coupled reports whether pods of the group on other nodes can decide whether
-// the shape fits a node.
-func (s *Shape) Coupled() bool { return len(s.couplings) > 0 }
-
-// Reads returns the partitions, wider than a node, through which pods on other
-// nodes affect the shape's couplings and preferences.
-func (s *Shape) Reads() (partitions []Partition) {
-	for _, c := range s.couplings {
-		for _, partition := range c.partitions {
-			if !partition.PerNode {
-				partitions = append(partitions, partition)
-			}
-		}
-	}
-	for _, l := range s.leanings {
-		if l.across != nil {
-			partitions = append(partitions, *l.across)
-		}
-	}
-	return partitions
-}
-
-// Allows reports whether the shape's couplings let one more pod on a node. If
-// not, alike says whether the same goes for the nodes that are with it in all
-// of Reads.
-func (s *Shape) Allows(slot ledger.Slot) (ok, alike bool) {
-	for i := range s.couplings {
-		if c := &s.couplings[i]; !c.allows(slot) {
-			return false, !slices.ContainsFunc(c.partitions, func(p Partition) bool { return p.PerNode })
-		}
-	}
-	return true, false
-}
-
-// Obstacle returns the first reason for which one more pod of a shape does not
-// fit a node, if there is one.
-func (p *Problem) Obstacle(shape int, slot ledger.Slot) (Reason, bool) {
-	s := &p.Shapes[shape]
-	if reason, fails := s.failedTest(slot); fails {
-		return reason, true
-	}
-	for _, need := range s.needs {
-		if need.column.Free(slot)-p.Taken(slot).Of(need.column) < need.amount {
-			return Reason{RuleResource, need.column.Name()}, true
-		}
-	}
-	for _, e := range s.nodeRules {
-		if !e.allows(shape, slot) {
-			return e.reason, true
-		}
-	}
-	for _, c := range s.couplings {
-		if !c.allows(slot) {
-			return c.Reason, true
-		}
-	}
-	if s.claiming {
-		return p.Devices.obstacle(shape, slot)
-	}
-	return Reason{}, false
 }

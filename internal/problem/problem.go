@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/allocate/bridge"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/wide"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -60,9 +61,10 @@ type Shape struct {
 
 // A need is a request that is not zero.
 type need struct {
-	column *ledger.Resource
-	index  int
-	amount int64
+	column  *ledger.Resource
+	index   int
+	amount  int64
+	divisor wide.Divisor // of amount
 }
 
 // Options are the caller's additions to the rules.
@@ -170,7 +172,7 @@ func (p *Problem) compileRequests() {
 		needs := make([]need, 0, len(proto.Requests))
 		for r, amount := range proto.Requests {
 			if amount > 0 {
-				needs = append(needs, need{p.Resources[r], r, amount})
+				needs = append(needs, need{p.Resources[r], r, amount, wide.NewDivisor(amount)})
 			}
 		}
 		// Accelerators run out first, so testing them first ends most tests early.

@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -14,21 +15,7 @@ func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *l
 	if u == s.Root {
 		domains = s.refined(domains)
 	}
-	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))
-	parts := s.scratch.parts[:len(domains)]
-	for i, d := range domains {
-		// Here room bounds the weight towards the quorum.
-		parts[i] = part{domain: d, rank: i, room: u.Quorum}
-		if len(domains) > 1 && s.meter.Err() == nil {
-			parts[i].room = s.nearness(u, d)
-		}
-	}
-	// Mostly the roomiest is exact, so the others are sorted only if they are needed.
-	if len(parts) > 1 {
-		i := slices.MinFunc(parts, roomiestFirst).rank
-		parts[0], parts[i] = parts[i], parts[0]
-	}
-
+	parts := s.nearestFirst(u, domains)
 	mark, best := len(s.Steps()), -1
 	var steps []problem.Step
 	for i := range parts {
@@ -53,6 +40,32 @@ func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *l
 	}
 	s.replay(steps)
 	return nearest, nearest != nil && best >= parts[0].room
+}
+
+// nearestFirst returns the domains as parts whose room bounds the weight towards the
+// quorum of u. The first has the most. Mostly its attempt is exact, so the others are
+// not sorted, and those that a glance shows to have less are not counted.
+func (s *Search) nearestFirst(u *unit, domains []*domain) []part {
+	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))
+	parts := s.scratch.parts[:len(domains)]
+	for i, d := range domains {
+		if parts[i] = (part{domain: d, rank: i, room: math.MaxInt}); len(u.Runs) == 0 && len(domains) > 1 {
+			parts[i].room = s.glance(u, d)
+		}
+	}
+	if len(parts) < 2 {
+		return parts
+	}
+	first := slices.MinFunc(parts, roomiestFirst).rank
+	parts[0], parts[first] = parts[first], parts[0]
+	for i := range parts {
+		if (i == 0 || roomiestFirst(parts[i], parts[0]) < 0) && s.meter.Err() == nil {
+			if parts[i].room = s.nearness(u, parts[i].domain); roomiestFirst(parts[i], parts[0]) < 0 {
+				parts[0], parts[i] = parts[i], parts[0]
+			}
+		}
+	}
+	return parts
 }
 
 func (s *Search) nearness(u *unit, d *domain) int {

@@ -92,11 +92,11 @@ func (m *model) pack(a *atom, demand []int) pack.Result {
 func (s *Search) newPacker(a *atom) *pack.Packer {
 	a.nodes = slices.Clone(a.nodes)
 	slices.SortFunc(a.nodes, func(x, y ledger.Slot) int {
-		fx, fy := fit{room: s.Table.Room(x), slot: x}, fit{room: s.Table.Room(y), slot: y}
+		fx, fy := rankedFit{room: s.Table.Room(x), name: s.Table.Ordinal(x)}, rankedFit{room: s.Table.Room(y), name: s.Table.Ordinal(y)}
 		if s.policy.Roomiest {
 			fx.room, fy.room = fy.room, fx.room
 		}
-		return s.tighter(fx, fy)
+		return tighter(fx, fy)
 	})
 	nodes := make([]pack.Node, len(a.nodes))
 	for i, slot := range a.nodes {

@@ -44,6 +44,15 @@ func (h *holding) limit(u *unit, pods int) {
 	}
 }
 
+// glance bounds the pods that u can add in d, more loosely than holds and much faster.
+func (s *Search) glance(u *unit, d *domain) (pods int) {
+	for _, demand := range u.Demand {
+		pods += s.CountAtMost(demand.Shape, d.Nodes(), demand.Count)
+	}
+	s.meter.Tick(len(d.Nodes()))
+	return pods
+}
+
 // holds bounds what twins of u can add in a domain that meets its requirement.
 // Each shape and each run of children is counted as if it had the domain to
 // itself, which can only count too many. For a flat group of one shape without

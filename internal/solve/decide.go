@@ -113,7 +113,11 @@ func (d *decision) offer(c *candidate) {
 func (d *decision) count(c *candidate) {
 	if !c.counted && d.meter.Err() == nil {
 		d.clear()
-		c.room, c.counted = min(c.room, d.holdsRoot(c.domain).supply(d.Root, 1).pods), true
+		if c.counted = true; d.glance(d.Root, c.domain) < d.Root.Least {
+			c.room = 0
+		} else {
+			c.room = min(c.room, d.holdsRoot(c.domain).supply(d.Root, 1).pods)
+		}
 		d.note(budget.Count, c.domain, c.room)
 	}
 }

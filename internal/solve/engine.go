@@ -78,8 +78,10 @@ type scratch struct {
 	candidates []candidate
 	order      []*candidate
 
-	fits  []fit
-	seats []seat
+	nodes  []ledger.Slot
+	fits   []fit
+	ranked []rankedFit
+	seats  []seat
 }
 
 // Open returns a search for a group on a snapshot. Only if its problem has a Root

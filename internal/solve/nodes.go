@@ -3,6 +3,7 @@ package solve
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/problem"
@@ -24,7 +25,6 @@ func (s *Search) fillLot(lot *problem.Lot, d *domain, most int) {
 
 // A fit is a node with room for some pods of a shape.
 type fit struct {
-	room ledger.Room
 	slot ledger.Slot
 	pods int32
 }
@@ -49,74 +49,105 @@ func (s *Search) fillRoomiest(lot *problem.Lot, d *domain, most int) {
 	s.fillRanked(lot, nodes, most)
 }
 
-// findFits returns, tightest first, some nodes of d that include all that the
-// built-in policy would give one of the next most pods of a shape.
+// findFits returns some nodes of d that include all that the built-in policy would
+// give one of the next most pods of a shape. For the default one, the tightest are first.
 func (s *Search) findFits(shape int, d *domain, most int) []fit {
-	s.scratch.fits = s.scratch.fits[:0]
+	m := s.scratch
+	m.fits = m.fits[:0]
+	unsorted := d.Nodes()
 	// The index holds the whole cluster, so it pays only for a large part of it.
 	const leastNodes, leastShare = 64, 16
-	if n := len(d.Nodes()); n < leastNodes || n*leastShare < len(s.Cluster.Nodes()) {
-		for _, slot := range d.Nodes() {
-			s.addFit(shape, slot, most)
-		}
-		s.meter.Tick(n)
-		slices.SortFunc(s.scratch.fits, s.tighter)
-		return s.scratch.fits
+	if n := len(unsorted); n >= leastNodes && n*leastShare >= len(s.Cluster.Nodes()) {
+		s.addIndexedFits(shape, d, most)
+		m.nodes = append(m.nodes[:0], s.Touched()...) // the index does not know what these have left
+		unsorted = d.Sieve(m.nodes)
 	}
-
-	s.addIndexedFits(shape, d, most)
-	indexed := len(s.scratch.fits)
-	for _, slot := range s.Touched() { // the index does not know what these have left
-		if d.Contains(slot) {
-			s.addFit(shape, slot, most)
+	s.meter.Tick(len(unsorted))
+	m.nodes, m.ranked = append(m.nodes[:0], unsorted...), m.ranked[:0]
+	for _, slot := range s.Sieve(shape, m.nodes) {
+		if n := s.Capacity(shape, slot, most); n > 0 {
+			m.ranked = append(m.ranked, s.rankFit(fit{slot, int32(n)}))
 		}
 	}
-	s.meter.Tick(len(s.Touched()))
-	if len(s.scratch.fits) > indexed {
-		slices.SortFunc(s.scratch.fits, s.tighter)
-	}
-	return s.scratch.fits
+	slices.SortFunc(m.ranked, tighter)
+	m.fits = s.merge(m.fits, m.ranked)
+	return m.fits
 }
 
-func (s *Search) addFit(shape int, slot ledger.Slot, most int) {
-	if n := s.Capacity(shape, slot, most); n > 0 {
-		s.scratch.fits = append(s.scratch.fits, fit{s.room(slot), slot, int32(n)})
-	}
-}
-
+// addIndexedFits finds the untouched nodes, in the order of the index.
 func (s *Search) addIndexedFits(shape int, d *domain, most int) {
-	fits, visited, found := s.scratch.fits, 0, 0
-	// Each walk is written out, which lets the compiler make it one loop.
-	if s.policy.Roomiest {
-		for slot, room := range s.Table.Roomiest(s.LeastRoom(shape)) {
-			// A node may lose its lead with its first pod, so it counts for one.
-			if visited++; d.Contains(slot) && !s.IsTouched(slot) && s.Capacity(shape, slot, 1) > 0 {
-				if fits = append(fits, fit{room, slot, 1}); len(fits) == most {
-					break
-				}
-			}
-		}
-	} else {
-		for slot, room := range s.Table.Tightest(s.LeastRoom(shape)) {
-			if visited++; !d.Contains(slot) || s.IsTouched(slot) {
+	m, wanted := s.scratch, most
+	// take reports whether more nodes are wanted after some.
+	take := func(nodes []ledger.Slot) bool {
+		s.meter.Tick(len(nodes))
+		for _, slot := range s.Sieve(shape, d.Sieve(nodes)) {
+			if s.IsTouched(slot) {
 				continue
 			}
-			if n := s.Capacity(shape, slot, most); n > 0 {
-				if fits, found = append(fits, fit{room, slot, int32(n)}), found+n; found >= most {
-					break
+			if n := s.Capacity(shape, slot, s.stretch(most)); n > 0 {
+				if m.fits, wanted = append(m.fits, fit{slot, int32(n)}), wanted-n; wanted <= 0 {
+					return false
 				}
 			}
 		}
+		return true
 	}
-	s.scratch.fits = fits
-	s.meter.Tick(visited)
+	walk := s.Table.Tightest
+	if s.policy.Roomiest {
+		walk = s.Table.Roomiest
+	}
+	// A few pods mostly find their nodes among the first few.
+	batch, size := m.nodes[:0], min(most, problem.SieveSize)
+	for nodes := range walk(s.LeastRoom(shape)) {
+		for len(batch)+len(nodes) >= size {
+			rest := size - len(batch)
+			if m.nodes = append(batch, nodes[:rest]...); !take(m.nodes) {
+				return
+			}
+			batch, nodes, size = m.nodes[:0], nodes[rest:], min(2*size, problem.SieveSize)
+		}
+		batch = append(batch, nodes...)
+	}
+	take(batch)
 }
 
-func (s *Search) tighter(a, b fit) int {
+// stretch returns how many of the next most pods a node can count on once it leads.
+// The roomiest may lose its lead with the first.
+func (s *Search) stretch(most int) int {
+	if s.policy.Roomiest {
+		return 1
+	}
+	return most
+}
+
+// A rankedFit has what the index of room would order its node by.
+type rankedFit struct {
+	fit
+	room ledger.Room
+	name ledger.Ordinal
+}
+
+func (s *Search) rankFit(f fit) rankedFit {
+	return rankedFit{f, s.room(f.slot), s.Table.Ordinal(f.slot)}
+}
+
+func tighter(a, b rankedFit) int {
 	if a.room != b.room {
 		return cmp.Compare(a.room, b.room)
 	}
-	return s.Table.ByName(a.slot, b.slot)
+	return cmp.Compare(a.name, b.name)
+}
+
+// merge adds others to fits. If both are tightest first, so is the result.
+func (s *Search) merge(fits []fit, others []rankedFit) []fit {
+	end := len(fits)
+	fits = slices.Grow(fits, len(others))[:end+len(others)]
+	for i, other := range slices.Backward(others) {
+		at := sort.Search(end, func(k int) bool { return tighter(s.rankFit(fits[k]), other) > 0 })
+		copy(fits[at+i+1:], fits[at:end])
+		fits[at+i], end = other.fit, at
+	}
+	return fits
 }
 
 // room returns the Room that the placement leaves on a node.

@@ -118,7 +118,7 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 
 func (n *namer) bind(pods []problem.ID, seats []seat) {
 	for _, seat := range seats {
-		node := n.Node(seat.slot)
+		node := n.Table.ID(seat.slot)
 		for i, pod := range pods[:seat.count] {
 			b := &n.bindings[int(seat.first)+i] // by field, as copying a whole one costs more while the collector runs
 			b.Pod, b.PodUID, b.Node, b.NodeUID = pod.Name, pod.UID, node.Name, node.UID

@@ -3,6 +3,7 @@ package wide_test
 import (
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,4 +39,17 @@ func TestSumComesBackFromBeyondInt64(t *testing.T) {
 		s.Add(-math.MaxInt64)
 	}
 	assert.EqualValues(t, 7, s.Int64())
+}
+
+func TestADivisorAgreesWithDivision(t *testing.T) {
+	rng := rand.New(rand.NewPCG(0, 0))
+	for range 20_000 {
+		amount := max(rng.Int64()>>rng.IntN(63), 1)
+		multiple := (rng.Int64() >> rng.IntN(63)) / amount * amount
+		for _, n := range []int64{0, multiple, max(multiple-1, 0), amount - 1, amount, math.MaxInt64} {
+			if got := wide.NewDivisor(amount).Into(n); got != n/amount {
+				t.Fatalf("%d / %d is %d, not %d", n, amount, n/amount, got)
+			}
+		}
+	}
 }

@@ -1,0 +1,140 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/cow"
+	"github.com/muster/muster/internal/wide"
+)
+
+// A Resource has the columns of one resource, by Slot.
+type Resource struct {
+	name        string
+	accelerator bool
+
+	allocatable cow.Vec[int64]
+	used, drawn cow.Vec[wide.Sum] // the Requests and Draws of the node's pods
+	// free is allocatable less used, but never below zero: an overcommitted
+	// node must not take room from its domain's total.
+	free cow.Vec[int64]
+	// totals, by Label, is the sum of free over the nodes with that label.
+	totals cow.Vec[wide.Sum]
+}
+
+// Resource returns the columns of a resource, all zero if nothing has named it.
+// They are valid until the next write to t.
+func (t *Table) Resource(name string) *Resource {
+	if r := findResource(t.resources.Read(), name); r != nil {
+		return r
+	}
+	return &Resource{name: name, accelerator: isAccelerator(name)}
+}
+
+// findResource needs no index: there are few, and RoomOf reads them all anyway.
+func findResource(resources []Resource, name string) *Resource {
+	for i := range resources {
+		if resources[i].name == name {
+			return &resources[i]
+		}
+	}
+	return nil
+}
+
+// Resources returns the columns of all resources, which must not be modified.
+func (t *Table) Resources() []Resource { return t.resources.Read() }
+
+// Free returns how much of r a node has left.
+func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
+
+// Allocatable returns how much of r a node has for pods in all.
+func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }
+
+// Slack is Free, but negative if the node is overcommitted.
+func (r *Resource) Slack(slot Slot) int64 {
+	return r.allocatable.Get(int(slot)) - r.used.Get(int(slot)).Int64()
+}
+
+// Name returns the name of r.
+func (r *Resource) Name() string { return r.name }
+
+// Accelerator reports whether r is a device and not something every machine has.
+func (r *Resource) Accelerator() bool { return r.accelerator }
+
+// Consumed returns what the pods of a node request and draw of r.
+func (r *Resource) Consumed(slot Slot) int64 {
+	return wide.Add(r.used.Get(int(slot)).Int64(), r.drawn.Get(int(slot)).Int64())
+}
+
+// writable returns the columns of a resource, valid until the next call.
+func (t *Table) writable(name string) *Resource {
+	resources := t.resources.Write(t.owner)
+	if r := findResource(*resources, name); r != nil {
+		return r
+	}
+	*resources = append(*resources, Resource{name: name, accelerator: isAccelerator(name)})
+	return &(*resources)[len(*resources)-1]
+}
+
+// isAccelerator tells devices, which are scarce and rank first, from what every
+// machine has.
+func isAccelerator(name string) bool {
+	return !slices.Contains([]string{cpu, memory, podSlots, "ephemeral-storage"}, name) &&
+		!strings.HasPrefix(name, "hugepages-") && !strings.HasPrefix(name, "attachable-volumes-")
+}
+
+const (
+	cpu      = "cpu"
+	memory   = "memory"
+	podSlots = "pods"
+)
+
+func (t *Table) setAllocatable(slot Slot, allocatable map[string]int64) {
+	for name := range allocatable {
+		t.writable(name)
+	}
+	labels := t.rows.Get(int(slot)).labels
+	resources := *t.resources.Write(t.owner)
+	for i := range resources {
+		if r := &resources[i]; r.allocatable.Get(int(slot)) != allocatable[r.name] {
+			*r.allocatable.Ref(t.owner, int(slot)) = allocatable[r.name]
+			t.refresh(r, slot, labels)
+		}
+	}
+	t.rerank(slot)
+}
+
+// charge adds one pod to a node if sign is 1, and takes it off if sign is -1.
+func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) {
+	row := t.rows.Ref(t.owner, int(slot))
+	row.pods += int32(sign)
+	use := func(name string, amount int64) {
+		r := t.writable(name)
+		r.used.Ref(t.owner, int(slot)).Add(sign * amount)
+		if row.present {
+			t.refresh(r, slot, row.labels)
+		}
+	}
+	use(podSlots, 1)
+	for name, amount := range requests {
+		use(name, amount)
+	}
+	for name, amount := range draws {
+		t.writable(name).drawn.Ref(t.owner, int(slot)).Add(sign * amount)
+	}
+	t.rerank(slot)
+	t.tidy(slot)
+}
+
+// refresh restores the invariants of r.free and r.totals for one node.
+func (t *Table) refresh(r *Resource, slot Slot, labels []Label) {
+	free := max(r.allocatable.Get(int(slot))-r.used.Get(int(slot)).Int64(), 0)
+	change := free - r.Free(slot)
+	if change == 0 {
+		return
+	}
+	*r.free.Ref(t.owner, int(slot)) = free
+	for _, label := range labels {
+		r.totals.Ref(t.owner, int(label)).Add(change)
+	}
+}

@@ -1,0 +1,54 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/wide"
+)
+
+// The loops in this file each read one column for many nodes, with no jump that
+// depends on what they read. The processor then waits for all the nodes at once, where
+// testing one node after another waits for each. A cluster that changes between
+// decisions is seldom in the caches, so this halves their time in internal/bench/peers.
+
+// Sieve keeps, in place and in order, the nodes that have at least an amount of r free.
+func (r *Resource) Sieve(nodes []Slot, amount int64) []Slot {
+	var kept int
+	for _, slot := range nodes {
+		nodes[kept] = slot
+		if r.Free(slot) >= amount {
+			kept++
+		}
+	}
+	return nodes[:kept]
+}
+
+// Sieve keeps, in place and in order, the present nodes that are in d.
+func (d *Domain) Sieve(nodes []Slot) []Slot {
+	for ; d.only == nil && d.parent != nil; d = d.parent {
+		var kept int
+		for _, slot := range nodes {
+			nodes[kept] = slot
+			if d.column.Of(slot) == d.label {
+				kept++
+			}
+		}
+		nodes = nodes[:kept]
+	}
+	if d.only != nil {
+		nodes = slices.DeleteFunc(nodes, func(slot Slot) bool { return !d.only[slot] })
+	}
+	return nodes
+}
+
+// Portions returns how many times, up to most, an amount of r can be taken from
+// single nodes.
+func (r *Resource) Portions(nodes []Slot, amount wide.Divisor, most int) int {
+	left := int64(most)
+	for _, slot := range nodes {
+		if left -= amount.Into(r.Free(slot)); left <= 0 {
+			return most
+		}
+	}
+	return most - int(left)
+}
