@@ -38,14 +38,13 @@ func absenceSentence(e Explanation, gated *snapshot.Pod, root string) string {
 }
 
 func placementSentence(placed, pending int, domain topology.Path, optimal bool) string {
-	where := " in " + domain.String()
 	switch {
 	case placed == pending:
-		return counted(placed, Pods) + where
+		return counted(placed, Pods) + " in " + domain.String()
 	case optimal:
-		return fmt.Sprintf("%d of %d pods%s (no more fit)", placed, pending, where)
+		return fmt.Sprintf("%d of %d pods in %s (no more fit)", placed, pending, domain)
 	default:
-		return fmt.Sprintf("%d of %d pods%s (the search ended before it could tell whether more fit)", placed, pending, where)
+		return fmt.Sprintf("%d of %d pods in %s (the search ended before it could tell whether more fit)", placed, pending, domain)
 	}
 }
 

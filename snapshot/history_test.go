@@ -40,7 +40,8 @@ func describe(snap *snapshot.Snapshot) (lines []string) {
 	for p := range snap.Pods() {
 		say(*p)
 	}
-	for _, slot := range slices.Concat(slices.Collect(store.Tightest(0))...) {
+	walk := store.Walk(0, false)
+	for _, slot := range walk.Append(nil, store.Slots()) {
 		say("room", store.Name(slot), store.Room(slot))
 	}
 	for _, path := range paths() {

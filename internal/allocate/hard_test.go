@@ -3,7 +3,6 @@ package allocate_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -70,7 +69,8 @@ func decide(b *testing.B, snap *snapshot.Snapshot, s bench.DeviceScenario) bool 
 	b.Helper()
 	tr := newTrial(b, snap, dra.Demand{Spec: s.Spec})
 	each, pods := []*allocate.Claim{tr.wants[0].Claim}, len(s.Group.Pods)
-	nodes := slices.Concat(slices.Collect(ledger.Read(snap).Tightest(0))...)
+	walk := ledger.Read(snap).Walk(0, false)
+	nodes := walk.Append(nil, ledger.Read(snap).Slots())
 	var wants []allocate.Want
 	for _, slot := range nodes {
 		here := []ledger.Slot{slot}

@@ -161,6 +161,12 @@ func (s *Splits) Split(d *Domain, key string) []*Domain {
 	return s.parts
 }
 
+// Release ends the use of the parts.
+func (s *Splits) Release() {
+	clear(s.domains)
+	s.domains = s.domains[:0]
+}
+
 // children returns the parts of d by one key, in the memory of children, which is empty.
 func (d *Domain) children(children []Domain, column *Column) []Domain {
 	t := d.table

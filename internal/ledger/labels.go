@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/cow"
@@ -84,15 +83,18 @@ func (t *Table) Label(key, value string) Label {
 // Value returns the value of a label.
 func (t *Table) Value(label Label) string { return t.labels.Get(int(label)).value }
 
-// Samples yields each label of a key, in order of value, with its first node.
-func (t *Table) Samples(key string) iter.Seq2[Label, Slot] {
-	return func(yield func(Label, Slot) bool) {
-		for label := range t.Column(key).values.From(named[Label]{}) {
-			if !yield(label.value, t.members(label.value)[0]) {
-				return
-			}
-		}
+// A Sample is a label with its first node.
+type Sample struct {
+	Label Label
+	Slot  Slot
+}
+
+// AppendSamples appends each label of a key, in order of value.
+func (t *Table) AppendSamples(samples []Sample, key string) []Sample {
+	for label := range t.Column(key).values.From(named[Label]{}) {
+		samples = append(samples, Sample{label.value, t.members(label.value)[0]})
 	}
+	return samples
 }
 
 func (t *Table) members(label Label) []Slot {

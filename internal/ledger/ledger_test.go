@@ -162,22 +162,16 @@ func TestRoomRanksAcceleratorsThenCPUThenMemory(t *testing.T) {
 	c.setNode("twin1", "", amounts{"cpu": 1})
 	c.setNode("memory", "", amounts{"memory": math.MaxInt64})
 	c.setNode("other", "", amounts{"pods": 9, "ephemeral-storage": 9, "hugepages-2Mi": 9, "attachable-volumes-csi": 9})
-	first := func(n int, nodes iter.Seq[[]ledger.Slot]) string {
-		var slots []ledger.Slot
-		for some := range nodes {
-			if slots = append(slots, some...); len(slots) >= n {
-				return c.names(slots[:n])
-			}
-		}
-		return c.names(slots)
+	first := func(n int, walk ledger.Walk) string {
+		return c.names(walk.Append(walk.Append(walk.Append(nil, 1), 3), n))
 	}
 	table := c.read()
 	oneCPU := table.Room(c.slot("twin1"))
-	assert.Equal(t, "other memory twin1 twin2 cpu gpu", first(9, table.Tightest(0)))
-	assert.Equal(t, "gpu cpu twin1 twin2 memory other", first(9, table.Roomiest(0)))
-	assert.Equal(t, "twin1 twin2 cpu", first(3, table.Tightest(oneCPU)))
-	assert.Equal(t, "gpu cpu twin1 twin2", first(9, table.Roomiest(oneCPU)))
-	assert.Equal(t, "gpu cpu twin1", first(3, table.Roomiest(oneCPU)))
+	assert.Equal(t, "other memory twin1 twin2 cpu gpu", first(9, table.Walk(0, false)))
+	assert.Equal(t, "gpu cpu twin1 twin2 memory other", first(9, table.Walk(0, true)))
+	assert.Equal(t, "twin1 twin2 cpu", first(3, table.Walk(oneCPU, false)))
+	assert.Equal(t, "gpu cpu twin1 twin2", first(9, table.Walk(oneCPU, true)))
+	assert.Equal(t, "gpu cpu twin1", first(3, table.Walk(oneCPU, true)))
 }
 
 func TestRoomNeverFallsWhenAResourceGrows(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 // An Ordinal stands for the name of a present node in comparisons, which then need
 // no trip to the text. Their order is that of the names; their values depend on
-// history.
+// history, and are never zero.
 type Ordinal uint64
 
 // Ordinal returns that of a present node.

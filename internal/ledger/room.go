@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"cmp"
-	"iter"
 	"math"
 	"math/bits"
 	"sort"
@@ -57,103 +55,46 @@ func (t *Table) rerank(slot Slot) {
 	}
 }
 
-// Tightest yields, several at a time, the nodes that have at least the given room:
-// those with the least first, and equals in order of name. They must not be modified.
-func (t *Table) Tightest(least Room) iter.Seq[[]Slot] {
-	return func(yield func([]Slot) bool) {
-		for _, nodes := range t.rooms.From(cow.Key{Major: uint64(least)}) {
-			if !yield(nodes) {
-				return
+// A Walk goes through the nodes that have at least some room: those with the least
+// first or those with the most, and equals in order of name.
+type Walk struct {
+	rooms    *cow.Index[Slot]
+	least    Room
+	roomiest bool
+	next     cow.Key
+}
+
+// Walk returns a walk that is valid until the next write to t.
+func (t *Table) Walk(least Room, roomiest bool) Walk {
+	w := Walk{&t.rooms, least, roomiest, cow.Key{Major: uint64(least)}}
+	if roomiest {
+		w.next.Major = math.MaxUint64
+	}
+	return w
+}
+
+// Append appends the next nodes, until there are size in all or none is left.
+func (w *Walk) Append(nodes []Slot, size int) []Slot {
+	for {
+		for keys, slots := range w.rooms.From(w.next) {
+			n := min(len(keys), size-len(nodes))
+			if w.roomiest { // one room at a time
+				n = sort.Search(n, func(i int) bool { return keys[i].Major > w.next.Major })
+			}
+			if nodes = append(nodes, slots[:n]...); n > 0 {
+				w.next = cow.Key{Major: keys[n-1].Major, Minor: keys[n-1].Minor + 1} // no ordinal is the largest uint64
+			}
+			if n < len(keys) {
+				break
 			}
 		}
-	}
-}
-
-// Roomiest is like Tightest, but yields the nodes with the most room first.
-func (t *Table) Roomiest(least Room) iter.Seq[[]Slot] {
-	return func(yield func([]Slot) bool) {
-		for above := (cow.Key{Major: math.MaxUint64}); ; {
-			last, ok := t.rooms.Before(above)
-			if !ok || Room(last.Major) < least {
-				return
-			}
-			above = cow.Key{Major: last.Major}
-			for keys, nodes := range t.rooms.From(above) {
-				equal := sort.Search(len(keys), func(i int) bool { return keys[i].Major > last.Major })
-				if !yield(nodes[:equal]) {
-					return
-				}
-				if equal < len(keys) {
-					break
-				}
-			}
+		if !w.roomiest || len(nodes) == size {
+			return nodes
 		}
-	}
-}
-
-// Taken is what a tentative placement takes from a node or a domain.
-type Taken struct {
-	Resources []*Resource
-	Amounts   []int64 // one for each resource, or none
-}
-
-// Of returns the amount of r.
-func (t Taken) Of(r *Resource) int64 {
-	for i, amount := range t.Amounts {
-		if t.Resources[i].name == r.name {
-			return amount
+		below, ok := w.rooms.Before(cow.Key{Major: w.next.Major})
+		if !ok || Room(below.Major) < w.least {
+			return nodes
 		}
+		w.next = cow.Key{Major: below.Major}
 	}
-	return 0
-}
-
-// A NodeView is a node as a tentative placement would leave it.
-type NodeView[N any] struct {
-	table *Table
-	node  *N
-	slot  Slot
-	taken Taken
-}
-
-// View returns the view of a node in a slot of t.
-func View[N any](t *Table, node *N, slot Slot, taken Taken) NodeView[N] {
-	return NodeView[N]{t, node, slot, taken}
-}
-
-// Node returns the node.
-func (v NodeView[N]) Node() *N { return v.node }
-
-// Free returns how much of a resource is left.
-func (v NodeView[N]) Free(name string) int64 { return v.free(v.table.Resource(name)) }
-
-// Room returns the Room that is left.
-func (v NodeView[N]) Room() Room { return v.table.RoomOf(v.free) }
-
-func (v NodeView[N]) free(r *Resource) int64 { return r.Free(v.slot) - v.taken.Of(r) }
-
-// ShareTaken returns the largest share of an accelerator that before has and v has
-// not, or if that is none, the share of CPU.
-func (v NodeView[N]) ShareTaken(before NodeView[N]) float64 {
-	return v.table.shareTaken(before.free, v.free)
-}
-
-// ShareTaken is as for a NodeView.
-func (d *Domain) ShareTaken(before *Domain) float64 { return d.table.shareTaken(before.Free, d.Free) }
-
-func (t *Table) shareTaken(before, after func(*Resource) int64) float64 {
-	var accelerators, cpus float64
-	resources := t.resources.Read()
-	for i := range resources {
-		r := &resources[i]
-		if !r.accelerator && r.name != cpu {
-			continue
-		}
-		had := before(r)
-		if share := float64(had-after(r)) / float64(max(had, 1)); r.accelerator {
-			accelerators = max(accelerators, share)
-		} else {
-			cpus = share
-		}
-	}
-	return cmp.Or(accelerators, cpus)
 }

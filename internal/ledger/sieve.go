@@ -11,16 +11,22 @@ import (
 // testing one node after another waits for each. A cluster that changes between
 // decisions is seldom in the caches, so this halves their time in internal/bench/peers.
 
-// Sieve keeps, in place and in order, the nodes that have at least an amount of r free.
-func (r *Resource) Sieve(nodes []Slot, amount int64) []Slot {
+// A Fit is a node with room for some pods.
+type Fit struct {
+	Slot Slot
+	Pods int32
+}
+
+// Sieve lowers each fit to the times that an amount of r can be taken from its node.
+// It keeps, in place and in order, those with any pods left.
+func (r *Resource) Sieve(fits []Fit, amount wide.Divisor) []Fit {
 	var kept int
-	for _, slot := range nodes {
-		nodes[kept] = slot
-		if r.Free(slot) >= amount {
-			kept++
-		}
+	for _, fit := range fits {
+		pods := min(int64(fit.Pods), amount.Into(r.Free(fit.Slot)))
+		fits[kept] = Fit{fit.Slot, int32(pods)}
+		kept += int(uint64(-pods) >> 63)
 	}
-	return nodes[:kept]
+	return fits[:kept]
 }
 
 // Sieve keeps, in place and in order, the present nodes that are in d.

@@ -98,16 +98,16 @@ func (p *Problem) compileAdmission(filter func(*snapshot.Pod, *snapshot.Node) bo
 func (p *Problem) requireTraits(s *Shape) {
 	var reasons []Reason
 	var failed map[ledger.Label]Reason
-	for class, slot := range p.Table.Samples(ledger.TraitsKey) {
-		if reason, fails := unsuited(s.Pod.Constraints, p.Node(slot)); fails {
+	for _, class := range p.traits {
+		if reason, fails := unsuited(s.Pod.Constraints, p.Node(class.Slot)); fails {
 			if failed == nil {
 				failed = map[ledger.Label]Reason{}
 			}
-			failed[class] = reason
+			failed[class.Label] = reason
 			if len(reasons) < namedTraits && !slices.Contains(reasons, reason) {
 				reasons = append(reasons, reason)
 			} else if !slices.Contains(reasons, reason) {
-				failed[class] = Reason{Rule: RuleTaint}
+				failed[class.Label] = Reason{Rule: RuleTaint}
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -41,22 +42,35 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 // SieveSize is the number of nodes that are best sieved together.
 const SieveSize = 128
 
-// Sieve keeps, in place and in order, the nodes that would have room for a pod of a
-// shape if the placement were empty. That is quicker than Capacity, and leaves what
-// Capacity reads in the processor's caches.
-func (p *Problem) Sieve(shape int, nodes []ledger.Slot) []ledger.Slot {
-	for _, need := range p.Shapes[shape].needs {
-		nodes = need.column.Sieve(nodes, need.amount)
+// Sieve returns, in order and until the next call, those of the nodes that would have
+// room for some pods of a shape, up to most, if the placement were empty. It takes a
+// fraction of the time of Capacity, which Confirm then seldom needs.
+func (p *Problem) Sieve(shape int, nodes []ledger.Slot, most int) []ledger.Fit {
+	p.sieved = slices.Grow(p.sieved[:0], len(nodes))
+	fits := p.sieved[:len(nodes)]
+	for i, slot := range nodes {
+		fits[i] = ledger.Fit{Slot: slot, Pods: int32(min(most, math.MaxInt32))}
 	}
-	return nodes
+	for _, need := range p.Shapes[shape].needs {
+		fits = need.column.Sieve(fits, need.divisor)
+	}
+	return fits
+}
+
+// Confirm is Capacity for a node that Sieve kept, given at least the same most.
+func (p *Problem) Confirm(shape int, fit ledger.Fit, most int) int {
+	if s := &p.Shapes[shape]; !s.Restricted && !s.claiming && len(s.nodeRules) == 0 && !p.IsTouched(fit.Slot) {
+		return min(int(fit.Pods), most)
+	}
+	return p.Capacity(shape, fit.Slot, most)
 }
 
 // Count returns the sum of Capacity over the nodes, or most if that is less.
 func (p *Problem) Count(shape int, nodes []ledger.Slot, most int) int {
 	left := most
 	for some := range slices.Chunk(nodes, SieveSize) {
-		for _, slot := range p.Sieve(shape, append(p.sieved[:0], some...)) {
-			if left -= p.Capacity(shape, slot, left); left == 0 {
+		for _, fit := range p.Sieve(shape, some, left) {
+			if left -= p.Confirm(shape, fit, left); left == 0 {
 				return most
 			}
 		}

@@ -16,8 +16,6 @@ type Step struct {
 // A Placement is a stack of steps, with what they take and what they achieve.
 type Placement struct {
 	*Scratch
-	ofLot []int      // pods placed, by lot
-	units []progress // by unit
 	// patterns, if it is kept, has the pods of each shape on each touched node.
 	patterns map[ledger.Slot][]int
 }
@@ -28,16 +26,20 @@ type progress struct {
 	first  ledger.Slot // where its first pod is, if it has one
 }
 
-// Scratch is the memory of a Placement that grows with the cluster or the plan.
-// The zero value is ready to use.
+// Scratch is the memory of a Problem that the next can use again. The zero value is
+// ready to use.
 type Scratch struct {
 	steps []Step
+	ofLot []int      // pods placed, by lot
+	units []progress // by unit
 	// rowOf, by slot, is one more than the node's index in touched, or zero.
 	rowOf   []int32
 	touched []ledger.Slot
 	taken   []int64 // for each touched node, by resource
 
-	sieved [SieveSize]ledger.Slot // for Count
+	sieved []ledger.Fit
+	// traits has a node of each class with the same taints and features.
+	traits []ledger.Sample
 }
 
 func newPlacement(p *Problem, scratch *Scratch) Placement {
@@ -47,7 +49,10 @@ func newPlacement(p *Problem, scratch *Scratch) Placement {
 	if missing := p.Table.Slots() - len(scratch.rowOf); missing > 0 {
 		scratch.rowOf = append(scratch.rowOf, make([]int32, missing)...)
 	}
-	return Placement{Scratch: scratch, ofLot: make([]int, len(p.Lots)), units: make([]progress, len(p.Units))}
+	scratch.ofLot = append(scratch.ofLot[:0], make([]int, len(p.Lots))...)
+	scratch.units = append(scratch.units[:0], make([]progress, len(p.Units))...)
+	scratch.traits = p.Table.AppendSamples(scratch.traits[:0], ledger.TraitsKey)
+	return Placement{Scratch: scratch}
 }
 
 // Release leaves the Scratch ready for another problem. It ends the use of p.
@@ -112,9 +117,7 @@ func (p *Problem) Pattern(slot ledger.Slot) []int { return p.patterns[slot] }
 func (p *Problem) Put(step Step) {
 	if !p.IsTouched(step.Slot) {
 		p.touched = append(p.touched, step.Slot)
-		for range p.Resources {
-			p.taken = append(p.taken, 0)
-		}
+		p.taken = append(p.taken, make([]int64, len(p.Resources))...)
 		p.rowOf[step.Slot] = int32(len(p.touched))
 	}
 	p.steps = append(p.steps, step)

@@ -91,13 +91,13 @@ func (p *Problem) compilePreferences() {
 
 func (p *Problem) avoidTaints(s *Shape) {
 	var points map[ledger.Label]int64
-	for class, slot := range p.Table.Samples(ledger.TraitsKey) {
-		for _, taint := range p.Node(slot).Taints {
+	for _, class := range p.traits {
+		for _, taint := range p.Node(class.Slot).Taints {
 			if taint.Effect == snapshot.PreferNoSchedule && !s.Pod.Constraints.Tolerates(taint) {
 				if points == nil {
 					points = map[ledger.Label]int64{}
 				}
-				points[class] += pointsPerTaint
+				points[class.Label] += pointsPerTaint
 			}
 		}
 	}

@@ -111,6 +111,7 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	if err := p.checkPins(); err != nil {
 		return nil, err
 	}
+	p.Placement = newPlacement(p, options.Scratch)
 	p.compileRequests()
 	p.compileAdmission(options.Filter)
 	p.compileExclusions()
@@ -121,7 +122,6 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	p.compileLimits()
 	p.compileClaimUse()
 	p.compilePreferences()
-	p.Placement = newPlacement(p, options.Scratch)
 	if err := p.compileDevices(options.Allocator, options.Meter); err != nil {
 		return nil, err
 	}

@@ -46,8 +46,8 @@ func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *l
 // quorum of u. The first has the most. Mostly its attempt is exact, so the others are
 // not sorted, and those that a glance shows to have less are not counted.
 func (s *Search) nearestFirst(u *unit, domains []*domain) []part {
-	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))
-	parts := s.scratch.parts[:len(domains)]
+	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))[:len(domains)]
+	parts := s.scratch.parts
 	for i, d := range domains {
 		if parts[i] = (part{domain: d, rank: i, room: math.MaxInt}); len(u.Runs) == 0 && len(domains) > 1 {
 			parts[i].room = s.glance(u, d)
@@ -56,8 +56,7 @@ func (s *Search) nearestFirst(u *unit, domains []*domain) []part {
 	if len(parts) < 2 {
 		return parts
 	}
-	first := slices.MinFunc(parts, roomiestFirst).rank
-	parts[0], parts[first] = parts[first], parts[0]
+	promote(parts, roomiestFirst)
 	for i := range parts {
 		if (i == 0 || roomiestFirst(parts[i], parts[0]) < 0) && s.meter.Err() == nil {
 			if parts[i].room = s.nearness(u, parts[i].domain); roomiestFirst(parts[i], parts[0]) < 0 {

@@ -113,8 +113,8 @@ func (s *Search) totalsAllow(u *unit, twins int, d *domain) int {
 		}
 		for _, demand := range s.lightestFirst(u, r) {
 			n, request := int64(twins*demand.Count), s.Shapes[demand.Shape].Requests[r]
-			if request > 0 {
-				n = min(n, free/request)
+			if wide.Mul(n, request) > free {
+				n = free / request
 			}
 			free, pods = free-n*request, pods+int(n)
 		}

@@ -49,9 +49,10 @@ const (
 // the closest, then the one in the domain that ranks highest. It leaves that as
 // the problem's placement.
 func (s *Search) Decide(domains []*ledger.Domain) Outcome {
-	d := decision{Search: s, candidates: s.candidates(s.refined(domains))}
+	d := decision{Search: s}
+	s.scratch.parts = s.appraise(s.scratch.parts, s.Root, s.refined(domains), max(s.Root.Least, 1))
 	steps := s.meter.Left()
-	d.tryGreedily()
+	d.tryGreedily(s.scratch.parts)
 	d.searchForMore()
 	s.meter.Within(steps/tieShare, d.searchForTies)
 	s.meter.Within(steps/polishShare, d.polish)
@@ -66,17 +67,6 @@ func (s *Search) Decide(domains []*ledger.Domain) Outcome {
 		s.replay(d.steps)
 	}
 	return Outcome{d.in.domain, proved}
-}
-
-func (s *Search) candidates(domains []*domain) []*candidate {
-	m := s.scratch
-	m.parts = s.rank(m.parts, s.Root, domains, max(s.Root.Least, 1))
-	m.candidates, m.order = slices.Grow(m.candidates[:0], len(m.parts)), m.order[:0]
-	for i, p := range m.parts {
-		m.candidates = append(m.candidates, candidate{part: p})
-		m.order = append(m.order, &m.candidates[i])
-	}
-	return m.order
 }
 
 func (d *decision) mayTakeMore(c *candidate) bool { return c.room > d.pods }
@@ -122,19 +112,41 @@ func (d *decision) count(c *candidate) {
 	}
 }
 
-func (d *decision) tryGreedily() {
-	// A domain that takes every pod spares the counting of those ranked below it.
-	for _, c := range d.candidates {
+// enter makes candidates of the next parts in order of rank, and tries those that might
+// take every pod. One that does spares the counting of those below it.
+func (d *decision) enter(parts []part) {
+	m, first := d.scratch, len(d.candidates)
+	rank(parts, first)
+	for _, p := range parts {
+		m.candidates = append(m.candidates, candidate{part: p})
+		m.order = append(m.order, &m.candidates[p.rank])
+	}
+	d.candidates = m.order
+	for _, c := range d.candidates[first:] {
 		if c.room < d.Root.Size || !d.mayWin(c) {
 			continue
 		}
-		if len(d.candidates) > 1 { // with no other, a failure would need the attempt anyway
+		if len(m.parts) > 1 { // with no other, a failure would need the attempt anyway
 			d.count(c)
 		}
 		if c.room == d.Root.Size {
 			d.try(c)
 		}
 	}
+}
+
+func (d *decision) tryGreedily(parts []part) {
+	if len(parts) == 0 {
+		return
+	}
+	m := d.scratch
+	m.candidates, m.order = slices.Grow(m.candidates[:0], len(parts)), m.order[:0]
+	// Mostly the preferred domain cannot be beaten, and the others need no sorting.
+	promote(parts, preferredFirst)
+	if d.enter(parts[:1]); d.pods == d.Root.Size && d.cost.ideal() {
+		return
+	}
+	d.enter(parts[1:])
 	var open []*candidate
 	for _, c := range d.candidates {
 		if !c.tried && d.mayWin(c) {

@@ -45,15 +45,17 @@ type part struct {
 // members are nominated, and then by the policy. Their room is by their totals.
 // Those with room for fewer pods than least are left out.
 func (s *Search) ranked(u *unit, domains []*domain, least int) []part {
-	return s.rank(nil, u, domains, least)
+	parts := s.appraise(nil, u, domains, least)
+	rank(parts, 0)
+	return parts
 }
 
-// rank is ranked in the memory of parts.
-func (s *Search) rank(parts []part, u *unit, domains []*domain, least int) []part {
+// appraise is ranked without the sorting, in the memory of parts.
+func (s *Search) appraise(parts []part, u *unit, domains []*domain, least int) []part {
 	parts = slices.Grow(parts[:0], len(domains))
-	for i, d := range domains {
+	for _, d := range domains {
 		if room := s.totalsAllow(u, 1, d); room >= least {
-			parts = append(parts, part{domain: d, room: room, rank: i})
+			parts = append(parts, part{domain: d, room: room, rank: len(parts)})
 		}
 	}
 	if len(parts) < 2 {
@@ -69,20 +71,32 @@ func (s *Search) rank(parts []part, u *unit, domains []*domain, least int) []par
 			}
 		}
 	}
-	slices.SortFunc(parts, func(a, b part) int {
-		switch {
-		case a.nominated != b.nominated:
-			return b.nominated - a.nominated
-		case a.score != b.score:
-			return cmp.Compare(b.score, a.score)
-		default:
-			return a.rank - b.rank
-		}
-	})
-	for i := range parts {
-		parts[i].rank = i
-	}
 	return parts
+}
+
+// rank sorts appraised parts, and numbers them from first on.
+func rank(parts []part, first int) {
+	slices.SortFunc(parts, preferredFirst)
+	for i := range parts {
+		parts[i].rank = first + i
+	}
+}
+
+func preferredFirst(a, b part) int {
+	switch {
+	case a.nominated != b.nominated:
+		return b.nominated - a.nominated
+	case a.score != b.score:
+		return cmp.Compare(b.score, a.score)
+	default:
+		return a.rank - b.rank
+	}
+}
+
+// promote swaps the least of some parts, whose ranks are their indexes, with the first.
+func promote(parts []part, compare func(a, b part) int) {
+	least := slices.MinFunc(parts, compare).rank
+	parts[0], parts[least] = parts[least], parts[0]
 }
 
 func byRank(a, b part) int { return a.rank - b.rank }

@@ -16,11 +16,12 @@ import (
 // An Engine is what lies behind a gang.Solver. Its fields are unexported so that
 // the public type can be defined as it, and package preempt can convert back.
 type Engine struct {
-	config  Config
-	scratch sync.Pool // of *scratch
-	// ratings is nil while a search has them. They take too long to work out to be
+	config Config
+	// These two are nil while a search has them. They take too long to make again to be
 	// left in a sync.Pool, which drops what it holds.
+	scratch atomic.Pointer[scratch]
 	ratings atomic.Pointer[ratings]
+	spares  sync.Pool // of *scratch, for searches that overlap
 }
 
 // A Config is a solver's options in the form that searches use.
@@ -81,7 +82,18 @@ type scratch struct {
 	nodes  []ledger.Slot
 	fits   []fit
 	ranked []rankedFit
-	seats  []seat
+
+	seats   []seat
+	seatsOf [][]seat // by lot
+	stepsOf []int    // by lot
+}
+
+// release drops what would keep a snapshot in memory.
+func (m *scratch) release() {
+	m.domains.Release()
+	clear(m.parts)
+	clear(m.candidates)
+	m.parts, m.candidates = m.parts[:0], m.candidates[:0]
 }
 
 // Open returns a search for a group on a snapshot. Only if its problem has a Root
@@ -102,16 +114,23 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	if snap == nil || group.Source() == nil {
 		return nil, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot and a prepared group"}
 	}
-	memory, ok := e.scratch.Get().(*scratch)
-	if !ok {
-		memory = new(scratch)
-	}
+	memory := e.takeScratch()
 	options.Scratch, options.Meter = &memory.problem, meter
 	p, err := group.group.Compile(snap, options)
 	if err != nil {
 		return nil, err
 	}
 	return &Search{Problem: p, engine: e, snap: snap, policy: e.config.Policy, meter: meter, scratch: memory}, nil
+}
+
+func (e *Engine) takeScratch() *scratch {
+	if memory := e.scratch.Swap(nil); memory != nil {
+		return memory
+	}
+	if memory, ok := e.spares.Get().(*scratch); ok {
+		return memory
+	}
+	return new(scratch)
 }
 
 // Prepared returns the search's group, with the same shapes on any fork of its
@@ -122,7 +141,10 @@ func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
 // be deferred: scratch that a hook's panic left half written has to be dropped.
 func (s *Search) Close() {
 	s.Release()
-	s.engine.scratch.Put(s.scratch)
+	s.scratch.release()
+	if !s.engine.scratch.CompareAndSwap(nil, s.scratch) {
+		s.engine.spares.Put(s.scratch)
+	}
 	if s.ratings != nil {
 		s.engine.ratings.Store(s.ratings)
 	}

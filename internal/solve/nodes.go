@@ -2,6 +2,7 @@ package solve
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 
@@ -23,18 +24,12 @@ func (s *Search) fillLot(lot *problem.Lot, d *domain, most int) {
 	}
 }
 
-// A fit is a node with room for some pods of a shape.
-type fit struct {
-	slot ledger.Slot
-	pods int32
-}
-
 // fillTight is fillRanked for the default policy. The tightest node that takes
 // a pod is still the tightest afterwards, so it is filled in one step.
 func (s *Search) fillTight(lot *problem.Lot, d *domain, most int) {
 	for _, f := range s.findFits(lot.Shape, d, most) {
-		n := min(int(f.pods), most)
-		s.Put(problem.Step{Lot: lot, Slot: f.slot, Count: n})
+		n := min(int(f.Pods), most)
+		s.Put(problem.Step{Lot: lot, Slot: f.Slot, Count: n})
 		if most -= n; most == 0 {
 			return
 		}
@@ -44,7 +39,7 @@ func (s *Search) fillTight(lot *problem.Lot, d *domain, most int) {
 func (s *Search) fillRoomiest(lot *problem.Lot, d *domain, most int) {
 	var nodes []ledger.Slot
 	for _, f := range s.findFits(lot.Shape, d, most) {
-		nodes = append(nodes, f.slot)
+		nodes = append(nodes, f.Slot)
 	}
 	s.fillRanked(lot, nodes, most)
 }
@@ -54,19 +49,23 @@ func (s *Search) fillRoomiest(lot *problem.Lot, d *domain, most int) {
 func (s *Search) findFits(shape int, d *domain, most int) []fit {
 	m := s.scratch
 	m.fits = m.fits[:0]
-	unsorted := d.Nodes()
+	unsorted, roomiest := d.Nodes(), ledger.Room(math.MaxInt64)
 	// The index holds the whole cluster, so it pays only for a large part of it.
 	const leastNodes, leastShare = 64, 16
 	if n := len(unsorted); n >= leastNodes && n*leastShare >= len(s.Cluster.Nodes()) {
-		s.addIndexedFits(shape, d, most)
+		if enough := s.addIndexedFits(shape, d, most); enough && !s.policy.Roomiest {
+			roomiest = s.Table.Room(m.fits[len(m.fits)-1].Slot)
+		}
 		m.nodes = append(m.nodes[:0], s.Touched()...) // the index does not know what these have left
 		unsorted = d.Sieve(m.nodes)
 	}
 	s.meter.Tick(len(unsorted))
-	m.nodes, m.ranked = append(m.nodes[:0], unsorted...), m.ranked[:0]
-	for _, slot := range s.Sieve(shape, m.nodes) {
-		if n := s.Capacity(shape, slot, most); n > 0 {
-			m.ranked = append(m.ranked, s.rankFit(fit{slot, int32(n)}))
+	m.ranked = m.ranked[:0]
+	for _, f := range s.Sieve(shape, unsorted, most) {
+		if f.Pods = int32(s.Confirm(shape, f, most)); f.Pods > 0 {
+			if ranked := s.rankFit(f); ranked.room <= roomiest {
+				m.ranked = append(m.ranked, ranked)
+			}
 		}
 	}
 	slices.SortFunc(m.ranked, tighter)
@@ -74,50 +73,31 @@ func (s *Search) findFits(shape int, d *domain, most int) []fit {
 	return m.fits
 }
 
-// addIndexedFits finds the untouched nodes, in the order of the index.
-func (s *Search) addIndexedFits(shape int, d *domain, most int) {
-	m, wanted := s.scratch, most
-	// take reports whether more nodes are wanted after some.
-	take := func(nodes []ledger.Slot) bool {
-		s.meter.Tick(len(nodes))
-		for _, slot := range s.Sieve(shape, d.Sieve(nodes)) {
-			if s.IsTouched(slot) {
+// addIndexedFits finds untouched nodes in the order of the index, and reports whether
+// they are enough.
+func (s *Search) addIndexedFits(shape int, d *domain, most int) bool {
+	m, each := s.scratch, most
+	if s.policy.Roomiest { // a node may lose its lead with its first pod, so it counts for one
+		each = 1
+	}
+	// A few pods mostly find their nodes among the first few.
+	walk := s.Table.Walk(s.LeastRoom(shape), s.policy.Roomiest)
+	for size := min(most, problem.SieveSize); ; size = min(2*size, problem.SieveSize) {
+		if m.nodes = walk.Append(m.nodes[:0], size); len(m.nodes) == 0 {
+			return false
+		}
+		s.meter.Tick(len(m.nodes))
+		for _, f := range s.Sieve(shape, d.Sieve(m.nodes), each) {
+			if s.IsTouched(f.Slot) {
 				continue
 			}
-			if n := s.Capacity(shape, slot, s.stretch(most)); n > 0 {
-				if m.fits, wanted = append(m.fits, fit{slot, int32(n)}), wanted-n; wanted <= 0 {
-					return false
+			if f.Pods = int32(s.Confirm(shape, f, each)); f.Pods > 0 {
+				if m.fits, most = append(m.fits, f), most-int(f.Pods); most <= 0 {
+					return true
 				}
 			}
 		}
-		return true
 	}
-	walk := s.Table.Tightest
-	if s.policy.Roomiest {
-		walk = s.Table.Roomiest
-	}
-	// A few pods mostly find their nodes among the first few.
-	batch, size := m.nodes[:0], min(most, problem.SieveSize)
-	for nodes := range walk(s.LeastRoom(shape)) {
-		for len(batch)+len(nodes) >= size {
-			rest := size - len(batch)
-			if m.nodes = append(batch, nodes[:rest]...); !take(m.nodes) {
-				return
-			}
-			batch, nodes, size = m.nodes[:0], nodes[rest:], min(2*size, problem.SieveSize)
-		}
-		batch = append(batch, nodes...)
-	}
-	take(batch)
-}
-
-// stretch returns how many of the next most pods a node can count on once it leads.
-// The roomiest may lose its lead with the first.
-func (s *Search) stretch(most int) int {
-	if s.policy.Roomiest {
-		return 1
-	}
-	return most
 }
 
 // A rankedFit has what the index of room would order its node by.
@@ -128,7 +108,7 @@ type rankedFit struct {
 }
 
 func (s *Search) rankFit(f fit) rankedFit {
-	return rankedFit{f, s.room(f.slot), s.Table.Ordinal(f.slot)}
+	return rankedFit{f, s.room(f.Slot), s.Table.Ordinal(f.Slot)}
 }
 
 func tighter(a, b rankedFit) int {

@@ -26,6 +26,7 @@ type namer struct {
 type seat struct {
 	slot         ledger.Slot
 	first, count int32
+	name         ledger.Ordinal // set only for sorting
 }
 
 // Plan returns the placement as a plan. It returns false if the budget does not
@@ -47,14 +48,16 @@ func (s *Search) Plan() (plan snapshot.Plan, ok bool) {
 }
 
 func (s *Search) bindings() []snapshot.Binding {
-	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), seats: make([][]seat, len(s.Lots))}
-	steps := make([]int, len(s.Lots))
+	m := s.scratch
+	m.seatsOf = append(m.seatsOf[:0], make([][]seat, len(s.Lots))...)
+	m.stepsOf = append(m.stepsOf[:0], make([]int, len(s.Lots))...)
+	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), seats: m.seatsOf}
 	for _, step := range s.Steps() {
-		steps[step.Lot.ID]++
+		m.stepsOf[step.Lot.ID]++
 	}
-	s.scratch.seats = slices.Grow(s.scratch.seats[:0], len(s.Steps()))
-	all := s.scratch.seats[:len(s.Steps())]
-	for lot, count := range steps {
+	m.seats = slices.Grow(m.seats[:0], len(s.Steps()))
+	all := m.seats[:len(s.Steps())]
+	for lot, count := range m.stepsOf {
 		n.seats[lot], all = all[:0:count], all[count:]
 	}
 	var next int32
@@ -63,7 +66,7 @@ func (s *Search) bindings() []snapshot.Binding {
 		for ; len(rest) > 0 && rest[0].Lot == lot && rest[0].Slot == slot; rest = rest[1:] {
 			count += rest[0].Count
 		}
-		n.seats[lot.ID] = append(n.seats[lot.ID], seat{slot, next, int32(count)})
+		n.seats[lot.ID] = append(n.seats[lot.ID], seat{slot: slot, first: next, count: int32(count)})
 		n.scattered = n.scattered || s.PodsOn(slot) > count
 		next += int32(count)
 	}
@@ -95,8 +98,7 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 	for i, lot := range u.Lots {
 		seats := n.seats[lot.ID]
 		if len(u.Levels) > 0 || n.scattered {
-			order := n.networkOrder(u.Levels, lead)
-			slices.SortStableFunc(seats, func(a, b seat) int { return order(a.slot, b.slot) })
+			n.sortSeats(seats, u.Levels, lead)
 		}
 		pods := as.Lots[i].IDs
 		if len(u.Nominated) > 0 {
@@ -107,13 +109,32 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 	for i, run := range u.Runs {
 		started := slices.DeleteFunc(slices.Clone(run), func(twin *unit) bool { return n.Placed(twin) == 0 })
 		if len(started) > 1 {
-			order := n.networkOrder(slices.Concat(u.Levels, run[0].Required), lead)
-			slices.SortStableFunc(started, func(a, b *unit) int { return order(n.First(a), n.First(b)) })
+			byLevel := n.levelOrder(slices.Concat(u.Levels, run[0].Required), lead)
+			slices.SortStableFunc(started, func(a, b *unit) int {
+				return cmp.Or(byLevel(n.First(a), n.First(b)), cmp.Compare(n.nameOrder(n.First(a), lead), n.nameOrder(n.First(b), lead)))
+			})
 		}
 		for k, twin := range started {
 			n.name(twin, as.Runs[i][k], lead)
 		}
 	}
+}
+
+// sortSeats puts seats in the order of the network, and those of a node as they came.
+func (n *namer) sortSeats(seats []seat, keys []string, lead ledger.Slot) {
+	for i := range seats {
+		seats[i].name = n.nameOrder(seats[i].slot, lead)
+	}
+	byLevel := n.levelOrder(keys, lead)
+	slices.SortFunc(seats, func(a, b seat) int {
+		if order := byLevel(a.slot, b.slot); order != 0 {
+			return order
+		}
+		if a.name != b.name {
+			return cmp.Compare(a.name, b.name)
+		}
+		return int(a.first - b.first)
+	})
 }
 
 func (n *namer) bind(pods []problem.ID, seats []seat) {
@@ -127,9 +148,17 @@ func (n *namer) bind(pods []problem.ID, seats []seat) {
 	}
 }
 
-// networkOrder compares nodes by their label for each key and then by name. At
-// each level the domain of lead comes first.
-func (n *namer) networkOrder(keys []string, lead ledger.Slot) func(a, b ledger.Slot) int {
+// nameOrder orders nodes by name, but for lead, which comes first.
+func (n *namer) nameOrder(slot, lead ledger.Slot) ledger.Ordinal {
+	if slot == lead {
+		return 0
+	}
+	return n.Table.Ordinal(slot)
+}
+
+// levelOrder compares nodes by their label for each key. At each level the domain of
+// lead comes first.
+func (n *namer) levelOrder(keys []string, lead ledger.Slot) func(a, b ledger.Slot) int {
 	columns := make([]*ledger.Column, len(keys))
 	for i, key := range keys {
 		columns[i] = n.Table.Column(key)
@@ -142,7 +171,7 @@ func (n *namer) networkOrder(keys []string, lead ledger.Slot) func(a, b ledger.S
 					strings.Compare(n.Table.Value(x), n.Table.Value(y)))
 			}
 		}
-		return cmp.Or(first(a == lead, b == lead), n.Table.ByName(a, b))
+		return 0
 	}
 }
 

@@ -27,6 +27,7 @@ import (
 type (
 	unit   = problem.Unit
 	domain = ledger.Domain
+	fit    = ledger.Fit
 	// A View is a node as a tentative placement leaves it.
 	View = problem.View
 )

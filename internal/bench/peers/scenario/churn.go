@@ -41,7 +41,7 @@ func (s Scenario) Churn(cluster object.Cluster) *Churn {
 func (c *Churn) Next(gang object.Gang, plan snapshot.Plan) Change {
 	victims := c.evict(plan.Victims)
 	change := Change{Finished: slices.Concat(c.gang, victims), Plan: plan, Bound: bind(gang, plan), Started: c.evicted}
-	for range 1 + len(c.tenants)/1000 {
+	for range min(1+len(c.tenants)/1000, len(c.tenants)) {
 		i := c.random.IntN(len(c.tenants))
 		pod := c.tenants[i]
 		c.tenants = slices.Delete(c.tenants, i, i+1)
