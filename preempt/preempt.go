@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/budget"
@@ -31,7 +32,7 @@ type Options struct {
 // A VictimFilter says which units may be evicted.
 type VictimFilter interface {
 	// Allows is given the pods of one unit, which go together or not at all. They
-	// must not be modified.
+	// must not be modified, and the slice is valid only during the call.
 	Allows(unit []*snapshot.Pod) bool
 }
 
@@ -45,6 +46,7 @@ type VictimCost interface {
 type Preemptor struct {
 	solver  *gang.Solver
 	options Options
+	memory  sync.Pool // of *evict.Memory
 }
 
 // New returns a preemptor that places groups as the solver does, and has the
@@ -53,7 +55,7 @@ func New(solver *gang.Solver, options Options) *Preemptor {
 	if solver == nil {
 		solver = gang.New(gang.Options{})
 	}
-	return &Preemptor{solver, options}
+	return &Preemptor{solver: solver, options: options}
 }
 
 // Preempt returns the plan that starts a group at the least cost, which has no
@@ -72,8 +74,13 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		placed, err = p.solver.Solve(ctx, vacated, group)
 		return placed.Plan, placed.Verdict == gang.Scheduled, err
 	}
-	request := evict.Request{Engine: engine, Meter: meter, Snap: snap, Group: (*solve.Prepared)(group), Complete: complete}
+	memory, ok := p.memory.Get().(*evict.Memory)
+	if !ok {
+		memory = new(evict.Memory)
+	}
+	request := evict.Request{Engine: engine, Meter: meter, Memory: memory, Snap: snap, Group: (*solve.Prepared)(group), Complete: complete}
 	outcome, err := evict.Select(request, p.hooks(ctx, snap))
+	p.memory.Put(memory) // not deferred: a hook's panic leaves it half written
 	if err == nil && meter.Cancelled() {
 		err = meter.Err()
 	}

@@ -32,7 +32,7 @@ func (p *Preemptor) moves(ctx context.Context, snap *snapshot.Snapshot, o *evict
 		return nil
 	}
 	moves := map[*snapshot.Pod]string{}
-	byPriority := func(a, b *evict.Unit) int { return cmp.Compare(b.Priority, a.Priority) }
+	byPriority := func(a, b evict.Unit) int { return cmp.Compare(b.Priority, a.Priority) }
 	for _, u := range slices.SortedStableFunc(slices.Values(o.Units), byPriority) {
 		plan, ok := p.again(ctx, fork, u.Pods)
 		if !ok || fork.Apply(plan) != nil {

@@ -34,12 +34,12 @@ type coverSearch struct {
 	steps  int
 }
 
-// cover returns the lightest cover of a pattern. If it cannot be sure of that, it
-// returns a light one and sets s.rough.
+// cover returns the lightest cover of a pattern, whose units are valid until the next
+// call. If it cannot be sure of that, it returns a light one and sets s.rough.
 func (s *selector) cover(h *host, pattern []int) cover {
 	c := &s.scratch.cover
 	*c = coverSearch{
-		selector: s, host: h, pattern: pattern, best: cover{weight: impossible()},
+		selector: s, host: h, pattern: pattern, best: cover{impossible(), c.best.units[:0]},
 		order: c.order[:0], after: c.after, largest: c.largest, short: s.deficit(c.short[:0], h, pattern), taken: c.taken[:0],
 	}
 	for i := range h.tenants {
@@ -63,12 +63,6 @@ func (s *selector) cover(h *host, pattern []int) cover {
 		s.meter.Spend(c.steps - free)
 	}
 	return c.best
-}
-
-func zeroed(amounts []int64, n int) []int64 {
-	amounts = slices.Grow(amounts[:0], n)[:n]
-	clear(amounts)
-	return amounts
 }
 
 func (c *coverSearch) take(t *tenant) {

@@ -16,13 +16,13 @@ type curve struct {
 
 func (s *selector) curve(h *host, shape int) *curve {
 	if h.curves == nil {
-		h.curves = make([]curve, len(s.Shapes))
+		h.curves = s.curveSlab.take(len(s.Shapes))
 	}
 	c := &h.curves[shape]
 	if c.known {
 		return c
 	}
-	*c = curve{known: true, covers: c.covers[:0]}
+	c.known, c.free, s.covers = true, 0, s.covers[:0]
 	pattern := s.scratch.pattern
 	for n := 1; n <= h.most[shape]; n++ {
 		pattern[shape] = n
@@ -33,10 +33,14 @@ func (s *selector) curve(h *host, shape int) *curve {
 		if len(cover.units) == 0 {
 			c.free = n
 		} else {
-			c.covers = append(c.covers, cover)
+			cover.units = s.listSlab.keep(cover.units...)
+			s.covers = append(s.covers, cover)
 		}
 	}
-	pattern[shape] = 0
+	if pattern[shape] = 0; len(s.covers) > cap(c.covers) {
+		c.covers = s.coverSlab.take(len(s.covers))
+	}
+	c.covers = append(c.covers[:0], s.covers...)
 	return c
 }
 
@@ -58,8 +62,8 @@ type booking struct {
 // O(n j log n + min(n, k j) k j). It returns false if the budget does not allow that.
 func (s *selector) quote(nodes []ledger.Slot, shape, pods int) (quote, bool) {
 	var q quote
-	var open []*host
 	var most int
+	s.candidates = s.candidates[:0]
 	for _, slot := range nodes {
 		h := s.host(slot)
 		if h == nil || h.most[shape] == 0 {
@@ -73,7 +77,7 @@ func (s *selector) quote(nodes []ledger.Slot, shape, pods int) (quote, bool) {
 			return q, true
 		}
 		if len(c.covers) > 0 {
-			open, most = append(open, h), most+len(c.covers)
+			s.candidates, most = append(s.candidates, h), most+len(c.covers)
 		}
 		if s.meter.Err() != nil {
 			return q, false
@@ -82,21 +86,22 @@ func (s *selector) quote(nodes []ledger.Slot, shape, pods int) (quote, bool) {
 	if most < pods {
 		return quote{weight: impossible()}, true
 	}
-	return q, s.combine(&q, shortlist(open, shape, pods), shape, pods)
+	return q, s.combine(&q, s.shortlist(s.candidates, shape, pods), shape, pods)
 }
 
-// shortlist keeps the hosts that are among the lightest for some gain j. A
+// An entry is the weight of some gain on the host of an index.
+type entry struct {
+	weight *Price
+	host   int
+}
+
+// shortlist keeps, in place, the hosts that are among the lightest for some gain j. A
 // solution that gains j on one host uses at most pods-j others, so if that host is
 // not among the lightest pods-j+1, one of those is unused and can take its place.
-func shortlist(hosts []*host, shape, pods int) []*host {
-	type entry struct {
-		weight *Price
-		host   int
-	}
-	kept := make([]bool, len(hosts))
-	entries := make([]entry, 0, len(hosts))
+func (m *Memory) shortlist(hosts []*host, shape, pods int) []*host {
+	m.kept, m.entries = zeroed(m.kept, len(hosts)), slices.Grow(m.entries[:0], len(hosts))
 	for j := range pods {
-		entries = entries[:0]
+		entries := m.entries
 		for i, h := range hosts {
 			if covers := h.curves[shape].covers; j < len(covers) {
 				entries = append(entries, entry{&covers[j].weight, i})
@@ -115,12 +120,12 @@ func shortlist(hosts []*host, shape, pods int) []*host {
 			entries = entries[:pods-j]
 		}
 		for _, e := range entries {
-			kept[e.host] = true
+			m.kept[e.host] = true
 		}
 	}
-	var short []*host
+	short := hosts[:0]
 	for i, h := range hosts {
-		if kept[i] {
+		if m.kept[i] {
 			short = append(short, h)
 		}
 	}

@@ -39,7 +39,7 @@ type Outcome struct {
 	// Plan, after Yes, is all of the decision. No pod that it waits for can be
 	// spared from it. Price is that of its victims.
 	Plan  snapshot.Plan
-	Units []*Unit
+	Units []Unit
 	Price Price
 	// Bound is at most the price of any victims that would do. BoundPriority is
 	// the priority of its tier.
@@ -56,6 +56,7 @@ func (o *Outcome) Least() bool { return !o.Bound.cheaper(&o.Price) }
 type Request struct {
 	Engine *solve.Engine
 	Meter  *budget.Meter
+	Memory *Memory
 	Snap   *snapshot.Snapshot
 	Group  *solve.Prepared
 	// Complete returns the plan with the most pods on a snapshot where the quorum
@@ -66,6 +67,7 @@ type Request struct {
 // A selector is the state of one decision. Its problem is the group on base.
 type selector struct {
 	*solve.Search
+	*Memory
 	request Request
 	options Options
 	meter   *budget.Meter
@@ -84,7 +86,6 @@ type selector struct {
 	// ties, if not nil, are the devices with every possible victim gone.
 	ties *problem.Devices
 
-	units   map[*snapshot.Pod]*Unit // nil for a pod that may not be evicted
 	budgets budgetIndex
 	extras  map[string]map[*snapshot.Pod]bool // by group
 
@@ -114,7 +115,7 @@ type choice struct {
 
 // Select chooses the victims, if any, for which the group starts.
 func Select(request Request, options Options) (Outcome, error) {
-	s := &selector{request: request, options: options, meter: request.Meter}
+	s := &selector{Memory: request.Memory, request: request, options: options, meter: request.Meter}
 	search, err := s.open()
 	if err != nil || search.Root == nil {
 		return Outcome{Idle: true}, err
@@ -127,6 +128,7 @@ func Select(request Request, options Options) (Outcome, error) {
 	outcome := s.finish(s.climb())
 	err = cmp.Or(s.err, search.Devices.Failure())
 	search.Close()
+	s.release()
 	return outcome, err
 }
 
@@ -158,7 +160,9 @@ func (s *selector) prepare() {
 	for shape := range s.Shapes {
 		s.mostOnNode = append(s.mostOnNode, s.MostOnNode(shape))
 	}
-	s.units, s.extras = map[*snapshot.Pod]*Unit{}, map[string]map[*snapshot.Pod]bool{}
+	if s.extras = map[string]map[*snapshot.Pod]bool{}; s.units == nil {
+		s.units = map[*snapshot.Pod]*Unit{}
+	}
 	s.budgets = budgetIndex{s.base, map[string]*namespaceBudgets{}}
 	s.scratch.pattern = make([]int, len(s.Shapes))
 	s.findTiers()
@@ -256,7 +260,10 @@ func (s *selector) finish(bound Price) Outcome {
 	}
 	o := Outcome{Answer: budget.Yes, Bound: bound, BoundPriority: s.ceilings[bound[Tier]]}
 	o.Plan, o.For = withEvictions(plan, needed), s.beneficiaries(plan, victims)
-	o.Units, o.Price = victims, s.priceOf(victims)
+	o.Price = s.priceOf(victims)
+	for _, u := range victims {
+		o.Units = append(o.Units, Unit{Pods: slices.Clone(u.Pods), Priority: u.Priority}) // u is in s.Memory
+	}
 	return o
 }
 

@@ -256,7 +256,7 @@ func (s *selector) settleFor(a *area, witness snapshot.Plan, gone []*Unit) {
 	var q quote
 	for _, slot := range a.domain.Nodes() {
 		if h := s.hosts[slot]; l[slot] != nil && h != nil {
-			q.bookings = append(q.bookings, booking{host: h, units: s.cover(h, l[slot]).units})
+			q.bookings = append(q.bookings, booking{host: h, units: s.listSlab.keep(s.cover(h, l[slot]).units...)})
 		}
 	}
 	units, _ := q.units()

@@ -59,11 +59,29 @@ func (s *selector) vacate(slot ledger.Slot) (pods []*snapshot.Pod, frees, room [
 // hasRoom reports whether the nodes might hold some pods of a shape with the whole tier
 // gone. In a low tier most domains do not, and that is found out without their hosts.
 func (s *selector) hasRoom(nodes []ledger.Slot, shape, pods int) bool {
+	if !s.hasScarcest(nodes, shape, pods) {
+		return false
+	}
 	for i := 0; pods > 0 && i < len(nodes); i++ {
 		_, _, room := s.vacate(nodes[i])
 		pods -= s.holds(room, shape)
 	}
 	return pods <= 0
+}
+
+// hasScarcest is hasRoom for the shape's scarcest request alone. It reads no pod.
+func (s *selector) hasScarcest(nodes []ledger.Slot, shape, pods int) bool {
+	resource, request := s.Scarcest(shape)
+	left := int64(pods)
+	for i := 0; left > 0 && i < len(nodes); i++ {
+		room := resource.Slack(nodes[i])
+		if s.tier > 0 {
+			room = wide.Add(room, ledger.Read(s.base).Frees(nodes[i], resource, s.ceilings[s.tier]))
+		}
+		left -= request.Into(max(room, 0))
+	}
+	s.meter.Tick(8 * len(nodes))
+	return left <= 0
 }
 
 func (s *selector) newHost(slot ledger.Slot) *host {
@@ -72,7 +90,7 @@ func (s *selector) newHost(slot ledger.Slot) *host {
 	for shape := range s.Shapes {
 		if most := s.holds(room, shape); most > 0 && s.Suits(shape, slot) {
 			if h == nil {
-				h = &host{slot: slot, most: make([]int, len(s.Shapes))}
+				h = &s.hostSlab.keep(host{slot: slot, most: s.countSlab.take(len(s.Shapes))})[0]
 			}
 			h.most[shape] = most
 		}
@@ -87,11 +105,11 @@ func (s *selector) newHost(slot ledger.Slot) *host {
 // lodge gives h its slack, and the tenants that the pods belong to.
 func (s *selector) lodge(h *host, pods []*snapshot.Pod, frees []int64) {
 	n := len(s.Resources)
-	amounts := append(make([]int64, 0, len(frees)+n), frees...)
+	amounts := append(s.amountSlab.take(len(frees) + n)[:0], frees...)
 	for _, resource := range s.Resources {
 		amounts = append(amounts, resource.Slack(h.slot))
 	}
-	h.slack, h.tenants = amounts[len(frees):], make([]tenant, 0, len(pods))
+	h.slack, h.tenants = amounts[len(frees):], s.tenantSlab.take(len(pods))[:0]
 	for i, pod := range pods {
 		u, own := s.unitOf(pod), amounts[i*n:(i+1)*n]
 		if u == nil || !s.inTier(u.Priority) {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A tier is the units up to some priority. The first has none, and each of the
+// A tierState is for one tier: the units up to some priority. The first has none, and each of the
 // others has all of those before it.
 type tierState struct {
 	tier int
@@ -17,8 +17,6 @@ type tierState struct {
 	// been explored, and are taken to be as good.
 	floor int
 
-	hosts   []*host // by slot
-	visited []bool
 	// rough is set if a cover may not be the lightest, so that quotes bound nothing.
 	rough bool
 	// meddling is the units that meddle, from any node. It is nil until needed.
@@ -153,11 +151,12 @@ type area struct {
 
 // explore looks for choices in a tier, and returns a bound on their price.
 func (s *selector) explore(tier, floor int) Price {
-	s.tierState = tierState{tier: tier, floor: floor, hosts: make([]*host, s.Table.Slots()), visited: make([]bool, s.Table.Slots())}
+	s.tierState = tierState{tier: tier, floor: floor}
+	s.startTier(s.Table.Slots())
 	var areas []*area
 	for _, d := range s.domains {
 		if a := s.appraise(d); a.bound.possible() {
-			areas = append(areas, a)
+			areas = append(areas, &s.areaSlab.keep(a)[0])
 		}
 	}
 	slices.SortStableFunc(areas, func(a, b *area) int { return comparePrices(a.bound, b.bound) })
@@ -191,15 +190,15 @@ func (s *selector) promising(a *area) bool {
 
 // appraise bounds a domain by each shape alone, with as many of its pods as the
 // quorum needs if it gets all the others.
-func (s *selector) appraise(d *ledger.Domain) *area {
-	a := &area{domain: d}
+func (s *selector) appraise(d *ledger.Domain) area {
+	a := area{domain: d}
 	for _, demand := range s.Root.Demand {
 		pods := demand.Count - (s.Root.Size - max(s.Root.Least, 1))
 		if pods <= 0 {
 			continue
 		}
 		if !s.hasRoom(d.Nodes(), demand.Shape, pods) {
-			return &area{domain: d, bound: impossible()}
+			return area{domain: d, bound: impossible()}
 		}
 		q, ok := s.quote(d.Nodes(), demand.Shape, pods)
 		if !ok || q.weight.less(&a.quote.weight) {

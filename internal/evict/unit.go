@@ -46,7 +46,7 @@ func (s *selector) unitOf(pod *snapshot.Pod) *Unit {
 		return u
 	}
 	if pod.EvictedWith == "" {
-		u = s.newUnit([]*snapshot.Pod{pod}, 1)
+		u = s.newUnit(s.podSlab.keep(pod), 1)
 		s.units[pod] = u
 		return u
 	}
@@ -66,7 +66,7 @@ func (s *selector) unitOf(pod *snapshot.Pod) *Unit {
 }
 
 func (s *selector) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
-	u := &Unit{Pods: pods, Priority: math.MinInt32, nodes: nodes}
+	u := &s.unitSlab.keep(Unit{Pods: pods, Priority: math.MinInt32, nodes: nodes})[0]
 	for _, pod := range pods {
 		if pod.Priority >= s.Source.Priority || s.Needs(pod) {
 			return nil

@@ -11,7 +11,7 @@ func (t *Table) SetDevices(slot Slot, free int) {
 		return // a cluster without devices never gets the column
 	}
 	r := t.writable(Devices)
-	*r.allocatable.Ref(t.owner, int(slot)) = int64(free)
+	r.accounts.Ref(t.owner, int(slot)).allocatable = int64(free)
 	t.refresh(r, slot, t.rows.Get(int(slot)).labels)
 	t.rerank(slot)
 }

@@ -249,3 +249,22 @@ func TestNamespacesAndLimits(t *testing.T) {
 	}
 	assert.Equal(t, []int64{2, 3}, maxima)
 }
+
+func TestFreesIsNoLessThanTheRequests(t *testing.T) {
+	c := racks()
+	add := func(name string, priority int32, requests amounts) {
+		c.addPod(ledger.PodRecord{Name: name, Node: "a", Priority: priority, Requests: requests})
+	}
+	add("p", 1, amounts{"cpu": 1000, "gpu": 2, "memory": 1})
+	add("q", 2, amounts{"cpu": 1, "gpu": 1, "fpga": 4})
+	add("r", 3, amounts{"cpu": math.MaxInt64, "gpu": 1 << 15, "fpga": 1 << 15})
+	frees := func(resource string) (sums []int64) {
+		for priority := range int32(4) {
+			sums = append(sums, c.read().Frees(c.slot("a"), c.read().Resource(resource), priority))
+		}
+		return sums
+	}
+	assert.Equal(t, []int64{0, 2, 7, math.MaxInt64}, frees("gpu"))
+	assert.Equal(t, []int64{0, 1008, 1024, math.MaxInt64}, frees("cpu"))
+	assert.EqualValues(t, math.MaxInt64, frees("memory")[1])
+}

@@ -94,7 +94,7 @@ func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 		r.Slot = s.claim(now.Node)
 		s.charge(r.Slot, now.Requests, now.Draws, 1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
-		*tenants = append(*tenants, Tenant[P]{pod, now.Priority})
+		*tenants = append(*tenants, newTenant(pod, now))
 		s.countTier(now.Priority, 1)
 	}
 	key, old := s.findPod(now.Namespace, now.Name)
@@ -127,27 +127,13 @@ func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
 	if r.Slot != NoSlot {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
-		i := slices.Index(*tenants, Tenant[P]{r.Pod, record.Priority})
+		i := slices.IndexFunc(*tenants, func(t Tenant[P]) bool { return t.Pod == r.Pod })
 		*tenants = slices.Delete(*tenants, i, i+1)
 		s.countTier(record.Priority, -1)
 	}
 	for _, tag := range record.Tags {
 		s.tagged[tag.Kind].Delete(s.owner, Tagged[P]{tag, r})
 	}
-}
-
-// A Tenant is a bound pod. Its priority is here so that most pods can be passed
-// over without being read.
-type Tenant[P any] struct {
-	Pod      *P
-	Priority int32
-}
-
-// Tenants returns the pods of a node in order of arrival, by which nothing may be
-// ranked. They must not be modified.
-func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] {
-	tenants := s.tenants.Get(int(slot))
-	return tenants.Read()
 }
 
 // Pod finds a pod by name.

@@ -13,14 +13,22 @@ type Resource struct {
 	name        string
 	accelerator bool
 
-	allocatable cow.Vec[int64]
-	used, drawn cow.Vec[wide.Sum] // the Requests and Draws of the node's pods
+	accounts cow.Vec[account]
+	drawn    cow.Vec[wide.Sum] // the Draws of the node's pods
 	// free is allocatable less used, but never below zero: an overcommitted
 	// node must not take room from its domain's total.
 	free cow.Vec[int64]
 	// totals, by Label, is the sum of free over the nodes with that label.
 	totals cow.Vec[wide.Sum]
 }
+
+// An account is what a node offers of a resource, and the Requests of its pods.
+type account struct {
+	allocatable int64
+	used        wide.Sum
+}
+
+func (a account) slack() int64 { return a.allocatable - a.used.Int64() }
 
 // Resource returns the columns of a resource, all zero if nothing has named it.
 // They are valid until the next write to t.
@@ -48,12 +56,10 @@ func (t *Table) Resources() []Resource { return t.resources.Read() }
 func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
 
 // Allocatable returns how much of r a node has for pods in all.
-func (r *Resource) Allocatable(slot Slot) int64 { return r.allocatable.Get(int(slot)) }
+func (r *Resource) Allocatable(slot Slot) int64 { return r.accounts.Get(int(slot)).allocatable }
 
 // Slack is Free, but negative if the node is overcommitted.
-func (r *Resource) Slack(slot Slot) int64 {
-	return r.allocatable.Get(int(slot)) - r.used.Get(int(slot)).Int64()
-}
+func (r *Resource) Slack(slot Slot) int64 { return r.accounts.Get(int(slot)).slack() }
 
 // Name returns the name of r.
 func (r *Resource) Name() string { return r.name }
@@ -63,7 +69,7 @@ func (r *Resource) Accelerator() bool { return r.accelerator }
 
 // Consumed returns what the pods of a node request and draw of r.
 func (r *Resource) Consumed(slot Slot) int64 {
-	return wide.Add(r.used.Get(int(slot)).Int64(), r.drawn.Get(int(slot)).Int64())
+	return wide.Add(r.accounts.Get(int(slot)).used.Int64(), r.drawn.Get(int(slot)).Int64())
 }
 
 // writable returns the columns of a resource, valid until the next call.
@@ -96,8 +102,8 @@ func (t *Table) setAllocatable(slot Slot, allocatable map[string]int64) {
 	labels := t.rows.Get(int(slot)).labels
 	resources := *t.resources.Write(t.owner)
 	for i := range resources {
-		if r := &resources[i]; r.allocatable.Get(int(slot)) != allocatable[r.name] {
-			*r.allocatable.Ref(t.owner, int(slot)) = allocatable[r.name]
+		if r := &resources[i]; r.Allocatable(slot) != allocatable[r.name] {
+			r.accounts.Ref(t.owner, int(slot)).allocatable = allocatable[r.name]
 			t.refresh(r, slot, labels)
 		}
 	}
@@ -110,7 +116,7 @@ func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) 
 	row.pods += int32(sign)
 	use := func(name string, amount int64) {
 		r := t.writable(name)
-		r.used.Ref(t.owner, int(slot)).Add(sign * amount)
+		r.accounts.Ref(t.owner, int(slot)).used.Add(sign * amount)
 		if row.present {
 			t.refresh(r, slot, row.labels)
 		}
@@ -128,7 +134,7 @@ func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) 
 
 // refresh restores the invariants of r.free and r.totals for one node.
 func (t *Table) refresh(r *Resource, slot Slot, labels []Label) {
-	free := max(r.allocatable.Get(int(slot))-r.used.Get(int(slot)).Int64(), 0)
+	free := max(r.Slack(slot), 0)
 	change := free - r.Free(slot)
 	if change == 0 {
 		return

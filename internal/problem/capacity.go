@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/wide"
 )
 
 // Capacity returns how many more pods of a shape, up to most, a node takes by
@@ -80,8 +81,15 @@ func (p *Problem) Count(shape int, nodes []ledger.Slot, most int) int {
 
 // CountAtMost bounds Count by the shape's scarcest request alone, in a fifth of the time.
 func (p *Problem) CountAtMost(shape int, nodes []ledger.Slot, most int) int {
-	scarce := &p.Shapes[shape].needs[0] // every shape needs a place among a node's pods
-	return scarce.column.Portions(nodes, scarce.divisor, most)
+	resource, request := p.Scarcest(shape)
+	return resource.Portions(nodes, request, most)
+}
+
+// Scarcest returns the request of a shape that is likeliest to run out. There is one,
+// as every shape needs a place among a node's pods.
+func (p *Problem) Scarcest(shape int) (*ledger.Resource, wide.Divisor) {
+	need := &p.Shapes[shape].needs[0]
+	return need.column, need.divisor
 }
 
 // Coupled reports whether pods of the group on other nodes can decide whether
