@@ -47,10 +47,15 @@ func (q *Queue) holdFor(ctx context.Context, snap *snapshot.Snapshot, e *queued)
 	if err != nil {
 		return nil, err
 	}
-	waiter := q.waiter(e)
+	scheduler, err := q.schedulerFor(e)
+	if err != nil {
+		return h, nil //nolint:nilerr // it is the group's own, which its next decision reports
+	}
+	var ended endsBy
+	waiter := preempt.New(scheduler.waiter(), preempt.Options{Filter: &ended, Cost: byPods{}})
 	startsBy := func(end time.Time) bool {
-		// An error is the group's own, which its decision reports, or the context's.
-		result, _ := preempt.New(waiter, preempt.Options{Filter: endsBy(end), Cost: byPods{}}).Preempt(ctx, snap, group)
+		ended = endsBy(end)
+		result, _ := waiter.Preempt(ctx, snap, group) // as above, or the context's
 		if len(result.Plan.Bindings) > 0 {
 			h.plan = result.Plan
 		}
@@ -81,9 +86,10 @@ func gallop(n int, f func(int) bool) {
 // A hold need not be the best, and is sought several times for one group.
 const holdBudget = gang.DefaultBudget / 500
 
-// waiter returns a solver with the hooks that decide where an entry may go.
-func (q *Queue) waiter(e *queued) *gang.Solver {
-	options := q.decider.GangOptions(e.Group)
+// waiter returns a solver with the hooks that decide where a group may go, so that room
+// is held only where it could be used.
+func (s *Scheduler) waiter() *gang.Solver {
+	options := s.options.Gang
 	options.Budget, options.NodeScorer, options.DomainScorer, options.Trace = holdBudget, nil, nil, nil
 	return gang.New(options)
 }
@@ -158,7 +164,7 @@ func (h *hold) extend(snap *snapshot.Snapshot) bool {
 			}
 		}
 	}
-	return then.Check(h.plan) == nil
+	return then.Verify(h.plan) == nil
 }
 
 // on returns snap with the room held.

@@ -110,10 +110,6 @@ func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapsho
 	return result, nil
 }
 
-// GangOptions returns the options of the default solver, which are the same for
-// every group.
-func (s *Scheduler) GangOptions(*snapshot.PodGroup) gang.Options { return s.options.Gang }
-
 // roomMayComeFree reports whether any pod is terminating or of a lower priority.
 func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
 	store := ledger.Read(snap)
@@ -141,4 +137,4 @@ func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 // rule, and then each quorum and topology. It returns nil or a
 // [*snapshot.Error] that names the first rule broken. It reads the rules
 // directly and shares no code with the solver.
-func Verify(snap *snapshot.Snapshot, plan snapshot.Plan) error { return snap.Check(plan) }
+func Verify(snap *snapshot.Snapshot, plan snapshot.Plan) error { return snap.Verify(plan) }

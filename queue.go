@@ -13,15 +13,6 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A Decider schedules groups for a Queue. [Scheduler] is one, and so is a set of
-// profiles.
-type Decider interface {
-	SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error)
-	// GangOptions returns the hooks that say where a group may go, so that room is held
-	// only where it could be used.
-	GangOptions(group *snapshot.PodGroup) gang.Options
-}
-
 // An Entry is a group that waits in a Queue.
 type Entry struct {
 	// Group must not be modified while it is queued. One without a name goes by "pod/"
@@ -41,6 +32,9 @@ type QueueOptions struct {
 	// Admit, if not nil, is asked each time an entry's turn comes, for quota and the
 	// like. An entry that it refuses is passed over and holds no room.
 	Admit func(Entry) bool
+	// SchedulerFor, if not nil, chooses each group's scheduler, as by its profile. An
+	// error is the group's. A nil scheduler is the queue's own.
+	SchedulerFor func(*snapshot.PodGroup) (*Scheduler, error)
 
 	// NoBackfill keeps even short jobs out of the room that is held for the head.
 	NoBackfill bool
@@ -57,8 +51,8 @@ type QueueOptions struct {
 // A group that would not fit even once all pods had ended holds nothing, and the
 // next one is the head.
 type Queue struct {
-	decider Decider
-	options QueueOptions
+	scheduler *Scheduler
+	options   QueueOptions
 
 	entries []*queued // in order
 	byName  map[groupName]*queued
@@ -94,9 +88,21 @@ type circumstances struct {
 	hold    *hold
 }
 
-// NewQueue returns an empty queue. A nil decider is a default Scheduler.
-func NewQueue(decider Decider, options QueueOptions) *Queue {
-	return &Queue{decider: decider, options: options}
+// NewQueue returns an empty queue. A nil scheduler is the default one.
+func NewQueue(scheduler *Scheduler, options QueueOptions) *Queue {
+	return &Queue{scheduler: scheduler, options: options}
+}
+
+func (q *Queue) schedulerFor(e *queued) (*Scheduler, error) {
+	if q.options.SchedulerFor != nil {
+		if own, err := q.options.SchedulerFor(e.Group); own != nil || err != nil {
+			return own, err
+		}
+	}
+	if q.scheduler == nil {
+		q.scheduler = New(Options{})
+	}
+	return q.scheduler, nil
 }
 
 // Len returns the number of entries.
@@ -108,9 +114,6 @@ func (q *Queue) Push(entry Entry) error {
 	prepared, err := gang.Prepare(entry.Group)
 	if err != nil {
 		return err
-	}
-	if q.decider == nil {
-		q.decider = New(Options{})
 	}
 	if q.byName == nil {
 		q.byName = map[groupName]*queued{}
@@ -247,16 +250,20 @@ func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Ti
 }
 
 func (q *Queue) schedule(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *queued, h *hold) (Result, error) {
+	scheduler, err := q.schedulerFor(e)
+	if err != nil {
+		return Result{}, err
+	}
 	if h == nil {
-		return q.decider.SchedulePrepared(ctx, snap, e.prepared)
+		return scheduler.SchedulePrepared(ctx, snap, e.prepared)
 	}
 	if !q.options.NoBackfill && e.RunTime > 0 && !h.until.IsZero() && !now.Add(e.RunTime).After(h.until) {
 		// A plan that has to wait would start late, and so might end late.
-		if result, err := q.decider.SchedulePrepared(ctx, snap, e.prepared); len(result.Plan.WaitFor) == 0 {
+		if result, err := scheduler.SchedulePrepared(ctx, snap, e.prepared); len(result.Plan.WaitFor) == 0 {
 			return result, err
 		}
 	}
-	result, err := q.decider.SchedulePrepared(ctx, h.on(snap), e.prepared)
+	result, err := scheduler.SchedulePrepared(ctx, h.on(snap), e.prepared)
 	if result.Verdict == Unschedulable {
 		result.Explanation.Message += "; room is held for " + h.name
 	}

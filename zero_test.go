@@ -11,8 +11,10 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/dra"
+	"github.com/muster/muster/fleet"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/gang/score/learn"
 	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/profile"
 	"github.com/muster/muster/snapshot"
@@ -57,6 +59,7 @@ func TestNilAndZeroValuesNeverPanic(t *testing.T) {
 		muster.New, muster.NewQueue, muster.Verify, gang.New, gang.Prepare, preempt.New, profile.New, topology.Cluster, topology.Tightest,
 		snapshot.New, snapshot.NewShared, snapshot.MatchLabels, snapshot.IntAttribute, snapshot.StringAttribute,
 		dra.New, dra.Driver, dra.Func, dra.AttributeIs, dra.AttributeAtLeast, dra.AttributeAtMost, dra.CapacityAtLeast, dra.DefaultPreference,
+		fleet.New, learn.New, learn.Load, learn.Factory, score.Cleanest, score.Efficient, score.NewFragmentation,
 	} {
 		callWithZeros(t, runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name(), reflect.ValueOf(f))
 	}
@@ -64,7 +67,9 @@ func TestNilAndZeroValuesNeverPanic(t *testing.T) {
 		new(muster.Scheduler), new(muster.Queue), new(muster.Result), new(gang.Solver), new(gang.Prepared), new(gang.Explanation),
 		new(preempt.Preemptor), new(profile.Set), new(dra.Allocator), new(dra.Conflict), new(topology.Domain), new(topology.Path),
 		new(score.Node), score.Pack{}, score.Spread{}, score.Sum{{Node: score.Pack{}, Domain: score.Spread{}}},
-		new(snapshot.Snapshot), new(snapshot.Shared), new(snapshot.Pod), new(snapshot.PodGroup), new(snapshot.Workload), new(snapshot.Budget),
+		new(score.Device), score.BestFit{}, score.ByLabel{}, score.Consolidate{}, score.Forecast{}, new(score.Fragmentation), new(learn.Model),
+		new(fleet.Fleet), fleet.Capacity{}, fleet.Cost{"": nil}, fleet.Locality(nil),
+		new(snapshot.Snapshot), new(snapshot.Shared), new(snapshot.Pod), new(snapshot.PodGroup), new(snapshot.Workload), new(snapshot.DisruptionBudget),
 		new(snapshot.Constraints), new(snapshot.ClaimSpec), new(snapshot.Device), new(snapshot.Error), new(snapshot.Topology), new(snapshot.Quantity),
 		snapshot.NodeTerms{{}}, snapshot.NodeTerm{Name: snapshot.Selector{{}}}, snapshot.Selector{{}}, snapshot.HostPort{},
 	} {
@@ -77,10 +82,10 @@ func TestNilAndZeroValuesNeverPanic(t *testing.T) {
 
 func TestZeroValuesAreTheDefaults(t *testing.T) {
 	want := schedule(t, muster.Options{}, urgent(2))
-	for _, decider := range []muster.Decider{new(muster.Scheduler), new(profile.Set)} {
+	for _, scheduler := range []fleet.Scheduler{new(muster.Scheduler), new(profile.Set)} {
 		group, err := gang.Prepare(want.Plan.Group)
 		require.NoError(t, err)
-		got, err := decider.SchedulePrepared(context.Background(), oneTaken(t), group)
+		got, err := scheduler.SchedulePrepared(context.Background(), oneTaken(t), group)
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}

@@ -54,8 +54,8 @@ type Locality func(group *snapshot.PodGroup) []Dataset
 
 // A Dataset is some data, and the clusters that have a copy.
 type Dataset struct {
-	Bytes    uint64
-	Clusters []string
+	Bytes    uint64   `json:"bytes"`
+	Clusters []string `json:"clusters"`
 }
 
 // ScoreCluster implements Scorer.
@@ -74,6 +74,9 @@ func (reads Locality) ScoreCluster(cluster Cluster, group *snapshot.PodGroup) (s
 // demand returns the total of each resource of which a group takes any.
 func demand(group *snapshot.PodGroup) map[string]float64 {
 	total := map[string]float64{}
+	if group == nil {
+		return total
+	}
 	for pod := range pods(group) {
 		total[snapshot.Pods]++
 		for resource, amount := range pod.Requests {

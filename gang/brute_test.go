@@ -52,7 +52,7 @@ func FuzzSolveAgainstBruteForce(f *testing.F) {
 		// Without a search the answer may be poorer, but what it claims must hold.
 		result, err := solve(snap, c.Group, gang.Options{Budget: -1})
 		require.NoError(t, err)
-		require.NoError(t, snap.Check(result.Plan))
+		require.NoError(t, snap.Verify(result.Plan))
 		if result.Optimal || result.Verdict == gang.Unschedulable {
 			require.Len(t, result.Plan.Bindings, tiny.MostPods(plans))
 		}
@@ -62,7 +62,7 @@ func FuzzSolveAgainstBruteForce(f *testing.F) {
 func requireBest(t *testing.T, snap *snapshot.Snapshot, result gang.Result, plans []snapshot.Plan) {
 	t.Helper()
 	most, e := tiny.MostPods(plans), result.Explanation
-	require.NoError(t, snap.Check(result.Plan))
+	require.NoError(t, snap.Verify(result.Plan))
 	require.Len(t, result.Plan.Bindings, most, e.Message)
 	require.NotEqual(t, gang.Undecided, result.Verdict)
 	require.Equal(t, result.Verdict == gang.Scheduled, result.Optimal)

@@ -76,7 +76,7 @@ func decide(t *testing.T, want gang.Verdict, snap *snapshot.Snapshot, group *sna
 	result, err := solve(snap, group, options)
 	require.NoError(t, err)
 	require.Equal(t, want, result.Verdict, result.Explanation.Message)
-	require.NoError(t, snap.Check(result.Plan))
+	require.NoError(t, snap.Verify(result.Plan))
 	return result
 }
 

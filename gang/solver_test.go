@@ -84,7 +84,7 @@ func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 		for looks, interrupted := 1, true; interrupted; looks += 1 + looks/2 {
 			result, err := gang.New(gang.Options{}).Solve(tiny.Expiring(looks), snap, group)
 			require.NoError(t, err)
-			require.NoError(t, snap.Check(result.Plan), s.Name)
+			require.NoError(t, snap.Verify(result.Plan), s.Name)
 			if interrupted = result.Interrupted; !interrupted || result.Verdict != gang.Undecided {
 				require.Equal(t, s.Verdict, result.Verdict, s.Name)
 			}

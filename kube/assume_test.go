@@ -112,7 +112,7 @@ func TestAnAssumedPreemption(t *testing.T) {
 
 	victim, _ := tr.snap.Pod("default", "victim")
 	assert.True(t, victim.Terminating)
-	assert.Zero(t, slices.Collect(tr.snap.Budgets("default"))[0].Allowed)
+	assert.Zero(t, slices.Collect(tr.snap.DisruptionBudgets("default"))[0].Allowed)
 
 	require.NoError(t, tr.set(gpuPod("p1", "", "nominatedNodeName: n")))
 	nominee, _ := tr.snap.Pod("default", "p")

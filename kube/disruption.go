@@ -29,8 +29,8 @@ func (l *loader) addBudget(f *findings) {
 	}
 }
 
-func (f *findings) budget(pdb *disruptionBudget) snapshot.Budget {
-	budget := snapshot.Budget{Namespace: pdb.Namespace, Name: pdb.Name}
+func (f *findings) budget(pdb *disruptionBudget) snapshot.DisruptionBudget {
+	budget := snapshot.DisruptionBudget{Namespace: pdb.Namespace, Name: pdb.Name}
 	if pdb.Spec.Selector != nil {
 		budget.Selector = f.labelSelector("spec.selector", pdb.Spec.Selector)
 	}

@@ -44,8 +44,8 @@ func record(snap *snapshot.Snapshot, f fact) error {
 		return snap.SetDeviceClass(f)
 	case snapshot.Claim:
 		return snap.SetClaim(f)
-	case snapshot.Budget:
-		return snap.SetBudget(f)
+	case snapshot.DisruptionBudget:
+		return snap.SetDisruptionBudget(f)
 	case limit:
 		return snap.SetLimit(f.name, f.Limit)
 	case namespace:
@@ -68,8 +68,8 @@ func erase(snap *snapshot.Snapshot, f fact) {
 		snap.RemoveDeviceClass(f.Name)
 	case snapshot.Claim:
 		snap.RemoveClaim(f.Namespace, f.Name)
-	case snapshot.Budget:
-		snap.RemoveBudget(f.Namespace, f.Name)
+	case snapshot.DisruptionBudget:
+		snap.RemoveDisruptionBudget(f.Namespace, f.Name)
 	case limit:
 		snap.RemoveLimit(f.name)
 	case namespace:

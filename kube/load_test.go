@@ -86,7 +86,7 @@ func describe(cluster *kube.Cluster, err error) string {
 	for pod := range cluster.Snapshot.Pods() {
 		fmt.Fprintf(&out, "held %s\n", format(reflect.ValueOf(pod)))
 	}
-	for budget := range cluster.Snapshot.Budgets("default") {
+	for budget := range cluster.Snapshot.DisruptionBudgets("default") {
 		fmt.Fprintf(&out, "budget %s\n", format(reflect.ValueOf(budget)))
 	}
 	describeDevices(&out, cluster.Snapshot)

@@ -190,7 +190,7 @@ func (v *revision) budget() {
 	if o == nil {
 		return
 	}
-	var budget snapshot.Budget
+	var budget snapshot.DisruptionBudget
 	source, _ := o.value.(*disruptionBudget)
 	if v.run(o, func(f *findings) { budget = f.budget(source) }) != nil {
 		return

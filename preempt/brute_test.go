@@ -89,7 +89,7 @@ type brute struct {
 // claims no more than is true.
 func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.Cost) {
 	t.Helper()
-	require.NoError(t, b.snap.Check(result.Plan))
+	require.NoError(t, b.snap.Verify(result.Plan))
 	var victims []*snapshot.Pod
 	for _, e := range result.Plan.WaitFor {
 		pod, _ := b.snap.Pod(e.Namespace, e.Pod)
@@ -103,7 +103,7 @@ func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.C
 		if !pod.Terminating {
 			snap, victims = b.withoutLeavers(), append(victims, pod)
 		}
-		require.Error(t, snap.Check(spared), "%s can be spared", e.Pod)
+		require.Error(t, snap.Verify(spared), "%s can be spared", e.Pod)
 	}
 	require.Equal(t, len(victims) > 0, result.Preemption != nil)
 	if report := result.Preemption; report != nil {

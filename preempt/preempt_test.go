@@ -62,7 +62,7 @@ func scheduled(t *testing.T, snap *snapshot.Snapshot, group *snapshot.PodGroup, 
 	result, err := decide(snap, group, gang.Options{}, options)
 	require.NoError(t, err)
 	require.Equal(t, gang.Scheduled, result.Verdict, result.Explanation.Message)
-	require.NoError(t, snap.Check(result.Plan))
+	require.NoError(t, snap.Verify(result.Plan))
 	return result
 }
 
@@ -133,7 +133,7 @@ func TestExtraPodsTakeWhatIsLeftAndEvictNobody(t *testing.T) {
 
 func TestBudgets(t *testing.T) {
 	snap := cluster(t, 2, running("a", "n0", 8, 0), running("b", "n1", 8, 50))
-	require.NoError(t, snap.SetBudget(snapshot.Budget{Name: "keep-a", Selector: snapshot.MatchLabels(map[string]string{"app": "a"})}))
+	require.NoError(t, snap.SetDisruptionBudget(snapshot.DisruptionBudget{Name: "keep-a", Selector: snapshot.MatchLabels(map[string]string{"app": "a"})}))
 	assert.Equal(t, []string{"b"}, names(scheduled(t, snap, urgent("g", 1, 8), preempt.Options{}).Plan.Victims))
 	assert.Equal(t, 1, scheduled(t, snap, urgent("g", 2, 8), preempt.Options{}).Preemption.Cost.Violations)
 	refused(t, snap, urgent("g", 2, 8), preempt.Options{HardBudgets: true})
@@ -259,7 +259,7 @@ func TestADeadlineAtAnyMomentGivesATrueResult(t *testing.T) {
 		for looks, interrupted := 1, true; interrupted; looks *= 3 {
 			result, err := preemptor.Preempt(tiny.Expiring(looks), snap, group)
 			require.NoError(t, err)
-			require.NoError(t, snap.Check(result.Plan), s.Name)
+			require.NoError(t, snap.Verify(result.Plan), s.Name)
 			if interrupted = result.Interrupted; !interrupted || result.Verdict != gang.Undecided {
 				require.Equal(t, s.Verdict, result.Verdict, s.Name)
 				require.Equal(t, s.Verdict == gang.Scheduled, len(result.Plan.Bindings) > 0, s.Name)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/fleet"
 	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/snapshot"
 )
@@ -76,7 +77,13 @@ func parse(data []byte) (c config, err error) {
 	return c, nil
 }
 
-func (p profile) options(options muster.Options, policies map[string]Factory) (muster.Options, error) {
+// A built is a profile that is ready for use.
+type built struct {
+	scheduler *muster.Scheduler
+	clusters  []fleet.Scorer
+}
+
+func (p profile) build(options muster.Options, policies map[string]Factory) (b built, err error) {
 	options.Gang.Budget = cmp.Or(p.Budget, options.Gang.Budget)
 	options.Gang.Enforced = slices.Concat(options.Gang.Enforced, p.Enforced)
 	options.NoPreempt = *cmp.Or(p.NoPreempt, &options.NoPreempt)
@@ -86,18 +93,22 @@ func (p profile) options(options muster.Options, policies map[string]Factory) (m
 
 	var nodes, domains score.Sum
 	for i, s := range p.Scorers {
-		term, err := s.term(policies)
+		policy, err := s.policy(policies)
 		if err != nil {
-			return options, invalid(fmt.Sprintf("profile %q", p.Name), fmt.Sprintf("scorers[%d]", i), "%v", err)
+			return built{}, invalid(fmt.Sprintf("profile %q", p.Name), fmt.Sprintf("scorers[%d]", i), "%v", err)
 		}
-		if term.Node != nil {
-			nodes = append(nodes, term.Term)
+		term := score.Term{Weight: 1, Node: policy.Node, Domain: policy.Domain}
+		if s.Weight != nil {
+			term.Weight = *s.Weight
 		}
-		if term.Domain != nil {
-			domains = append(domains, term.Term)
+		if policy.Node != nil {
+			nodes = append(nodes, term)
 		}
-		if term.allocator != nil {
-			options.Gang.Allocator = term.allocator
+		if policy.Domain != nil {
+			domains = append(domains, term)
+		}
+		if policy.Cluster != nil {
+			b.clusters = append(b.clusters, policy.Cluster)
 		}
 	}
 	// A scorer on its own needs no weight, and a built-in one then keeps its fast path.
@@ -111,13 +122,14 @@ func (p profile) options(options muster.Options, policies map[string]Factory) (m
 	} else if len(domains) > 0 {
 		options.Gang.DomainScorer = domains
 	}
-	return options, nil
+	b.scheduler = muster.New(options)
+	return b, nil
 }
 
-func (s scorer) term(policies map[string]Factory) (term, error) {
+func (s scorer) policy(policies map[string]Factory) (Policy, error) {
 	factory := policies[s.Name]
 	if factory == nil {
-		return term{}, fmt.Errorf("%q is not one of %s", s.Name, strings.Join(slices.Sorted(maps.Keys(policies)), ", "))
+		return Policy{}, fmt.Errorf("%q is not one of %s", s.Name, strings.Join(slices.Sorted(maps.Keys(policies)), ", "))
 	}
 	policy, err := factory(func(into any) error {
 		if len(s.Settings) == 0 {
@@ -125,12 +137,12 @@ func (s scorer) term(policies map[string]Factory) (term, error) {
 		}
 		return decode(s.Settings, into)
 	})
-	if err != nil {
-		return term{}, fmt.Errorf("%s: %w", s.Name, err)
+	switch {
+	case err != nil:
+		return Policy{}, fmt.Errorf("%s: %w", s.Name, err)
+	case s.Weight != nil && policy.Cluster != nil && policy.Node == nil && policy.Domain == nil:
+		return Policy{}, fmt.Errorf("%s takes no weight: clusters are ranked by one scorer after another", s.Name)
+	default:
+		return policy, nil
 	}
-	t := term{score.Term{Weight: 1, Node: policy.Node, Domain: policy.Domain}, policy.Allocator}
-	if s.Weight != nil {
-		t.Weight = *s.Weight
-	}
-	return t, nil
 }

@@ -6,9 +6,6 @@ import (
 	"github.com/muster/muster/gang/score"
 )
 
-// Neither policy has an Allocator: each scores a node with the devices that the
-// profile's allocator will give there, so the two choices agree whichever that is.
-
 // bestFit has the fields of [score.BestFit] as its settings.
 func bestFit(settings func(any) error) (Policy, error) {
 	var policy score.BestFit

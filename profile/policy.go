@@ -3,27 +3,21 @@ package profile
 import (
 	"maps"
 
+	"github.com/muster/muster/fleet"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
 )
 
 // A Policy is what the name of a scorer stands for. Any field may be nil.
 type Policy struct {
-	Node   gang.NodeScorer
-	Domain gang.DomainScorer
-	// Allocator chooses devices as Node expects. A profile has that of its last
-	// policy with one.
-	Allocator gang.Allocator
+	Node    gang.NodeScorer
+	Domain  gang.DomainScorer
+	Cluster fleet.Scorer
 }
 
 // A Factory makes a policy each time a configuration is loaded. The function that
 // it is given decodes the scorer's settings, if there are any, into a struct.
 type Factory func(settings func(into any) error) (Policy, error)
-
-type term struct {
-	score.Term
-	allocator gang.Allocator
-}
 
 func withBuiltIn(policies map[string]Factory) map[string]Factory {
 	all := map[string]Factory{
@@ -35,6 +29,10 @@ func withBuiltIn(policies map[string]Factory) map[string]Factory {
 
 		"best-fit":      bestFit,
 		"fragmentation": fragmentation,
+
+		"capacity": fixed(Policy{Cluster: fleet.Capacity{}}),
+		"cost":     cost,
+		"locality": locality,
 	}
 	maps.Copy(all, policies)
 	return all

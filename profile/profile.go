@@ -14,16 +14,19 @@
 // A profile has a name and any of "scorers", "budget", "enforced", "noPreempt",
 // "preemptUndecided", "hardBudgets" and "relocate", which are the options of those
 // names. A scorer has a name, and may have a "weight" (1 unless given) and
-// "settings" of its own. Several scorers are added up as by [score.Sum].
+// "settings" of its own. Those of nodes and domains are added up as by [score.Sum].
+// Those of clusters are for [Set.ClusterScorers].
 package profile
 
 import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/fleet"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/snapshot"
 )
@@ -34,9 +37,9 @@ const Default = "default"
 
 // A Set is the profiles in force. It is safe for concurrent use.
 type Set struct {
-	base       muster.Options
-	policies   map[string]Factory
-	schedulers atomic.Pointer[map[string]*muster.Scheduler]
+	base     muster.Options
+	policies map[string]Factory
+	profiles atomic.Pointer[map[string]built]
 }
 
 // New returns a set with only the Default profile. Each profile starts from the base
@@ -53,31 +56,46 @@ func (s *Set) Load(data []byte) error {
 	if err != nil {
 		return err
 	}
-	schedulers := map[string]*muster.Scheduler{Default: muster.New(s.base)}
+	profiles, policies := s.defaults(), withBuiltIn(s.policies)
 	for _, p := range c.Profiles {
-		options, err := p.options(s.base, withBuiltIn(s.policies))
-		if err != nil {
+		if (*profiles)[p.Name], err = p.build(s.base, policies); err != nil {
 			return err
 		}
-		schedulers[p.Name] = muster.New(options)
 	}
-	s.schedulers.Store(&schedulers)
+	s.profiles.Store(profiles)
 	return nil
 }
 
-func (s *Set) of(group *snapshot.PodGroup) (*muster.Scheduler, error) {
+func (s *Set) defaults() *map[string]built {
+	return &map[string]built{Default: {scheduler: muster.New(s.base)}}
+}
+
+func (s *Set) of(group *snapshot.PodGroup) (built, error) {
 	name := Default
 	if group != nil && group.Profile != "" {
 		name = group.Profile
 	}
-	if s.schedulers.Load() == nil { // nothing has been loaded
-		s.schedulers.CompareAndSwap(nil, &map[string]*muster.Scheduler{Default: muster.New(s.base)})
+	if s.profiles.Load() == nil { // nothing has been loaded
+		s.profiles.CompareAndSwap(nil, s.defaults())
 	}
-	scheduler, ok := (*s.schedulers.Load())[name]
+	b, ok := (*s.profiles.Load())[name]
 	if !ok {
-		return nil, invalid(fmt.Sprintf("profile %q", name), "", "is not among those loaded")
+		return built{}, invalid(fmt.Sprintf("profile %q", name), "", "is not among those loaded")
 	}
-	return scheduler, nil
+	return b, nil
+}
+
+// SchedulerFor returns the scheduler of a group's profile, as
+// [muster.QueueOptions.SchedulerFor] needs.
+func (s *Set) SchedulerFor(group *snapshot.PodGroup) (*muster.Scheduler, error) {
+	b, err := s.of(group)
+	return b.scheduler, err
+}
+
+// ClusterScorers returns those of a group's profile, in order, for [fleet.New].
+func (s *Set) ClusterScorers(group *snapshot.PodGroup) ([]fleet.Scorer, error) {
+	b, err := s.of(group)
+	return slices.Clone(b.clusters), err
 }
 
 // Schedule is [muster.Scheduler.Schedule] by the group's profile.
@@ -91,18 +109,9 @@ func (s *Set) Schedule(ctx context.Context, snap *snapshot.Snapshot, group *snap
 
 // SchedulePrepared is [muster.Scheduler.SchedulePrepared] by the group's profile.
 func (s *Set) SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (muster.Result, error) {
-	scheduler, err := s.of(group.Group())
+	scheduler, err := s.SchedulerFor(group.Group())
 	if err != nil {
 		return muster.Result{}, err
 	}
 	return scheduler.SchedulePrepared(ctx, snap, group)
-}
-
-// GangOptions returns those of the group's profile, or the base ones if there is none.
-func (s *Set) GangOptions(group *snapshot.PodGroup) gang.Options {
-	scheduler, err := s.of(group)
-	if err != nil {
-		return s.base.Gang
-	}
-	return scheduler.GangOptions(group)
 }

@@ -109,9 +109,11 @@ func TestOptionsOverrideTheBase(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, result.Verdict)
 	}
-	options := set.GangOptions(&snapshot.PodGroup{Profile: "pushy"})
-	assert.EqualValues(t, 7, options.Budget)
-	assert.Equal(t, []string{"x"}, options.Enforced)
+
+	pod := snapshot.Pod{Name: "new", Constraints: &snapshot.Constraints{Unsupported: []string{"x"}}}
+	result, err := set.Schedule(context.Background(), snap, &snapshot.PodGroup{Profile: "pushy", Pods: []snapshot.Pod{pod}})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"x"}, result.Enforced)
 }
 
 func TestReplacingWhileRunning(t *testing.T) {

@@ -101,14 +101,14 @@ func plan(g *group, bindings string) snapshot.Plan {
 	return p
 }
 
-// fitting returns the names of the nodes on which Check accepts a lone pod.
+// fitting returns the names of the nodes on which Verify accepts a lone pod.
 func fitting(t *testing.T, snap *snapshot.Snapshot, p snapshot.Pod) string {
 	t.Helper()
 	p.Name = "incoming"
 	lone := &group{Namespace: p.Namespace, Priority: p.Priority, Pods: pods{p}}
 	var names []string
 	for n := range snap.Nodes() {
-		if err := snap.Check(plan(lone, "incoming:"+n.Name)); err != nil {
+		if err := snap.Verify(plan(lone, "incoming:"+n.Name)); err != nil {
 			require.ErrorIs(t, err, snapshot.ErrConflict)
 		} else {
 			names = append(names, n.Name)

@@ -27,7 +27,7 @@ func runGroupCases(t *testing.T, cases []groupCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			requireConflict(t, build(t, blocks(), c.present).Check(plan(c.group, c.bindings)), c.why)
+			requireConflict(t, build(t, blocks(), c.present).Verify(plan(c.group, c.bindings)), c.why)
 		})
 	}
 }

@@ -215,8 +215,8 @@ func TestCheckSeesThePodsEarlierInThePlan(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			require.NoError(t, snap.Check(plan(c.group, c.accepted)))
-			requireConflict(t, snap.Check(plan(c.group, c.refused)), c.why)
+			require.NoError(t, snap.Verify(plan(c.group, c.accepted)))
+			requireConflict(t, snap.Verify(plan(c.group, c.refused)), c.why)
 		})
 	}
 }

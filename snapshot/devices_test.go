@@ -138,7 +138,7 @@ func TestCheckAllocation(t *testing.T) {
 		t.Run(c.got+" "+c.why, func(t *testing.T) {
 			snap, held := deviceCluster(t), given(c.held)
 			require.NoError(t, snap.SetClaim(snapshot.Claim{Name: "held", Allocation: &held}))
-			requireConflict(t, snap.Check(ownPlan(c.spec, given(c.got))), c.why)
+			requireConflict(t, snap.Verify(ownPlan(c.spec, given(c.got))), c.why)
 		})
 	}
 }
@@ -183,7 +183,7 @@ func TestCheckClaims(t *testing.T) {
 		{plan(users("crowded"), "p-0:a p-1:a"), "more than 256 pods"},
 		{plan(listed, "p-0:a p-1:a"), ""},
 	} {
-		t.Run(c.why, func(t *testing.T) { requireConflict(t, snap.Check(c.plan), c.why) })
+		t.Run(c.why, func(t *testing.T) { requireConflict(t, snap.Verify(c.plan), c.why) })
 	}
 }
 
@@ -193,11 +193,11 @@ func TestExtendedResources(t *testing.T) {
 	require.NoError(t, snap.SetNode(counted))
 	g := copies(2, asking(resources{gpu: 1}))
 	served := snapshot.ClaimBinding{Pod: "p-0", Name: snapshot.ExtendedResources, Allocation: given(gpu + "=g0")}
-	requireConflict(t, snap.Check(plan(g, "p-0:a")), "has no devices")
-	requireConflict(t, snap.Check(plan(g, "p-0:b p-1:b")), "0 is free")
-	requireConflict(t, snap.Check(withClaims(plan(g, "p-0:b"), served)), "no pod of the plan uses it")
+	requireConflict(t, snap.Verify(plan(g, "p-0:a")), "has no devices")
+	requireConflict(t, snap.Verify(plan(g, "p-0:b p-1:b")), "0 is free")
+	requireConflict(t, snap.Verify(withClaims(plan(g, "p-0:b"), served)), "no pod of the plan uses it")
 	require.NoError(t, snap.Apply(withClaims(plan(g, "p-0:a p-1:b"), served)))
-	requireConflict(t, snap.Check(elsewhere(ownPlan(anyDevice(), given("r=g0")))), "is in use")
+	requireConflict(t, snap.Verify(elsewhere(ownPlan(anyDevice(), given("r=g0")))), "is in use")
 }
 
 // elsewhere moves a plan to another namespace, where its pods are new.
@@ -291,7 +291,7 @@ func TestNominatedDevices(t *testing.T) {
 	require.NoError(t, snap.Apply(elsewhere(ownPlan(anyDevice(), given("r=g0")))))
 	preempting := ownPlan(specOf(deviceRequest{Name: "r", Count: 2}), given("r=g0 r=g1"))
 	preempting.Group.Priority = 5
-	requireConflict(t, snap.Check(preempting), "is in use")
+	requireConflict(t, snap.Verify(preempting), "is in use")
 	preempting.Victims = []snapshot.Eviction{{Namespace: "other", Pod: "p-0", Node: "a"}}
 	preempting.WaitFor = slices.Clone(preempting.Victims)
 	require.NoError(t, snap.Apply(preempting))
@@ -303,9 +303,9 @@ func TestNominatedDevices(t *testing.T) {
 	snap.Release("other", "p-0")
 	rival := elsewhere(ownPlan(anyDevice(), given("r=g1")))
 	rival.Group.Priority = 5
-	requireConflict(t, snap.Check(rival), "is in use")
+	requireConflict(t, snap.Verify(rival), "is in use")
 	rival.Group.Priority = 6
-	requireConflict(t, snap.Check(rival), "")
+	requireConflict(t, snap.Verify(rival), "")
 	require.NoError(t, snap.Apply(preempting))
 	bound, _ := snap.Pod(home, "p-0")
 	assert.Empty(t, bound.NominatedDevices)
@@ -318,7 +318,7 @@ func TestNomineeOfMissingNodeHoldsNothing(t *testing.T) {
 		nominee := pod(named("other"), nominated(node, 0))
 		nominee.NominatedDevices = given("r=licence").Devices
 		require.NoError(t, snap.SetPod(nominee))
-		requireConflict(t, snap.Check(ownPlan(anyDevice(), given("r=licence"))), why)
+		requireConflict(t, snap.Verify(ownPlan(anyDevice(), given("r=licence"))), why)
 	}
 }
 

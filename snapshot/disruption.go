@@ -10,9 +10,9 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A Budget says how many of some pods may be evicted, as the status of a
+// A DisruptionBudget says how many of some pods may be evicted, as the status of a
 // PodDisruptionBudget does.
-type Budget struct {
+type DisruptionBudget struct {
 	Namespace, Name string
 	// Selector picks the pods of the namespace that are covered. As in
 	// kube-scheduler, an empty one covers none, and none covers a pod without labels.
@@ -24,19 +24,19 @@ type Budget struct {
 }
 
 // Covers reports whether evicting a pod takes from b.
-func (b *Budget) Covers(pod *Pod) bool {
+func (b *DisruptionBudget) Covers(pod *Pod) bool {
 	return pod != nil && pod.Namespace == b.Namespace && len(b.Selector) > 0 && len(pod.Labels) > 0 && !pod.Terminating &&
 		b.Selector.Matches(pod.Labels) && !slices.Contains(b.Disrupted, pod.Name)
 }
 
-type budgetEntry struct{ *Budget }
+type budgetEntry struct{ *DisruptionBudget }
 
 func (a budgetEntry) Less(b budgetEntry) bool {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
 }
 
-// SetBudget adds a budget, or replaces the one of the same namespace and name.
-func (s *Snapshot) SetBudget(budget Budget) error {
+// SetDisruptionBudget adds a budget, or replaces the one of the same namespace and name.
+func (s *Snapshot) SetDisruptionBudget(budget DisruptionBudget) error {
 	err := first(
 		must(budget.Name != "", "Name", "is empty"),
 		must(budget.Allowed >= 0, "Allowed", "is negative"),
@@ -48,20 +48,20 @@ func (s *Snapshot) SetBudget(budget Budget) error {
 	return err
 }
 
-// RemoveBudget removes a budget and reports whether there was one.
-func (s *Snapshot) RemoveBudget(namespace, name string) bool {
-	found, ok := s.budgets.Get(budgetEntry{&Budget{Namespace: namespace, Name: name}})
+// RemoveDisruptionBudget removes a budget and reports whether there was one.
+func (s *Snapshot) RemoveDisruptionBudget(namespace, name string) bool {
+	found, ok := s.budgets.Get(budgetEntry{&DisruptionBudget{Namespace: namespace, Name: name}})
 	if ok {
 		s.budgets.Delete(s.write().Owner(), found)
 	}
 	return ok
 }
 
-// Budgets yields the budgets of a namespace, in order of name.
-func (s *Snapshot) Budgets(namespace string) iter.Seq[*Budget] {
-	return func(yield func(*Budget) bool) {
-		for b := range s.budgets.From(budgetEntry{&Budget{Namespace: namespace}}) {
-			if b.Namespace != namespace || !yield(b.Budget) {
+// DisruptionBudgets yields the budgets of a namespace, in order of name.
+func (s *Snapshot) DisruptionBudgets(namespace string) iter.Seq[*DisruptionBudget] {
+	return func(yield func(*DisruptionBudget) bool) {
+		for b := range s.budgets.From(budgetEntry{&DisruptionBudget{Namespace: namespace}}) {
+			if b.Namespace != namespace || !yield(b.DisruptionBudget) {
 				return
 			}
 		}
@@ -147,7 +147,7 @@ func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
 		if !s.lingers(e) || running.Terminating {
 			continue
 		}
-		for _, b := range slices.Collect(s.Budgets(e.Namespace)) {
+		for _, b := range slices.Collect(s.DisruptionBudgets(e.Namespace)) {
 			if b.Covers(running) && b.Allowed > 0 {
 				charged := *b
 				charged.Allowed--

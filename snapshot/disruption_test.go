@@ -36,7 +36,7 @@ func TestCheckRefusesWrongEvictions(t *testing.T) {
 		`"a" must go with it`:              func(p *snapshot.Plan) { p.Victims[0].UID, p.WaitFor[0].UID = "0", "0" },
 	} {
 		snap, plan := contested(t)
-		require.NoError(t, snap.Check(plan))
+		require.NoError(t, snap.Verify(plan))
 		spoil(&plan)
 		err := snap.Apply(plan)
 		require.ErrorIs(t, err, snapshot.ErrConflict, want)
@@ -48,8 +48,8 @@ func TestCheckRefusesWrongEvictions(t *testing.T) {
 
 func TestApplyReservesAndThenBinds(t *testing.T) {
 	snap, plan := contested(t)
-	budget := snapshot.Budget{Name: "batch", Selector: snapshot.MatchLabels(map[string]string{"app": "batch"}), Allowed: 3}
-	require.NoError(t, snap.SetBudget(budget))
+	budget := snapshot.DisruptionBudget{Name: "batch", Selector: snapshot.MatchLabels(map[string]string{"app": "batch"}), Allowed: 3}
+	require.NoError(t, snap.SetDisruptionBudget(budget))
 	before := snap.Fork()
 	for range 2 { // the second time changes nothing
 		require.NoError(t, snap.Apply(plan))
@@ -57,9 +57,9 @@ func TestApplyReservesAndThenBinds(t *testing.T) {
 		p, _ := snap.Pod("", "p")
 		assert.True(t, a.Terminating)
 		assert.Equal(t, [2]string{"", "n"}, [2]string{p.Node, p.NominatedNode})
-		assert.Equal(t, 1, slices.Collect(snap.Budgets(""))[0].Allowed)
+		assert.Equal(t, 1, slices.Collect(snap.DisruptionBudgets(""))[0].Allowed)
 	}
-	assert.Equal(t, 3, slices.Collect(before.Budgets(""))[0].Allowed)
+	assert.Equal(t, 3, slices.Collect(before.DisruptionBudgets(""))[0].Allowed)
 
 	snap.Release("", "a")
 	snap.Release("", "b")
@@ -71,16 +71,16 @@ func TestApplyReservesAndThenBinds(t *testing.T) {
 func TestBudgets(t *testing.T) {
 	pod := &snapshot.Pod{Namespace: "x", Name: "p", Labels: map[string]string{"app": "a"}}
 	notB := snapshot.Selector{{Key: "app", Operator: snapshot.NotIn, Values: []string{"b"}}}
-	assert.True(t, (&snapshot.Budget{Namespace: "x", Selector: notB}).Covers(pod))
-	assert.False(t, (&snapshot.Budget{Namespace: "y", Selector: notB}).Covers(pod))
-	assert.False(t, (&snapshot.Budget{Namespace: "x"}).Covers(pod))
-	assert.False(t, (&snapshot.Budget{Namespace: "x", Selector: notB, Disrupted: []string{"p"}}).Covers(pod))
-	assert.False(t, (&snapshot.Budget{Selector: notB}).Covers(&snapshot.Pod{Name: "unlabelled"}))
+	assert.True(t, (&snapshot.DisruptionBudget{Namespace: "x", Selector: notB}).Covers(pod))
+	assert.False(t, (&snapshot.DisruptionBudget{Namespace: "y", Selector: notB}).Covers(pod))
+	assert.False(t, (&snapshot.DisruptionBudget{Namespace: "x"}).Covers(pod))
+	assert.False(t, (&snapshot.DisruptionBudget{Namespace: "x", Selector: notB, Disrupted: []string{"p"}}).Covers(pod))
+	assert.False(t, (&snapshot.DisruptionBudget{Selector: notB}).Covers(&snapshot.Pod{Name: "unlabelled"}))
 
 	snap := new(snapshot.Snapshot)
-	require.ErrorIs(t, snap.SetBudget(snapshot.Budget{Name: "b", Allowed: -1}), snapshot.ErrInvalid)
-	require.NoError(t, snap.SetBudget(snapshot.Budget{Namespace: "x", Name: "b"}))
-	assert.Empty(t, slices.Collect(snap.Budgets("")))
-	assert.True(t, snap.RemoveBudget("x", "b"))
-	assert.False(t, snap.RemoveBudget("x", "b"))
+	require.ErrorIs(t, snap.SetDisruptionBudget(snapshot.DisruptionBudget{Name: "b", Allowed: -1}), snapshot.ErrInvalid)
+	require.NoError(t, snap.SetDisruptionBudget(snapshot.DisruptionBudget{Namespace: "x", Name: "b"}))
+	assert.Empty(t, slices.Collect(snap.DisruptionBudgets("")))
+	assert.True(t, snap.RemoveDisruptionBudget("x", "b"))
+	assert.False(t, snap.RemoveDisruptionBudget("x", "b"))
 }

@@ -6,7 +6,7 @@
 //   - A [Snapshot] depends on what it holds and not on how it got there. Updating
 //     one event by event gives the same answers as building it afresh.
 //   - [Snapshot.Fork] takes constant time, and forks never see each other's writes.
-//   - [Snapshot.Check] accepts a [Plan] only if each pod, in the order given,
+//   - [Snapshot.Verify] accepts a [Plan] only if each pod, in the order given,
 //     passes every rule, and each group that gains a pod has its quorum and its
 //     topology. It shares no code with any search.
 //   - [Snapshot.Apply] is all or nothing.

@@ -34,22 +34,22 @@ type Binding struct {
 	Node, NodeUID string
 }
 
-// Check reports whether a plan holds for s, and changes nothing. It makes sure
+// Verify reports whether a plan holds for s, and changes nothing. It makes sure
 // that the victims may be evicted, takes away all that the plan waits for, replays
 // the bindings in order against every rule, and then tests the quorum and topology
 // of each group that gains a pod, and the devices of each claim. The error is an
 // [ErrConflict] that names the first rule broken, or an [ErrInvalid] if the plan's
 // group or one of its claims is malformed.
 //
-// Check reads the rules directly and shares no code with any search. It does
+// Verify reads the rules directly and shares no code with any search. It does
 // not look at Constraints.Unsupported, which is the caller's to enforce.
-func (s *Snapshot) Check(plan Plan) error {
+func (s *Snapshot) Verify(plan Plan) error {
 	_, err := s.replay(plan)
 	return err
 }
 
-// Apply adds the pods of a plan to s as bound members, if Check accepts the
-// plan. Otherwise it returns Check's error and changes nothing.
+// Apply adds the pods of a plan to s as bound members, if Verify accepts the
+// plan. Otherwise it returns Verify's error and changes nothing.
 //
 // It reserves each claim for the pods that use it. One made from a Spec is stored
 // as "<pod>/<entry>" or "group/<group>/<entry>". A group's claims are Kept: remove

@@ -41,7 +41,7 @@ func TestCheckUIDs(t *testing.T) {
 			machine := node("a", "")
 			machine.UID = "n1"
 			snap := build(t, nodes{machine}, pods{{Namespace: home, Name: "x", UID: c.known}})
-			requireConflict(t, snap.Check(snapshot.Plan{
+			requireConflict(t, snap.Verify(snapshot.Plan{
 				Group:    pair(snapshot.Pod{UID: c.listed}, pod()),
 				Bindings: []snapshot.Binding{{Pod: "x", PodUID: c.bindingPod, Node: "a", NodeUID: c.bindingNode}},
 			}), c.why)
@@ -51,8 +51,8 @@ func TestCheckUIDs(t *testing.T) {
 
 func TestCheckRejectsAMalformedGroup(t *testing.T) {
 	snap := build(t, blocks(), nil)
-	require.ErrorIs(t, snap.Check(plan(nil, "x:a")), snapshot.ErrInvalid)
-	require.ErrorIs(t, snap.Check(plan(copies(1, cpus(-1)), "p-0:a")), snapshot.ErrInvalid)
+	require.ErrorIs(t, snap.Verify(plan(nil, "x:a")), snapshot.ErrInvalid)
+	require.ErrorIs(t, snap.Verify(plan(copies(1, cpus(-1)), "p-0:a")), snapshot.ErrInvalid)
 }
 
 func TestApplyBindsMembersOfTheirOwnSubgroup(t *testing.T) {
@@ -77,7 +77,7 @@ func TestOnlyAnAcceptedApplyWrites(t *testing.T) {
 
 	requireConflict(t, snap.Apply(plan(g, "p-0:a p-1:b p-2:c")), `"cpu"`)
 	requireConflict(t, snap.Apply(plan(g, "p-0:a p-1:b")), "MinCount")
-	require.NoError(t, snap.Check(plan(g, "p-0:a p-1:b p-2:d")))
+	require.NoError(t, snap.Verify(plan(g, "p-0:a p-1:b p-2:d")))
 	assert.Equal(t, before, describe(snap))
 
 	require.NoError(t, snap.Apply(plan(g, "p-0:a p-1:b p-2:d")))

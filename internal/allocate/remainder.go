@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A Remainder is a device and what is left of it.
+// A Remainder is a device and what is left of it. The zero value has no name and nothing left.
 type Remainder struct {
 	pool  *stock
 	index int
@@ -20,14 +20,24 @@ type Remainder struct {
 }
 
 // ID returns the name of the device.
-func (r Remainder) ID() snapshot.DeviceID { return deviceID(r.pool, r.index) }
+func (r Remainder) ID() snapshot.DeviceID {
+	if r.pool == nil {
+		return snapshot.DeviceID{}
+	}
+	return deviceID(r.pool, r.index)
+}
 
 // Device returns the device as it was published.
-func (r Remainder) Device() *snapshot.Device { return r.pool.Devices[r.index].Source }
+func (r Remainder) Device() *snapshot.Device {
+	if r.pool == nil {
+		return new(snapshot.Device)
+	}
+	return r.pool.Devices[r.index].Source
+}
 
 // available reports whether the device's holders and counters let a request have it.
 func (r Remainder) available() bool {
-	return !r.gone && (r.used || inventory.Affords(r.left, r.pool.Devices[r.index].Draws))
+	return r.pool != nil && !r.gone && (r.used || inventory.Affords(r.left, r.pool.Devices[r.index].Draws))
 }
 
 // Left returns how much of a capacity can still be given out.

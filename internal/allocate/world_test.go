@@ -300,5 +300,5 @@ func planFor(t *testing.T, snap *snapshot.Snapshot, demands []dra.Demand, alloca
 func requireValid(t *testing.T, snap *snapshot.Snapshot, demands []dra.Demand, allocations []snapshot.Allocation) {
 	t.Helper()
 	snap, plan := planFor(t, snap, demands, allocations)
-	require.NoError(t, snap.Check(plan))
+	require.NoError(t, snap.Verify(plan))
 }

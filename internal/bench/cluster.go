@@ -75,20 +75,20 @@ func (c Cluster) Objects() (nodes []snapshot.Node, pods []snapshot.Pod) {
 // Build returns the cluster's snapshot.
 func (c Cluster) Build() (*snapshot.Snapshot, error) {
 	nodes, pods := c.Objects()
-	var budgets []snapshot.Budget
+	var budgets []snapshot.DisruptionBudget
 	if c.Tangled {
 		budgets = tangle(pods, rand.New(rand.NewPCG(c.Seed, 1)))
 	}
 	snap, err := snapshot.New(nodes, pods)
 	for i := 0; err == nil && i < len(budgets); i++ {
-		err = snap.SetBudget(budgets[i])
+		err = snap.SetDisruptionBudget(budgets[i])
 	}
 	return snap, err
 }
 
 // tangle makes units of pods that are within a few racks of each other, as a job's
 // are, and returns budgets that each cover 20 pods from anywhere.
-func tangle(pods []snapshot.Pod, random *rand.Rand) (budgets []snapshot.Budget) {
+func tangle(pods []snapshot.Pod, random *rand.Rand) (budgets []snapshot.DisruptionBudget) {
 	const neighbourhood, covered = 1024, 20
 	for near := range slices.Chunk(pods, neighbourhood) {
 		for members := random.Perm(len(near))[:len(near)/2]; len(members) > 0; {
@@ -101,7 +101,7 @@ func tangle(pods []snapshot.Pod, random *rand.Rand) (budgets []snapshot.Budget) 
 	}
 	for members := range slices.Chunk(random.Perm(len(pods))[:len(pods)/10], covered) {
 		labels := map[string]string{"app": fmt.Sprint("service-", len(budgets))}
-		budgets = append(budgets, snapshot.Budget{Name: labels["app"], Selector: snapshot.MatchLabels(labels), Allowed: random.IntN(3)})
+		budgets = append(budgets, snapshot.DisruptionBudget{Name: labels["app"], Selector: snapshot.MatchLabels(labels), Allowed: random.IntN(3)})
 		for _, i := range members {
 			pods[i].Labels = labels
 		}

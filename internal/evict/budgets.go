@@ -17,18 +17,18 @@ type label struct{ key, value string }
 
 type namespaceBudgets struct {
 	// byLabel has each budget that asks for one of a few values under those.
-	byLabel map[label][]*snapshot.Budget
+	byLabel map[label][]*snapshot.DisruptionBudget
 	keys    []string // of byLabel
-	others  []*snapshot.Budget
+	others  []*snapshot.DisruptionBudget
 }
 
 // covering returns the budgets that cover a pod, in order of name.
-func (x *budgetIndex) covering(pod *snapshot.Pod) (budgets []*snapshot.Budget) {
+func (x *budgetIndex) covering(pod *snapshot.Pod) (budgets []*snapshot.DisruptionBudget) {
 	if len(pod.Labels) == 0 {
 		return nil
 	}
 	ns := x.of(pod.Namespace)
-	try := func(candidates []*snapshot.Budget) {
+	try := func(candidates []*snapshot.DisruptionBudget) {
 		for _, b := range candidates {
 			if b.Covers(pod) {
 				budgets = append(budgets, b)
@@ -39,7 +39,7 @@ func (x *budgetIndex) covering(pod *snapshot.Pod) (budgets []*snapshot.Budget) {
 	for _, key := range ns.keys {
 		try(ns.byLabel[label{key, pod.Labels[key]}])
 	}
-	slices.SortFunc(budgets, func(a, b *snapshot.Budget) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(budgets, func(a, b *snapshot.DisruptionBudget) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.Compact(budgets) // a selector may list a value twice
 }
 
@@ -47,8 +47,8 @@ func (x *budgetIndex) of(namespace string) *namespaceBudgets {
 	if ns, ok := x.namespaces[namespace]; ok {
 		return ns
 	}
-	ns := &namespaceBudgets{byLabel: map[label][]*snapshot.Budget{}}
-	for b := range x.snap.Budgets(namespace) {
+	ns := &namespaceBudgets{byLabel: map[label][]*snapshot.DisruptionBudget{}}
+	for b := range x.snap.DisruptionBudgets(namespace) {
 		i := slices.IndexFunc(b.Selector, func(r snapshot.Requirement) bool { return r.Operator == snapshot.In })
 		if i < 0 {
 			ns.others = append(ns.others, b)

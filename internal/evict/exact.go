@@ -184,8 +184,8 @@ func (m *master) breakTies() {
 
 // cost returns an expression for one term of the price.
 func (m *master) cost(term int) (e ilp.Expr) {
-	drawn := map[*snapshot.Budget]ilp.Expr{}
-	var budgets []*snapshot.Budget
+	drawn := map[*snapshot.DisruptionBudget]ilp.Expr{}
+	var budgets []*snapshot.DisruptionBudget
 	for _, u := range m.units {
 		if u.price[term] != 0 {
 			e = append(e, m.gone[u].Times(u.price[term])...)

@@ -102,7 +102,7 @@ func (s *selector) reweigh(units []*Unit, hosts []*host, weigh func(*Unit)) {
 // that did use it. Any other unit keeps its weight, or in every second round is
 // charged in full. A budget forgives the victims that it can, and no others.
 func (s *selector) afterRound(victims []*Unit, uses map[*Unit]int, round int) func(*Unit) {
-	left, excess := map[*snapshot.Budget]int{}, map[*Unit]int64{}
+	left, excess := map[*snapshot.DisruptionBudget]int{}, map[*Unit]int64{}
 	beyond := func(u *Unit, take bool) (pods int64) {
 		for _, d := range u.draws {
 			allowed, known := left[d.budget]

@@ -156,7 +156,7 @@ func (r *reprieve) holdsWith(units []*Unit) bool {
 		delete(gone, u)
 	}
 	r.meter.Tick(releaseSteps * (len(gone) + len(r.plan.Bindings)))
-	return r.snap.Check(withEvictions(r.plan, slices.Collect(maps.Keys(gone)))) == nil
+	return r.snap.Verify(withEvictions(r.plan, slices.Collect(maps.Keys(gone)))) == nil
 }
 
 // withEvictions returns a plan that waits for the units, in order of name.

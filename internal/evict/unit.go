@@ -28,7 +28,7 @@ type Unit struct {
 
 // A draw is the pods that a unit takes from a budget that forgives some.
 type draw struct {
-	budget *snapshot.Budget
+	budget *snapshot.DisruptionBudget
 	pods   int
 }
 
@@ -154,7 +154,7 @@ func compareAge(a, b *snapshot.Pod) int {
 
 // priceOf returns the price of evicting all the units, each of which is listed once.
 func (s *selector) priceOf(units []*Unit) (price Price) {
-	drawn := map[*snapshot.Budget]int{}
+	drawn := map[*snapshot.DisruptionBudget]int{}
 	for _, u := range units {
 		price.add(&u.price)
 		price[Tier] = max(price[Tier], int64(s.tierOf(u.Priority)))

@@ -44,7 +44,7 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 			m.realize(found)
 			plan, ok := s.Plan()
 			require.True(t, ok)
-			require.NoError(t, snap.Check(plan))
+			require.NoError(t, snap.Verify(plan))
 			require.LessOrEqual(t, s.Placed(s.Root), bound)
 			most = max(most, s.Placed(s.Root))
 			s.Undo(0)

@@ -10,7 +10,7 @@ import (
 
 // LargestPlans returns a valid plan for each way to give a node to as many of a
 // group's pods as can have one. It tries every order, and only
-// [snapshot.Snapshot.Check] says what is valid.
+// [snapshot.Snapshot.Verify] says what is valid.
 func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []snapshot.Plan) {
 	// The same pods without quorums, topology or devices, to judge a plan that is not whole.
 	loose := &snapshot.PodGroup{Priority: group.Priority}
@@ -31,7 +31,7 @@ func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []sn
 	}
 	for size := len(rounds) - 1; size > 0 && len(plans) == 0; size-- {
 		for _, p := range rounds[size] {
-			if plan := withClaims(snap, snapshot.Plan{Group: group, Bindings: p.bindings}); snap.Check(plan) == nil {
+			if plan := withClaims(snap, snapshot.Plan{Group: group, Bindings: p.bindings}); snap.Verify(plan) == nil {
 				plans = append(plans, plan)
 			}
 		}
@@ -62,7 +62,7 @@ func extend(snap *snapshot.Snapshot, loose *snapshot.PodGroup, kinds [][]string,
 					continue
 				}
 				to.bindings = append(slices.Clip(from.bindings), snapshot.Binding{Pod: names[from.placed[k]], Node: nodes[n].Name})
-				if snap.Check(snapshot.Plan{Group: loose, Bindings: to.bindings}) == nil {
+				if snap.Verify(snapshot.Plan{Group: loose, Bindings: to.bindings}) == nil {
 					seen[to.pods], longer = true, append(longer, to)
 				}
 			}

@@ -32,7 +32,7 @@ type Case struct {
 	Nodes   []snapshot.Node
 	Pods    []snapshot.Pod
 	Limits  []snapshot.Limit
-	Budgets []snapshot.Budget
+	Budgets []snapshot.DisruptionBudget
 	Classes []snapshot.DeviceClass
 	Slices  []snapshot.Slice
 	Claims  []snapshot.Claim
@@ -48,7 +48,7 @@ func (c Case) Snapshot() (*snapshot.Snapshot, error) {
 	for i, limit := range c.Limits {
 		err = errors.Join(err, snap.SetLimit(fmt.Sprint("limit-", i), limit))
 	}
-	return snap, errors.Join(err, setAll(c.Budgets, snap.SetBudget), setAll(c.Claims, snap.SetClaim), setAll(c.Slices, snap.SetSlice),
+	return snap, errors.Join(err, setAll(c.Budgets, snap.SetDisruptionBudget), setAll(c.Claims, snap.SetClaim), setAll(c.Slices, snap.SetSlice),
 		setAll(c.Classes, snap.SetDeviceClass))
 }
 
@@ -194,7 +194,7 @@ func (d *decoder) addVictims() {
 		d.Pods = append(d.Pods, pod)
 	}
 	for i := range d.pick(3) {
-		d.Budgets = append(d.Budgets, snapshot.Budget{Name: fmt.Sprint("budget-", i), Selector: d.selector(), Allowed: d.pick(3)})
+		d.Budgets = append(d.Budgets, snapshot.DisruptionBudget{Name: fmt.Sprint("budget-", i), Selector: d.selector(), Allowed: d.pick(3)})
 	}
 }
 

@@ -77,7 +77,7 @@ type view struct {
 }
 
 func viewOf(snap *snapshot.Snapshot, groups []*kube.Group) view {
-	v := view{[]any{slices.Collect(snap.Nodes()), slices.Collect(snap.Pods()), slices.Collect(snap.Budgets("default"))}, map[string]*kube.Group{}}
+	v := view{[]any{slices.Collect(snap.Nodes()), slices.Collect(snap.Pods()), slices.Collect(snap.DisruptionBudgets("default"))}, map[string]*kube.Group{}}
 	for _, name := range names {
 		claim, _ := snap.Claim("default", name)
 		class, _ := snap.DeviceClassFor("example.com/" + name)

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/kube"
 	"github.com/muster/muster/kube/mirror"
+	"github.com/muster/muster/profile"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -45,7 +46,7 @@ type group struct {
 }
 
 // schedule runs a scheduler until ctx ends.
-func schedule(ctx context.Context, name string, decider muster.Decider, client kubernetes.Interface, untyped dynamic.Interface) error {
+func schedule(ctx context.Context, name string, profiles *profile.Set, client kubernetes.Interface, untyped dynamic.Interface) error {
 	m, err := mirror.Start(ctx, mirror.Options{Client: client, Dynamic: untyped})
 	if err != nil {
 		return err
@@ -57,9 +58,10 @@ func schedule(ctx context.Context, name string, decider muster.Decider, client k
 		events: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: name}),
 		groups: map[types.NamespacedName]*group{},
 	}
-	s.queue = muster.NewQueue(decider, muster.QueueOptions{
-		Compare: s.compare,
-		Admit:   func(e muster.Entry) bool { return time.Now().After(s.groupOf(e).notBefore) },
+	s.queue = muster.NewQueue(nil, muster.QueueOptions{
+		SchedulerFor: profiles.SchedulerFor,
+		Compare:      s.compare,
+		Admit:        func(e muster.Entry) bool { return time.Now().After(s.groupOf(e).notBefore) },
 	})
 	slog.Info("scheduling", "schedulerName", name)
 	return s.loop(ctx)
