@@ -96,7 +96,7 @@ func (s *Scheduler) waiter() *gang.Solver {
 
 // endTimes returns the times at which bound pods end, in order.
 func endTimes(snap *snapshot.Snapshot) (ends []time.Time) {
-	for r := range ledger.Read(snap).Marked(0) {
+	for r := range ledger.Read(snap).Running() {
 		if !r.Pod.Ends.IsZero() {
 			ends = append(ends, r.Pod.Ends)
 		}

@@ -59,7 +59,7 @@ func standing(p *problem.Problem, u *problem.Unit, d *ledger.Domain) Explanation
 
 func explainRefusal(search *solve.Search, domains []*ledger.Domain, verdict Verdict, meter *budget.Meter) Explanation {
 	if meter.Err() == nil {
-		if e := explainShortfall(search, search.Root, domains); meter.Err() == nil {
+		if e := explainShortfall(search, search.Root, domains, meter); meter.Err() == nil {
 			if verdict == Undecided {
 				e.Message = "the search ran out of steps: " + e.Message
 			}
@@ -78,7 +78,7 @@ func explainRefusal(search *solve.Search, domains []*ledger.Domain, verdict Verd
 
 // explainShortfall adds the nearest attempt at u to the placement, and says what
 // stops it from going further.
-func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.Domain) Explanation {
+func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.Domain, meter *budget.Meter) Explanation {
 	nearest, exact := search.Approach(u, domains)
 	e := standing(search.Problem, u, nearest)
 	if nearest != nil && len(nearest.Nodes()) > 0 {
@@ -86,10 +86,10 @@ func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.D
 		if i := slices.IndexFunc(u.Lots, func(lot *problem.Lot) bool { return search.Left(lot) > 0 }); i >= 0 {
 			lot := u.Lots[i]
 			e.Alike = search.Left(lot)
-			e.Pod, e.Obstacles = lot.Pods[len(lot.Pods)-e.Alike].Name, obstacles(search.Problem, lot.Shape, nearest)
+			e.Pod, e.Obstacles = lot.Pods[len(lot.Pods)-e.Alike].Name, obstacles(search.Problem, lot.Shape, nearest, meter)
 		}
 		if child := firstUnstarted(search.Problem, u); child != nil {
-			within := explainShortfall(search, child, search.DomainsOf(child, nearest))
+			within := explainShortfall(search, child, search.DomainsOf(child, nearest), meter)
 			e.Within = &within
 		}
 	}
@@ -118,11 +118,14 @@ func shortages(search *solve.Search, u *problem.Unit, d *ledger.Domain) (all []S
 	return all
 }
 
-func obstacles(p *problem.Problem, shape int, d *ledger.Domain) (all []Obstacle) {
+func obstacles(p *problem.Problem, shape int, d *ledger.Domain, meter *budget.Meter) (all []Obstacle) {
 	index := map[problem.Reason]int{}
 	var last problem.Reason
 	var i int
 	for _, slot := range d.Nodes() {
+		if !meter.Tick(16) {
+			break
+		}
 		reason, blocked := p.Obstacle(shape, slot)
 		if !blocked {
 			continue

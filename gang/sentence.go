@@ -134,7 +134,7 @@ func (s shortfall) causes() (causes []string) {
 func (o Obstacle) phrase() string {
 	switch {
 	case o.Rule == RuleResource && o.Subject == snapshot.Pods:
-		return "too many pods"
+		return "no allocatable pods left"
 	case o.Rule == RuleResource:
 		return "too little " + o.Subject
 	case o.Rule == RuleDevice:

@@ -81,9 +81,6 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	request := evict.Request{Engine: engine, Meter: meter, Memory: memory, Snap: snap, Group: (*solve.Prepared)(group), Complete: complete}
 	outcome, err := evict.Select(request, p.hooks(ctx, snap))
 	p.memory.Put(memory) // not deferred: a hook's panic leaves it half written
-	if err == nil && meter.Cancelled() {
-		err = meter.Err()
-	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -101,6 +101,9 @@ func (p profile) build(options muster.Options, policies map[string]Factory) (b b
 		if s.Weight != nil {
 			term.Weight = *s.Weight
 		}
+		if term.Weight == 0 { // switched off
+			continue
+		}
 		if policy.Node != nil {
 			nodes = append(nodes, term)
 		}

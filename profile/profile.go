@@ -13,7 +13,7 @@
 //
 // A profile has a name and any of "scorers", "budget", "enforced", "noPreempt",
 // "preemptUndecided", "hardBudgets" and "relocate", which are the options of those
-// names. A scorer has a name, and may have a "weight" (1 unless given) and
+// names. A scorer has a name, and may have a "weight" (1 unless given; 0 switches it off) and
 // "settings" of its own. Those of nodes and domains are added up as by [score.Sum].
 // Those of clusters are for [Set.ClusterScorers].
 package profile

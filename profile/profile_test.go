@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/profile"
 	"github.com/muster/muster/snapshot"
@@ -74,6 +75,20 @@ func Example() {
 	// medium <nil>
 	// small <nil>
 	//  profile "other": is not among those loaded
+}
+
+func TestAWeightOfZeroSwitchesAScorerOff(t *testing.T) {
+	set := new(profile.Set)
+	require.NoError(t, set.Load([]byte(`{"version": 1, "profiles": [{"name": "default", "scorers": [{"name": "spread", "weight": 0}]}]}`)))
+	node, err := place(set, "")
+	require.NoError(t, err)
+	assert.Equal(t, "small", node)
+}
+
+func TestATermWithoutAWeightCountsOnce(t *testing.T) {
+	node, err := place(profile.New(muster.Options{Gang: gang.Options{NodeScorer: score.Sum{{Node: &favourite{"medium"}}}}}, nil), "")
+	require.NoError(t, err)
+	assert.Equal(t, "medium", node)
 }
 
 func TestABadConfigurationChangesNothing(t *testing.T) {

@@ -41,7 +41,7 @@ func (c *checker) census(identity, key string, counts func(*Pod, *Node) bool) *c
 		return n
 	}
 	n := &census{key: key, counts: counts, pods: map[string]int{}}
-	for r := range c.snap.read().Marked(0) {
+	for r := range c.snap.read().Running() {
 		n.add(r.Pod, c.snap.read().Node(r.Slot))
 	}
 	for _, pod := range c.placed {

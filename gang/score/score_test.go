@@ -1,6 +1,7 @@
 package score_test
 
 import (
+	"context"
 	"math"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 )
@@ -25,7 +27,7 @@ func view(t *testing.T, allocatable snapshot.Resources, takenCPU int64) score.No
 	require.NoError(t, err)
 	group, err := problem.Prepare(&snapshot.PodGroup{Pods: []snapshot.Pod{{Name: "p", Requests: snapshot.Resources{cpu: takenCPU}}}})
 	require.NoError(t, err)
-	p, err := group.Compile(snap, problem.Options{})
+	p, err := group.Compile(snap, problem.Options{Meter: budget.New(context.Background(), 0)})
 	require.NoError(t, err)
 	p.Shapes[0].Requests[len(p.Resources)-1] = 0 // the node's place for the pod
 	slot, _ := p.Table.Slot("a")

@@ -1,6 +1,8 @@
 package score
 
 import (
+	"cmp"
+
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -16,7 +18,7 @@ type Sum []Term
 
 // A Term is one policy of a Sum. It may score only nodes, or only domains.
 type Term struct {
-	Weight int32
+	Weight int32 // zero is one
 	Node   interface {
 		ScoreNode(pod *snapshot.Pod, before, after Node) int64
 	}
@@ -62,5 +64,5 @@ func scaled(share float64) int64 { return int64(share * Scale) }
 // add stays within ±2^62, so that nothing wraps.
 func (t Term) add(sum, score int64) int64 {
 	const most, limit = Scale << 10, 1 << 62
-	return min(max(sum+int64(t.Weight)*min(max(score, -most), most), -limit), limit)
+	return min(max(sum+int64(cmp.Or(t.Weight, 1))*min(max(score, -most), most), -limit), limit)
 }

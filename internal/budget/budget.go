@@ -31,6 +31,7 @@ type Meter struct {
 	err         error
 	used, limit int64
 	untilPoll   int64
+	overtime    bool
 
 	work [events]int
 	// Trace, if not nil, is told of each event.
@@ -40,6 +41,20 @@ type Meter struct {
 // New returns a meter with the given number of steps.
 func New(ctx context.Context, steps int64) *Meter {
 	return &Meter{ctx: ctx, err: ctx.Err(), limit: steps, untilPoll: pollEvery}
+}
+
+// Overtime returns a meter without steps, for work that is owed even after the deadline
+// of m. It heeds only a cancellation.
+func (m *Meter) Overtime() *Meter {
+	overtime := &Meter{ctx: m.ctx, overtime: true}
+	overtime.poll()
+	return overtime
+}
+
+func (m *Meter) poll() {
+	if m.untilPoll, m.err = pollEvery, m.ctx.Err(); m.overtime && !m.Cancelled() {
+		m.err = nil
+	}
 }
 
 // Spend counts steps of search and reports whether it may go on.
@@ -55,7 +70,7 @@ func (m *Meter) Charge(steps int64) { m.used += steps }
 // reports whether the context still allows it.
 func (m *Meter) Tick(steps int) bool {
 	if m.untilPoll -= int64(steps); m.untilPoll <= 0 && m.err == nil {
-		m.untilPoll, m.err = pollEvery, m.ctx.Err()
+		m.poll()
 	}
 	return m.err == nil
 }
@@ -70,7 +85,12 @@ func (m *Meter) Used() int64 { return m.used }
 func (m *Meter) Left() int64 { return max(m.limit-m.used, 0) }
 
 // Context returns the context that m watches, for the hooks of its search.
-func (m *Meter) Context() context.Context { return m.ctx }
+func (m *Meter) Context() context.Context {
+	if m.overtime {
+		return context.WithoutCancel(m.ctx)
+	}
+	return m.ctx
+}
 
 // Err returns the context's error, once the meter has seen one.
 func (m *Meter) Err() error { return m.err }

@@ -11,7 +11,6 @@ package evict
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -126,7 +125,9 @@ func Select(request Request, options Options) (Outcome, error) {
 	}
 	s.prepare()
 	outcome := s.finish(s.climb())
-	err = cmp.Or(s.err, search.Devices.Failure())
+	if err = cmp.Or(s.err, search.Devices.Failure()); err == nil && s.meter.Cancelled() {
+		err = s.meter.Err()
+	}
 	search.Close()
 	s.release()
 	return outcome, err
@@ -215,11 +216,14 @@ func (s *selector) on(fork *snapshot.Snapshot, open opener, use func(*solve.Sear
 		return
 	}
 	var search *solve.Search
-	if search, s.err = open(fork, s.request.Group, s.meter); s.err == nil {
-		use(search)
-		s.err = cmp.Or(s.err, search.Devices.Failure())
-		search.Close()
+	if search, s.err = open(fork, s.request.Group, s.meter); s.err != nil {
+		return
 	}
+	if s.meter.Err() == nil {
+		use(search)
+	}
+	s.err = cmp.Or(s.err, search.Devices.Failure())
+	search.Close()
 }
 
 // offer spares what it can of a choice, and makes it the best if it then is.
@@ -240,7 +244,7 @@ func (s *selector) finish(bound Price) Outcome {
 		return Outcome{Answer: budget.No}
 	}
 	// A plan is owed even after the deadline, and what is left to do takes no search.
-	s.meter = budget.New(context.WithoutCancel(s.meter.Context()), 0)
+	s.meter = s.meter.Overtime()
 	fork := s.without(s.best.units)
 	plan, found, err := s.request.Complete(fork)
 	if s.err = err; !found {

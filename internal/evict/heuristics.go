@@ -215,7 +215,7 @@ func (s *selector) unitsFor(nodes []ledger.Slot) (units []*Unit) {
 func (s *selector) meddlers() []*Unit {
 	if s.meddling == nil && !s.roomOnly {
 		s.meddling = []*Unit{}
-		for r := range ledger.Read(s.base).Marked(0) {
+		for r := range ledger.Read(s.base).Running() {
 			if !s.meter.Tick(32) || !s.inTier(r.Pod.Priority) || !s.meddles(r.Pod) {
 				continue
 			}

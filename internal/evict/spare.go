@@ -130,7 +130,7 @@ func (r *reprieve) shift(units []*Unit, sign int64) (enough bool) {
 // try spares all of the units if it can, and otherwise each half in turn. So few
 // checks are needed where few of them matter.
 func (r *reprieve) try(units []*Unit) {
-	if len(units) == 0 || r.meter.Cancelled() {
+	if r.meter.Tick(64 * len(units)); len(units) == 0 || r.meter.Cancelled() {
 		return
 	}
 	if r.shift(units, -1) && r.holdsWith(units) {

@@ -216,9 +216,10 @@ func TestPodLookups(t *testing.T) {
 	assert.Equal(t, "pq", names(store.Tagged(ledger.Listener, "80")))
 	assert.Equal(t, "pr", names(store.Texts(ledger.Listener)))
 
-	marked := slices.Collect(store.Marked(ledger.Mark("app", "web")))
+	marked := slices.Collect(store.Marked(ledger.Mark("app", "web"), func(int) bool { return true }))
 	require.Len(t, marked, 1, "only pods on present nodes")
 	assert.Equal(t, "p", marked[0].Name)
+	assert.Empty(t, slices.Collect(store.Marked(0, func(int) bool { return false })))
 
 	next, ok := store.NextKey(ledger.PodKey("m", "q"))
 	assert.True(t, ok)

@@ -152,14 +152,10 @@ func (s *Store[N, P]) NextKey(key Key) (Key, bool) {
 
 // Pods yields all pods, in an order by which nothing may be ranked.
 func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] {
-	return s.podsWhere(func(*Resident[P]) bool { return true })
-}
-
-func (s *Store[N, P]) podsWhere(wanted func(*Resident[P]) bool) iter.Seq[Resident[P]] {
 	return func(yield func(Resident[P]) bool) {
 		for _, some := range s.pods.From(cow.Key{}) {
-			for i := range some {
-				if wanted(&some[i]) && !yield(some[i]) {
+			for _, r := range some {
+				if !yield(r) {
 					return
 				}
 			}
@@ -167,10 +163,26 @@ func (s *Store[N, P]) podsWhere(wanted func(*Resident[P]) bool) iter.Seq[Residen
 	}
 }
 
-// Marked yields the pods on present nodes that may have all the labels that
-// marks was made from.
-func (s *Store[N, P]) Marked(marks Marks) iter.Seq[Resident[P]] {
-	return s.podsWhere(func(r *Resident[P]) bool { return r.marks&marks == marks && s.Present(r.Slot) })
+// Running yields those of Pods that are on present nodes.
+func (s *Store[N, P]) Running() iter.Seq[Resident[P]] {
+	return s.Marked(0, func(int) bool { return true })
+}
+
+// Marked yields those of Running that may have all the labels that marks was made
+// from. It tells tick how many pods it is about to look at, and stops if that says no.
+func (s *Store[N, P]) Marked(marks Marks, tick func(pods int) bool) iter.Seq[Resident[P]] {
+	return func(yield func(Resident[P]) bool) {
+		for _, some := range s.pods.From(cow.Key{}) {
+			if !tick(len(some)) {
+				return
+			}
+			for i := range some {
+				if r := &some[i]; r.marks&marks == marks && s.Present(r.Slot) && !yield(*r) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Tagged yields the pods with a given tag, in order of namespace and name.

@@ -103,7 +103,7 @@ func (p *Problem) running(selector snapshot.Selector, matches func(*snapshot.Pod
 		}
 	}
 	return func(yield func(ledger.Slot) bool) {
-		for r := range p.store.Marked(marks) {
+		for r := range p.store.Marked(marks, func(pods int) bool { return p.meter.Tick(4 * pods) }) {
 			if matches(r.Pod) && !yield(r.Slot) {
 				return
 			}

@@ -34,6 +34,7 @@ type Problem struct {
 
 	snap     *snapshot.Snapshot
 	store    *store
+	meter    *budget.Meter
 	nominees []resident
 	viewer   viewer
 }
@@ -77,19 +78,21 @@ type Options struct {
 	Enforced []string
 	// Unordered leaves out required affinity and hard spread.
 	Unordered bool
-	// Allocator, if not nil, is the caller's. It spends from Meter.
+	// Allocator, if not nil, is the caller's.
 	Allocator bridge.Allocator
-	Meter     *budget.Meter
+	// Meter is that of the decision.
+	Meter *budget.Meter
 	// Scratch is reused from one problem to the next; see [Problem.Release].
 	Scratch *Scratch
 }
 
 // Compile returns the problem of placing g on snap. Without inter-pod rules or
 // bound members its cost does not depend on the number of nodes or pods. Each
-// distinct inter-pod term takes one pass over the cluster's pods.
+// distinct inter-pod term takes one pass over the cluster's pods. If the meter's
+// context ends meanwhile the rules are incomplete, and nothing may be placed by them.
 func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, error) {
 	s := ledger.Read(snap)
-	p := &Problem{Table: &s.Table, snap: snap, store: s, nominees: g.nominees(s)}
+	p := &Problem{Table: &s.Table, snap: snap, store: s, meter: options.Meter, nominees: g.nominees(s)}
 	var err error
 	if p.Group, err = g.in(snap, p.nominees, options.FilterLabels); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 // own preferences, then the policy, then its name.
 type option struct {
 	slot                    ledger.Slot
-	name                    string
+	name                    ledger.Ordinal
 	guidance, points, score int64
 }
 
@@ -109,7 +109,7 @@ func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 func (s *Search) buckets(shape int, nodes []ledger.Slot, most int) (buckets []*bucket) {
 	known := s.ratingsOf(shape)
 	if known == nil {
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(slot ledger.Slot) bool { return s.Capacity(shape, slot, 1) == 0 })
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(slot ledger.Slot) bool { return !s.meter.Tick(16) || s.Capacity(shape, slot, 1) == 0 })
 	}
 	// If nothing can turn the best option down, one pod needs no other.
 	onlyBest := most == 1 && !s.Shapes[shape].Coupled() && !s.manner.careful
@@ -138,7 +138,7 @@ func (s *Search) buckets(shape int, nodes []ledger.Slot, most int) (buckets []*b
 }
 
 func (s *Search) unscored(shape int, slot ledger.Slot) option {
-	return option{slot: slot, name: s.Table.Name(slot), points: s.Shapes[shape].OwnPoints(slot)}
+	return option{slot: slot, name: s.Table.Ordinal(slot), points: s.Shapes[shape].OwnPoints(slot)}
 }
 
 func (s *Search) option(shape int, slot ledger.Slot) option {
