@@ -105,11 +105,11 @@ func (s *selector) newHost(slot ledger.Slot) *host {
 // lodge gives h its slack, and the tenants that the pods belong to.
 func (s *selector) lodge(h *host, pods []*snapshot.Pod, frees []int64) {
 	n := len(s.Resources)
-	amounts := append(s.amountSlab.take(len(frees) + n)[:0], frees...)
-	for _, resource := range s.Resources {
-		amounts = append(amounts, resource.Slack(h.slot))
+	amounts := s.amountSlab.keep(frees...)
+	h.slack, h.tenants = s.amountSlab.take(n), s.tenantSlab.take(len(pods))[:0]
+	for r, resource := range s.Resources {
+		h.slack[r] = resource.Slack(h.slot)
 	}
-	h.slack, h.tenants = amounts[len(frees):], s.tenantSlab.take(len(pods))[:0]
 	for i, pod := range pods {
 		u, own := s.unitOf(pod), amounts[i*n:(i+1)*n]
 		if u == nil || !s.inTier(u.Priority) {
