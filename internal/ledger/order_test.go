@@ -47,6 +47,28 @@ func TestNodesStayInOrderOfNameHoweverTheyArrive(t *testing.T) {
 	}
 }
 
+func TestAWalkMissesNoNodeThatHoldsTheRequest(t *testing.T) {
+	rng := rand.New(rand.NewPCG(0, 0))
+	draw := func() amounts { return amounts{"gpu": rng.Int64N(3), "cpu": rng.Int64N(9), "memory": rng.Int64N(3)} }
+	c := new(cluster)
+	for i := range 1000 {
+		c.setNode(fmt.Sprint(i), "", draw())
+	}
+	table := c.read()
+	for range 50 {
+		request := draw()
+		room := table.RoomOf(func(r *ledger.Resource) int64 { return request[r.Name()] })
+		short := func(slot ledger.Slot) bool {
+			return slices.ContainsFunc(table.Resources(), func(r ledger.Resource) bool { return r.Free(slot) < request[r.Name()] })
+		}
+		for _, roomiest := range []bool{false, true} {
+			all, some := table.Walk(0, roomiest), table.Walk(room, roomiest)
+			want := slices.DeleteFunc(all.Append(nil, table.Slots()), short)
+			require.Equal(t, want, slices.DeleteFunc(some.Append(some.Append(nil, rng.IntN(99)), table.Slots()), short))
+		}
+	}
+}
+
 func TestPodsWithEqualKeysAreToldApart(t *testing.T) {
 	seen := map[ledger.Key]string{}
 	var first, second string

@@ -1,17 +1,14 @@
 package ledger
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/muster/muster/internal/cow"
 	"github.com/muster/muster/internal/wide"
 )
 
 // A Resource has the columns of one resource, by Slot.
 type Resource struct {
-	name        string
-	accelerator bool
+	name string
+	part part
 
 	accounts cow.Vec[account]
 	drawn    cow.Vec[wide.Sum] // the Draws of the node's pods
@@ -36,7 +33,7 @@ func (t *Table) Resource(name string) *Resource {
 	if r := findResource(t.resources.Read(), name); r != nil {
 		return r
 	}
-	return &Resource{name: name, accelerator: isAccelerator(name)}
+	return &Resource{name: name, part: partOf(name)}
 }
 
 // findResource needs no index: there are few, and RoomOf reads them all anyway.
@@ -65,7 +62,7 @@ func (r *Resource) Slack(slot Slot) int64 { return r.accounts.Get(int(slot)).sla
 func (r *Resource) Name() string { return r.name }
 
 // Accelerator reports whether r is a device and not something every machine has.
-func (r *Resource) Accelerator() bool { return r.accelerator }
+func (r *Resource) Accelerator() bool { return r.part == acceleratorPart }
 
 // Consumed returns what the pods of a node request and draw of r.
 func (r *Resource) Consumed(slot Slot) int64 {
@@ -78,15 +75,8 @@ func (t *Table) writable(name string) *Resource {
 	if r := findResource(*resources, name); r != nil {
 		return r
 	}
-	*resources = append(*resources, Resource{name: name, accelerator: isAccelerator(name)})
+	*resources = append(*resources, Resource{name: name, part: partOf(name)})
 	return &(*resources)[len(*resources)-1]
-}
-
-// isAccelerator tells devices, which are scarce and rank first, from what every
-// machine has.
-func isAccelerator(name string) bool {
-	return !slices.Contains([]string{cpu, memory, podSlots, "ephemeral-storage"}, name) &&
-		!strings.HasPrefix(name, "hugepages-") && !strings.HasPrefix(name, "attachable-volumes-")
 }
 
 const (

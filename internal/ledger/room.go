@@ -1,11 +1,8 @@
 package ledger
 
 import (
-	"math"
 	"math/bits"
-	"sort"
-
-	"github.com/muster/muster/internal/cow"
+	"strings"
 )
 
 // Room orders nodes, or domains, by what they have free: accelerators first,
@@ -22,22 +19,42 @@ func squeeze(n int64) int64 {
 	return int64(shift)<<15 + n>>shift
 }
 
+// A part says what a resource counts as in a Room.
+type part uint8
+
+const (
+	acceleratorPart part = iota
+	cpuPart
+	memoryPart
+	noPart
+)
+
+// partOf tells devices, which are scarce and rank first, from what every machine has.
+func partOf(resource string) part {
+	switch {
+	case resource == cpu:
+		return cpuPart
+	case resource == memory:
+		return memoryPart
+	case resource == podSlots, resource == "ephemeral-storage",
+		strings.HasPrefix(resource, "hugepages-"), strings.HasPrefix(resource, "attachable-volumes-"):
+		return noPart
+	default:
+		return acceleratorPart
+	}
+}
+
 // RoomOf returns the Room of whatever has the given amounts.
 func (t *Table) RoomOf(amount func(*Resource) int64) Room {
-	var accelerators, cpus, bytes int64
+	var parts [noPart]int64
 	resources := t.resources.Read()
 	for i := range resources {
-		switch r := &resources[i]; {
-		case r.accelerator:
-			// Squeezed first, so that one counted in bytes cannot drown the GPUs.
-			accelerators += squeeze(amount(r))
-		case r.name == cpu:
-			cpus = squeeze(amount(r))
-		case r.name == memory:
-			bytes = squeeze(amount(r))
+		if r := &resources[i]; r.part < noPart {
+			// Squeezed first, so that an accelerator counted in bytes cannot drown the GPUs.
+			parts[r.part] += squeeze(amount(r))
 		}
 	}
-	return Room(min(accelerators, 1<<roomFieldBits-1)<<(2*roomFieldBits) | cpus<<roomFieldBits | bytes)
+	return Room(min(parts[acceleratorPart], 1<<roomFieldBits-1)<<(2*roomFieldBits) | parts[cpuPart]<<roomFieldBits | parts[memoryPart])
 }
 
 // Room returns the Room of a node.
@@ -52,49 +69,5 @@ func (t *Table) rerank(slot Slot) {
 		t.rooms.Delete(t.owner, *rank)
 		rank.Major = uint64(room)
 		t.rooms.Put(t.owner, *rank, slot)
-	}
-}
-
-// A Walk goes through the nodes that have at least some room: those with the least
-// first or those with the most, and equals in order of name.
-type Walk struct {
-	rooms    *cow.Index[Slot]
-	least    Room
-	roomiest bool
-	next     cow.Key
-}
-
-// Walk returns a walk that is valid until the next write to t.
-func (t *Table) Walk(least Room, roomiest bool) Walk {
-	w := Walk{&t.rooms, least, roomiest, cow.Key{Major: uint64(least)}}
-	if roomiest {
-		w.next.Major = math.MaxUint64
-	}
-	return w
-}
-
-// Append appends the next nodes, until there are size in all or none is left.
-func (w *Walk) Append(nodes []Slot, size int) []Slot {
-	for {
-		for keys, slots := range w.rooms.From(w.next) {
-			n := min(len(keys), size-len(nodes))
-			if w.roomiest { // one room at a time
-				n = sort.Search(n, func(i int) bool { return keys[i].Major > w.next.Major })
-			}
-			if nodes = append(nodes, slots[:n]...); n > 0 {
-				w.next = cow.Key{Major: keys[n-1].Major, Minor: keys[n-1].Minor + 1} // no ordinal is the largest uint64
-			}
-			if n < len(keys) {
-				break
-			}
-		}
-		if !w.roomiest || len(nodes) == size {
-			return nodes
-		}
-		below, ok := w.rooms.Before(cow.Key{Major: w.next.Major})
-		if !ok || Room(below.Major) < w.least {
-			return nodes
-		}
-		w.next = cow.Key{Major: below.Major}
 	}
 }

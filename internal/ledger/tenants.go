@@ -22,9 +22,9 @@ const (
 func newTenant[P any](pod *P, record PodRecord) Tenant[P] {
 	t := Tenant[P]{Pod: pod, Priority: record.Priority}
 	for name, amount := range record.Requests {
-		if name == cpu {
+		if part := partOf(name); part == cpuPart {
 			t.cpus = rough(min(amount/cpuStep+1, int64(countless)))
-		} else if isAccelerator(name) {
+		} else if part == acceleratorPart {
 			t.accelerators += rough(min(amount, int64(countless-t.accelerators)))
 		}
 	}
@@ -40,12 +40,12 @@ func (s *Store[N, P]) Tenants(slot Slot) []Tenant[P] {
 
 // Frees returns no less than what a node's pods request of r, of those up to a priority.
 func (s *Store[N, P]) Frees(slot Slot, r *Resource, priority int32) (sum int64) {
-	if !r.accelerator && r.name != cpu {
+	if r.part > cpuPart {
 		return math.MaxInt64
 	}
 	for _, t := range s.Tenants(slot) {
 		amount, step := t.cpus, int64(cpuStep)
-		if r.accelerator {
+		if r.Accelerator() {
 			amount, step = t.accelerators, 1
 		}
 		switch {

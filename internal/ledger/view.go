@@ -18,6 +18,11 @@ func (t Taken) Of(r *Resource) int64 {
 	return 0
 }
 
+// RoomLeft returns the Room of a node once something is taken from it.
+func (t *Table) RoomLeft(slot Slot, taken Taken) Room {
+	return t.RoomOf(func(r *Resource) int64 { return r.Free(slot) - taken.Of(r) })
+}
+
 // A NodeView is a node as a tentative placement would leave it.
 type NodeView[N any] struct {
 	table *Table
@@ -38,7 +43,7 @@ func (v NodeView[N]) Node() *N { return v.node }
 func (v NodeView[N]) Free(name string) int64 { return v.free(v.table.Resource(name)) }
 
 // Room returns the Room that is left.
-func (v NodeView[N]) Room() Room { return v.table.RoomOf(v.free) }
+func (v NodeView[N]) Room() Room { return v.table.RoomLeft(v.slot, v.taken) }
 
 func (v NodeView[N]) free(r *Resource) int64 { return r.Free(v.slot) - v.taken.Of(r) }
 
@@ -56,11 +61,11 @@ func (t *Table) shareTaken(before, after func(*Resource) int64) float64 {
 	resources := t.resources.Read()
 	for i := range resources {
 		r := &resources[i]
-		if !r.accelerator && r.name != cpu {
+		if r.part > cpuPart {
 			continue
 		}
 		had := before(r)
-		if share := float64(had-after(r)) / float64(max(had, 1)); r.accelerator {
+		if share := float64(had-after(r)) / float64(max(had, 1)); r.Accelerator() {
 			accelerators = max(accelerators, share)
 		} else {
 			cpus = share

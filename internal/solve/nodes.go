@@ -135,5 +135,5 @@ func (s *Search) room(slot ledger.Slot) ledger.Room {
 	if !s.IsTouched(slot) {
 		return s.Table.Room(slot)
 	}
-	return ledger.View(s.Table, s.Node(slot), slot, s.Taken(slot)).Room()
+	return s.Table.RoomLeft(slot, s.Taken(slot))
 }
