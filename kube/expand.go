@@ -46,24 +46,52 @@ func (l *loader) noteOwners(o *object) {
 	}
 }
 
+// replicasOf returns the pods that a workload is yet to get, or nil if it is none
+// that can be expanded.
+func (l *loader) replicasOf(f *findings) *replicas {
+	if !l.awaitsPods(f.source) {
+		return nil
+	}
+	switch w := f.source.value.(type) {
+	case *job:
+		return w.replicas(f)
+	case *appsv1.Deployment:
+		return appsReplicas(f.source, w.Spec.Replicas, &w.Spec.Template, func(pod *corev1.Pod, _ int) {
+			pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = w.Name // for matchLabelKeys
+		})
+	case *appsv1.ReplicaSet:
+		return appsReplicas(f.source, w.Spec.Replicas, &w.Spec.Template, func(*corev1.Pod, int) {})
+	case *appsv1.StatefulSet:
+		return l.statefulReplicas(f, w)
+	}
+	return nil
+}
+
+func (l *loader) awaitsPods(o *object) bool {
+	return !l.owners[o.asOwner()] && o.value.GetDeletionTimestamp() == nil
+}
+
+// countReplicas holds all workloads together to the limits before any pod is made.
+func (l *loader) countReplicas(f *findings) {
+	if pods := l.replicasOf(f); pods != nil {
+		l.expanded.admit(f, pods)
+	}
+}
+
 // expand makes the pods of a workload that has none in the input.
 func (l *loader) expand(f *findings) {
-	if l.owners[f.source.asOwner()] || f.source.value.GetDeletionTimestamp() != nil {
+	if !l.awaitsPods(f.source) {
 		return
 	}
 	switch w := f.source.value.(type) {
 	case *job:
 		l.expandJob(f, w)
-	case *appsv1.Deployment:
-		l.addReplicas(f, appsReplicas(f.source, w.Spec.Replicas, &w.Spec.Template, func(pod *corev1.Pod, _ int) {
-			pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = w.Name // for matchLabelKeys
-		}), groupOf)
-	case *appsv1.ReplicaSet:
-		l.addReplicas(f, appsReplicas(f.source, w.Spec.Replicas, &w.Spec.Template, func(*corev1.Pod, int) {}), groupOf)
-	case *appsv1.StatefulSet:
-		l.expandStatefulSet(f, w)
 	case *foreignWorkload:
 		l.reportForeign(f)
+	default:
+		if pods := l.replicasOf(f); pods != nil {
+			l.addReplicas(f, pods, groupOf)
+		}
 	}
 }
 
@@ -90,7 +118,7 @@ func (l *loader) expandJob(f *findings, j *job) {
 	l.addReplicas(f, pods, keyOf)
 }
 
-func (l *loader) expandStatefulSet(f *findings, set *appsv1.StatefulSet) {
+func (l *loader) statefulReplicas(f *findings, set *appsv1.StatefulSet) *replicas {
 	pods := appsReplicas(f.source, set.Spec.Replicas, &set.Spec.Template, func(pod *corev1.Pod, index int) {
 		pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, strconv.Itoa(index)
 		pod.Labels[appsv1.StatefulSetRevisionLabel] = set.Name // for matchLabelKeys
@@ -108,11 +136,11 @@ func (l *loader) expandStatefulSet(f *findings, set *appsv1.StatefulSet) {
 		f.require(ordinals.Start >= 0, "spec.ordinals.start", "is negative")
 		pods.first = int(ordinals.Start)
 	}
-	l.addReplicas(f, pods, groupOf)
+	return pods
 }
 
 func (l *loader) addReplicas(f *findings, pods *replicas, keyOf func(*corev1.Pod) groupKey) {
-	if l.expanded.admit(f, pods); f.err != nil {
+	if f.err != nil {
 		return
 	}
 	// Workloads of two kinds may have one name, and their pods may not.

@@ -95,15 +95,6 @@ func TestReadReportsAFailedStream(t *testing.T) {
 	require.EqualError(t, new(kube.Input).Read("pipe", iotest.ErrReader(iotest.ErrTimeout)), "pipe: timeout")
 }
 
-func TestLimitsTooLargeForAGoldenFile(t *testing.T) {
-	_, err := load("{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {parallelism: 100000, template: {metadata: {annotations: {a: " +
-		strings.Repeat("x", 10_000) + "}}}}}")
-	require.ErrorContains(t, err, "spec.parallelism: 100000 would make more than 256 MiB")
-
-	_, err = load(strings.Repeat("key: value\n", 10_001))
-	require.ErrorContains(t, err, "more than 10000 keys")
-}
-
 func TestNamespacesHaveTheirLabelsAndName(t *testing.T) {
 	cluster, err := load(`[
 		{apiVersion: v1, kind: Namespace, metadata: {name: ml, labels: {team: research}}},

@@ -53,7 +53,8 @@ func (in *Input) Load() (*Cluster, error) {
 	l.warn(in.warnings...)
 	// Each pass reads what those before it have gathered.
 	for _, pass := range []func(*findings){
-		l.survey, l.surveyDevices, l.catalog.add, l.addNode, l.addBudget, l.addSlice, l.addDeviceClass, l.addClaim, l.declare, l.addPod, l.expand,
+		l.survey, l.countReplicas, l.surveyDevices, l.catalog.add, l.addNode,
+		l.addBudget, l.addSlice, l.addDeviceClass, l.addClaim, l.declare, l.addPod, l.expand,
 	} {
 		for _, o := range objects {
 			f := findings{source: o}

@@ -35,6 +35,10 @@ func (o *object) errorf(code snapshot.Code, field, format string, args ...any) e
 	return fmt.Errorf("%s: %w", o.file, err)
 }
 
+func errNil(what string) error {
+	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: what, Detail: "is nil"}
+}
+
 // findings collect what is wrong with one object, so that a conversion can be
 // written straight through and checked once at its end.
 type findings struct {

@@ -60,7 +60,9 @@ type expansion struct{ pods, bytes int }
 
 // admit counts the pods before any is made, and fails if they pass a limit.
 func (e *expansion) admit(f *findings, pods *replicas) {
-	switch size := pods.template.Size(); {
+	const entryBytes = 64 // what a map takes for a label or annotation, beside its text
+	template := pods.template
+	switch size := template.Size() + entryBytes*(len(template.Labels)+len(template.Annotations)); {
 	case pods.count < 0:
 		f.failf(pods.field, "is negative")
 	case pods.count > maxExpandedPods-e.pods:

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -109,18 +109,18 @@ func (o *options) scheduler() (*profile.Set, error) {
 	if o.profiles == "" {
 		return set, nil
 	}
-	text, err := os.ReadFile(o.profiles)
+	file, err := os.Open(o.profiles)
 	if err != nil {
 		return nil, fmt.Errorf("--profile: %w", err)
 	}
-	if err := loadProfiles(set, text); err != nil {
+	if err := errors.Join(loadProfiles(set, file), file.Close()); err != nil {
 		return nil, fmt.Errorf("%s: %w", o.profiles, err)
 	}
 	return set, nil
 }
 
-func loadProfiles(set *profile.Set, text []byte) error {
-	documents, err := manifest.Documents(bytes.NewReader(text))
+func loadProfiles(set *profile.Set, r io.Reader) error {
+	documents, err := manifest.Documents(r)
 	if err != nil {
 		return err
 	}

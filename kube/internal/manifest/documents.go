@@ -8,154 +8,73 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"io/fs"
 
-	yaml "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// The limits of one file.
-const (
-	maxFileBytes  = 256 << 20
-	maxAliasBytes = 16 << 20 // what YAML aliases may add to it
-	maxKeys       = 10_000   // of one mapping; the YAML library compares all pairs
+// MaxObjects limits the objects of an input, and so the documents of a file.
+const MaxObjects = 500_000
+
+const maxFileBytes = 256 << 20
+
+var (
+	errTooLarge         = fmt.Errorf("is larger than %d MiB", maxFileBytes>>20)
+	errTooManyDocuments = fmt.Errorf("has more than %d documents", MaxObjects)
 )
 
 // Documents returns each document of a YAML or JSON stream as JSON. An empty
 // document is null.
 func Documents(r io.Reader) ([]json.RawMessage, error) {
-	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxFileBytes+1))
+	data, err := readText(r)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("is larger than %d MiB", maxFileBytes>>20)
-	}
 	// YAML would read one JSON value too, but slowly, and not several in a row.
-	if documents, ok := jsonDocuments(data); ok {
-		return documents, nil
+	documents, notJSON := jsonDocuments(data)
+	if notJSON == nil || errors.Is(notJSON, errTooManyDocuments) {
+		return documents, notJSON
+	}
+	if err := measureYAML(data); err != nil {
+		if bytes.HasPrefix(data, []byte("{")) {
+			return nil, notJSON // as when an export was cut short
+		}
+		return nil, err
 	}
 	return yamlDocuments(data)
 }
 
-func jsonDocuments(data []byte) (documents []json.RawMessage, ok bool) {
-	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
-		var document json.RawMessage
-		if err := decoder.Decode(&document); err != nil {
-			return documents, errors.Is(err, io.EOF)
-		}
-		documents = append(documents, document)
+// readText reads r as UTF-8.
+func readText(r io.Reader) ([]byte, error) {
+	size := sizeOf(r)
+	if size > maxFileBytes {
+		return nil, errTooLarge
 	}
+	text := io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1)
+	data, err := readAll(text, int(size))
+	if len(data) > maxFileBytes {
+		return nil, errTooLarge
+	}
+	return data, err
 }
 
-func yamlDocuments(data []byte) ([]json.RawMessage, error) {
-	var documents []json.RawMessage
-	t := tagger{anchorBytes: map[*yaml.Node]int{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
+// sizeOf returns the size of a file, or zero for a pipe or any other reader.
+func sizeOf(r io.Reader) int64 {
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return info.Size()
 		}
-		document, err := t.toJSON(&node)
-		if err != nil {
-			return nil, err
-		}
-		documents = append(documents, document)
 	}
+	return 0
 }
 
-// A tagger settles the types of bare scalars, and measures aliases before
-// anything expands them.
-type tagger struct {
-	anchorBytes map[*yaml.Node]int
-	aliasBytes  int
-}
-
-func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
-	if _, err := t.walk(node, position{}); err != nil {
-		return nil, err
+// readAll is [io.ReadAll], in half the memory if the size is known.
+func readAll(r io.Reader, size int) ([]byte, error) {
+	if size == 0 {
+		return io.ReadAll(r)
 	}
-	var value any
-	if err := node.Decode(&value); err != nil {
-		var several *yaml.TypeError
-		if errors.As(err, &several) {
-			return nil, errors.New(several.Errors[0])
-		}
-		return nil, err
-	}
-	document, err := json.Marshal(value)
-	if err != nil {
-		return nil, fmt.Errorf("document at line %d: %w", node.Line, err)
-	}
-	return document, nil
-}
-
-// walk tags the scalars under node and returns its size with aliases expanded.
-func (t *tagger) walk(node *yaml.Node, at position) (int, error) {
-	size := len(node.Value) + 1
-	switch {
-	case node.Kind == yaml.ScalarNode:
-		tag(node, at.holdsText())
-	case node.Kind == yaml.AliasNode:
-		size = t.anchorBytes[node.Alias]
-		if t.aliasBytes += size; t.aliasBytes > maxAliasBytes {
-			return 0, fmt.Errorf("line %d: aliases expand to more than %d MiB", node.Line, maxAliasBytes>>20)
-		}
-	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys:
-		return 0, fmt.Errorf("line %d: mapping has more than %d keys", node.Line, maxKeys)
-	}
-	for i, child := range node.Content {
-		childAt := at
-		if node.Kind == yaml.MappingNode {
-			childAt = position{parent: at.field, field: node.Content[i-i%2].Value, isKey: i%2 == 0}
-		}
-		n, err := t.walk(child, childAt)
-		if err != nil {
-			return 0, err
-		}
-		size += n
-	}
-	if node.Anchor != "" {
-		t.anchorBytes[node] = size
-	}
-	return size, nil
-}
-
-// A position is the last two fields on the way to a node, lists aside.
-type position struct {
-	parent, field string
-	isKey         bool
-}
-
-// holdsText reports whether a scalar at p is a string in every kind, so that the
-// label `rack: 01` can be read as it was typed.
-func (p position) holdsText() bool {
-	switch p.parent {
-	case "labels", "annotations", "nodeSelector", "matchLabels":
-		return true
-	case "env", "taints", "tolerations", "matchExpressions", "matchFields":
-		return p.field != "tolerationSeconds"
-	}
-	switch p.field {
-	case "name", "namespace", "nodeName", "podGroupName", "args", "command":
-		return true
-	}
-	return p.isKey
-}
-
-func tag(scalar *yaml.Node, isText bool) {
-	switch {
-	case scalar.Style != 0 || scalar.Tag == "!!null" || scalar.Tag == "!!merge":
-	case isText || scalar.Tag == "!!timestamp":
-		scalar.Tag = "!!str"
-	// Kubernetes reads YAML 1.1, which has more words for true and false.
-	case slices.Contains([]string{"yes", "Yes", "YES", "on", "On", "ON"}, scalar.Value):
-		scalar.Tag, scalar.Value = "!!bool", "true"
-	case slices.Contains([]string{"no", "No", "NO", "off", "Off", "OFF"}, scalar.Value):
-		scalar.Tag, scalar.Value = "!!bool", "false"
-	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := buffer.ReadFrom(r)
+	return buffer.Bytes(), err
 }

@@ -1,0 +1,81 @@
+package kube_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/kube"
+)
+
+// numbered repeats a format that has one %d.
+func numbered(format string, n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
+// allocated returns the bytes that f allocates, garbage included.
+func allocated(f func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
+	const (
+		node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n%d"}}`
+		job  = "{apiVersion: batch/v1, kind: Job, metadata: {name: j%d}, spec: {parallelism: 100000, template: {spec: {containers: [{}]}, metadata: {@}}}}\n---\n"
+	)
+	jobs := func(n int, metadata string) string { return numbered(strings.Replace(job, "@", metadata, 1), n) }
+	longList := `{"kind": "List", "items": [` + strings.Repeat(" ", 17<<20)
+	for name, c := range map[string]struct{ manifests, want string }{
+		"nodes":            {numbered(node, 100_001), "document 100001: the input has more than 100000 nodes"},
+		"objects":          {`{"apiVersion": "v1", "kind": "PodList", "items": [` + strings.Repeat("{},", 500_000) + "{}]}", "items[500000]: the input has more than 500000 objects"},
+		"JSON documents":   {strings.Repeat("null ", 500_001), "has more than 500000 documents"},
+		"YAML documents":   {strings.Repeat("---\n", 500_001), "has more than 500000 documents"},
+		"an object":        {`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 3<<20) + "{}]}}", "the Pod is larger than 8 MiB"},
+		"a YAML document":  {"a: b\n---\n" + strings.Repeat("- 1\n", 5<<20), "line 2: a YAML document is larger than 16 MiB"},
+		"JSON cut short":   {longList, "unexpected EOF"},
+		"keys":             {strings.Repeat("key: value\n", 10_001), "more than 10000 keys"},
+		"YAML nesting":     {strings.Repeat("- ", 10_001), "exceeded max depth of 10000"},
+		"JSON nesting":     {strings.Repeat("[", 10_001), "exceeded max depth of 10000"},
+		"many Jobs":        {jobs(100, ""), `Job "default/j1": spec.parallelism: 100000 would make more than 150000 pods`},
+		"a large template": {jobs(1, "annotations: {a: "+strings.Repeat("x", 10_000)+"}"), "100000 would make more than 256 MiB"},
+		"many labels":      {jobs(1, "labels: {"+numbered("k%d: v, ", 100)+"}"), "100000 would make more than 256 MiB"},
+	} {
+		var err error
+		bytes := allocated(func() { _, err = load(c.manifests) })
+		require.ErrorContains(t, err, c.want, name)
+		assert.Less(t, bytes>>20, uint64(512), "MiB for %s", name)
+	}
+}
+
+func TestNodesAreCountedOverAllFiles(t *testing.T) {
+	nodes := func(n int) *strings.Reader {
+		return strings.NewReader(`{"apiVersion": "v1", "kind": "NodeList", "items": [` + numbered(`{"metadata": {"name": "n%d"}},`, n) + "null]}")
+	}
+	var in kube.Input
+	require.NoError(t, in.Read("first", nodes(1)))
+	require.EqualError(t, in.Read("second", nodes(100_000)), "second: document 1, items[99999]: the input has more than 100000 nodes")
+}
+
+func TestAFilePastTheLimitIsNotRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "large.yaml")
+	require.NoError(t, os.WriteFile(path, nil, 0o644))
+	require.NoError(t, os.Truncate(path, 256<<20+1))
+	var err error
+	bytes := allocated(func() { err = new(kube.Input).ReadPath(path) })
+	require.EqualError(t, err, path+": is larger than 256 MiB")
+	assert.Less(t, bytes, uint64(1<<20))
+}
