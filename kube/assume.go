@@ -157,14 +157,21 @@ func (t *Tracker) assumeReserved(r ref, reservation Reservation) {
 	t.due.add(stageClaim, r)
 }
 
-// Forget takes back all that was assumed of a pod, because a write for it failed.
-func (t *Tracker) Forget(namespace, name string) {
-	r := ref{"Pod", namespace, name}
+// Forget takes back all that was assumed of some pods, because they could not be
+// bound, nominated or evicted.
+func (t *Tracker) Forget(namespace string, pods ...string) {
+	t.init()
+	for _, name := range pods {
+		t.forget(ref{"Pod", namespace, name})
+	}
+}
+
+func (t *Tracker) forget(r ref) {
 	delete(t.placed, r)
 	t.endEviction(r)
 	for claim, reservation := range t.reserved { // as few as there are writes under way
-		if claim.namespace == namespace {
-			reservation.Pods = slices.DeleteFunc(reservation.Pods, func(c resourcev1.ResourceClaimConsumerReference) bool { return c.Name == name })
+		if claim.namespace == r.namespace {
+			reservation.Pods = slices.DeleteFunc(reservation.Pods, func(c resourcev1.ResourceClaimConsumerReference) bool { return c.Name == r.name })
 		}
 	}
 	t.due.add(stagePod, r)

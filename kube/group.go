@@ -25,8 +25,8 @@ type Group struct {
 	// Err is set if the group cannot be judged, and must not be scheduled.
 	Err error
 
-	// Scheduler is the schedulerName of its pods, or empty if it has none yet.
-	Scheduler string
+	// SchedulerName is that of its pods, or empty if it has none yet.
+	SchedulerName string
 	// Created is when its object, or else its first pod, was created.
 	Created time.Time
 	// RunTime is the longest activeDeadlineSeconds of its pending pods, or zero if

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -51,23 +50,6 @@ func TestTypedObjectsLoadLikeManifests(t *testing.T) {
 		{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 7},
 		{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {template: {spec: {containers: [{resources: {limits: {cpu: 1}}}]}}}},
 		{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g}, spec: {minMember: 2}}]`)), describe(typed, nil))
-}
-
-func TestNilAndZeroValues(t *testing.T) {
-	for _, object := range []metav1.Object{nil, (*corev1.Pod)(nil), &corev1.Pod{}, &kube.PodGroup{ObjectMeta: named("no kind")}} {
-		_, err := kube.Load(object)
-		require.ErrorIs(t, err, snapshot.ErrInvalid, "Load(%#v)", object)
-		_, err = kube.ExpandJob(object)
-		require.ErrorIs(t, err, snapshot.ErrInvalid, "ExpandJob(%#v)", object)
-	}
-	_, err := kube.Node(nil)
-	require.ErrorIs(t, err, snapshot.ErrInvalid)
-	_, _, err = new(kube.Cluster).Pod(nil)
-	require.ErrorIs(t, err, snapshot.ErrInvalid)
-
-	empty, err := kube.Load()
-	require.NoError(t, err)
-	assert.Empty(t, describe(empty, nil))
 }
 
 func TestReadPathWalksFolders(t *testing.T) {

@@ -102,14 +102,14 @@ func (j *job) scheduling() *Scheduling {
 	case j.Spec.Scheduling != nil && metav1.GetControllerOf(j) == nil:
 		s = *j.Spec.Scheduling
 	case j.Spec.Scheduling == nil && j.isIndexed() && j.parallelism() > 1 && j.parallelism() == ptr.Deref(j.Spec.Completions, 0):
-		s.SchedulingPolicy.Gang = &Gang{}
+		s.SchedulingPolicy.Gang = &GangPolicy{}
 	default:
 		return nil
 	}
 	if policy := &s.SchedulingPolicy; policy.Gang == nil {
 		policy.Basic = &struct{}{}
-	} else if *policy.Gang == (Gang{}) {
-		policy.Gang = &Gang{MinCount: max(j.parallelism(), 1)}
+	} else if *policy.Gang == (GangPolicy{}) {
+		policy.Gang = &GangPolicy{MinCount: max(j.parallelism(), 1)}
 	}
 	s.PriorityClassName, s.Priority = template.Spec.PriorityClassName, template.Spec.Priority
 	return &s

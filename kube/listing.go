@@ -22,7 +22,7 @@ const (
 // A listing is the objects of one file, found and counted but not decoded. That
 // takes little memory, so an input past a limit is refused before it takes much.
 type listing struct {
-	objects []listed
+	objects []*listed
 	tally   tally // with the files before
 }
 
@@ -98,7 +98,7 @@ func (l *listing) addDocument(at place, document []byte) error {
 	case err != nil || version.Version == "":
 		return at.errorf("apiVersion: %q is not a group and version such as batch/v1", h.APIVersion)
 	}
-	return l.addObject(at, listed{version.WithKind(h.Kind), h.Metadata, document})
+	return l.addObject(at, &listed{version.WithKind(h.Kind), h.Metadata, document})
 }
 
 func (l *listing) addItems(list place, items []byte) error {
@@ -121,7 +121,7 @@ func (l *listing) addItems(list place, items []byte) error {
 	return nil
 }
 
-func (l *listing) addObject(at place, o listed) error {
+func (l *listing) addObject(at place, o *listed) error {
 	if o.gvk.GroupKind() == (schema.GroupKind{Kind: "Node"}) {
 		l.tally.nodes++
 	}

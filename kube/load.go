@@ -82,7 +82,7 @@ func (in *Input) Load() (*Cluster, error) {
 // [snapshot.ErrUnsupported] error, since its place depends on the other members.
 func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err error) {
 	if pod == nil {
-		return converted, false, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Pod", Detail: "is nil"}
+		return converted, false, errNil("Pod")
 	}
 	if isFinished(pod) {
 		return converted, false, nil
@@ -91,6 +91,7 @@ func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err e
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	source := &object{value: pod, gvk: kindOf(pod)}
 	converter := podConverter{findings: &findings{source: source}, catalog: cmp.Or(c.catalog, newCatalog()), pod: pod}
+	converter.require(pod.Name != "", "metadata.name", "is missing")
 	key := groupOf(pod)
 	d := c.groups[key]
 	if d != nil {

@@ -12,9 +12,10 @@ import (
 // Node converts one node. The result shares no memory with it.
 func Node(node *corev1.Node) (snapshot.Node, error) {
 	if node == nil {
-		return snapshot.Node{}, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Node", Detail: "is nil"}
+		return snapshot.Node{}, errNil("Node")
 	}
 	f := findings{source: &object{value: node, gvk: kindOf(node)}}
+	f.require(node.Name != "", "metadata.name", "is missing")
 	converted := f.node(node)
 	return converted, f.err
 }

@@ -16,7 +16,8 @@ import (
 )
 
 // A Tracker keeps a snapshot and the pending groups current as the objects of an
-// API server come and go, in any order. It is not safe for concurrent use.
+// API server come and go, in any order. The zero value follows an empty cluster. It is
+// not safe for concurrent use.
 //
 // What it makes of some objects is what [Load] does, with these differences. It
 // expands no workload and no claim template, since controllers do. It passes over
@@ -46,13 +47,16 @@ type Tracker struct {
 	assumptions
 	// unsettled are the groups whose objects or members have changed.
 	unsettled map[groupKey]struct{}
-	changed   map[types.NamespacedName]*Group
+	changed   Changes
 	faults    []error
 }
 
-// NewTracker returns a tracker of an empty cluster.
-func NewTracker() *Tracker {
-	t := &Tracker{
+// init makes the tables of the zero value.
+func (t *Tracker) init() {
+	if t.catalog != nil {
+		return
+	}
+	*t = Tracker{
 		agenda:      newAgenda(),
 		objects:     map[string]map[ref]*object{},
 		catalog:     newCatalog(),
@@ -68,7 +72,6 @@ func NewTracker() *Tracker {
 		unsettled:   map[groupKey]struct{}{},
 	}
 	t.catalog.inventory.live = true
-	return t
 }
 
 // trackedKinds gives the kind of ref for each kind of object that is followed.
@@ -98,6 +101,7 @@ var trackedKinds = map[schema.GroupKind]string{
 // Set adds a copy of an object, which is as for [Input.Add], or replaces the one of
 // its kind and name. One that cannot be decoded is an error, and counts as deleted.
 func (t *Tracker) Set(value metav1.Object) error {
+	t.init()
 	var in Input
 	if err := in.Add(value); err != nil {
 		t.Delete(value)
@@ -199,15 +203,22 @@ func (t *Tracker) index(r ref, o *object, step int) {
 	}
 }
 
+// Changes are the pending groups that are new or have changed, and nil for each that
+// is pending no more. The name in a key is that of the group's PodGroup, or
+// "pod/<name>" for a pod on its own.
+type Changes map[types.NamespacedName]*Group
+
 // Sync writes all changes since the last call to snap, which must have those
 // before them. It writes nothing that is as it was.
 //
-// It returns the pending groups that are new or have changed, and nil for each
-// that is pending no more. The name in a key is that of the group's PodGroup, or
-// "pod/<name>" for a pod on its own. The error lists the objects that could not be
-// used; all else has been written even so.
-func (t *Tracker) Sync(snap *snapshot.Snapshot) (changed map[types.NamespacedName]*Group, err error) {
-	t.changed, t.faults = map[types.NamespacedName]*Group{}, nil
+// It returns what became of the pending groups. The error lists the objects that
+// could not be used; all else has been written even so.
+func (t *Tracker) Sync(snap *snapshot.Snapshot) (Changes, error) {
+	if snap == nil {
+		return nil, errNil("snapshot")
+	}
+	t.init()
+	t.changed, t.faults = Changes{}, nil
 	for s, convert := range [stages]func(*revision){
 		stageTable:   (*revision).table,
 		stageObject:  (*revision).loneObject,

@@ -27,11 +27,11 @@ import (
 type tracked struct {
 	*kube.Tracker
 	snap    *snapshot.Snapshot
-	pending map[types.NamespacedName]*kube.Group
+	pending kube.Changes
 }
 
 func track(objects ...metav1.Object) *tracked {
-	tr := &tracked{kube.NewTracker(), new(snapshot.Snapshot), map[types.NamespacedName]*kube.Group{}}
+	tr := &tracked{new(kube.Tracker), new(snapshot.Snapshot), kube.Changes{}}
 	_ = tr.set(objects...) // some tests give objects that cannot be used
 	return tr
 }
@@ -58,7 +58,7 @@ func describeUnordered(snap *snapshot.Snapshot, groups []*kube.Group) string {
 	var parts []string
 	for _, g := range groups {
 		cluster := &kube.Cluster{Snapshot: new(snapshot.Snapshot), Pending: []*kube.Group{g}}
-		parts = append(parts, fmt.Sprintln(describe(cluster, nil), g.Scheduler, g.Created, g.RunTime, g.Partial))
+		parts = append(parts, fmt.Sprintln(describe(cluster, nil), g.SchedulerName, g.Created, g.RunTime, g.Partial))
 	}
 	slices.Sort(parts)
 	return describe(&kube.Cluster{Snapshot: snap}, nil) + strings.Join(parts, "")
@@ -209,7 +209,7 @@ func TestWhatAQueueReadsOfAGroup(t *testing.T) {
 	tr := track(slices.Concat(
 		objectsOf(`{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: g}, spec: {schedulingPolicy: {gang: {minCount: 2}}}}`),
 		member("a", "activeDeadlineSeconds: 60", ""), member("b", "activeDeadlineSeconds: 90", ""))...)
-	assert.Equal(t, "s 1m30s false", fmt.Sprint(tr.group("g").Scheduler, " ", tr.group("g").RunTime, tr.group("g").Partial))
+	assert.Equal(t, "s 1m30s false", fmt.Sprint(tr.group("g").SchedulerName, " ", tr.group("g").RunTime, tr.group("g").Partial))
 
 	require.NoError(t, tr.set(member("b", "activeDeadlineSeconds: 90, nodeName: n", `startTime: "2026-01-01T00:00:00Z"`)...))
 	assert.True(t, tr.group("g").Partial)

@@ -68,7 +68,7 @@ func (l *loader) formGroup(root *declaration) {
 	}
 	for _, m := range members {
 		first := members[0]
-		if g.Scheduler = first.scheduler; m.scheduler != first.scheduler {
+		if g.SchedulerName = first.scheduler; m.scheduler != first.scheduler {
 			g.failf("pods %q and %q differ in schedulerName: %q and %q", first.Name, m.Name, first.scheduler, m.scheduler)
 			break
 		}

@@ -42,9 +42,9 @@ type PodGroupStatus struct {
 
 // Scheduling holds the rules that a group shares with its template.
 type Scheduling struct {
-	SchedulingPolicy      Policy      `json:"schedulingPolicy"`
-	SchedulingConstraints Constraints `json:"schedulingConstraints,omitzero"`
-	ResourceClaims        []Claim     `json:"resourceClaims,omitempty"`
+	SchedulingPolicy      SchedulingPolicy      `json:"schedulingPolicy"`
+	SchedulingConstraints SchedulingConstraints `json:"schedulingConstraints,omitzero"`
+	ResourceClaims        []Claim               `json:"resourceClaims,omitempty"`
 	// DisruptionMode is a string in 1.36 and an object in 1.37.
 	DisruptionMode    json.RawMessage `json:"disruptionMode,omitempty"`
 	PriorityClassName string          `json:"priorityClassName,omitempty"`
@@ -52,20 +52,20 @@ type Scheduling struct {
 	PreemptionPolicy  string          `json:"preemptionPolicy,omitempty"`
 }
 
-// A Policy has exactly one of its fields set.
-type Policy struct {
-	Basic *struct{} `json:"basic,omitempty"`
-	Gang  *Gang     `json:"gang,omitempty"`
+// A SchedulingPolicy has exactly one of its fields set.
+type SchedulingPolicy struct {
+	Basic *struct{}   `json:"basic,omitempty"`
+	Gang  *GangPolicy `json:"gang,omitempty"`
 }
 
-// A Gang is the quorum of a group: of pods or, in a composite, of children.
-type Gang struct {
+// A GangPolicy is the quorum of a group: of pods or, in a composite, of children.
+type GangPolicy struct {
 	MinCount      int32 `json:"minCount,omitempty"`
 	MinGroupCount int32 `json:"minGroupCount,omitempty"`
 }
 
-// Constraints confine a group to one domain of at most one node label.
-type Constraints struct {
+// SchedulingConstraints confine a group to one domain of at most one node label.
+type SchedulingConstraints struct {
 	Topology []TopologyKey `json:"topology,omitempty"`
 }
 

@@ -6,11 +6,12 @@
 // start would build. [kube.Tracker] does the conversion, and gives its cost.
 //
 // A scheduler waits for [Mirror.Changed], decides on what [Mirror.Poll] returns,
-// and passes each plan to [Mirror.Commit] before it writes to the server. The
+// and passes each plan to [Mirror.Assume] before it writes to the server. The
 // program in kube/examples/scheduler does so.
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -19,7 +20,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -40,11 +40,8 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Changes are the pending groups that are new or have changed, and nil for each
-// that is pending no more. The keys are those of [kube.Tracker.Sync].
-type Changes = map[types.NamespacedName]*kube.Group
-
-// A Mirror follows one cluster. It is safe for concurrent use.
+// A Mirror follows one cluster, from [Start] on: the zero value stays empty. It is
+// safe for concurrent use.
 type Mirror struct {
 	shared    *snapshot.Shared
 	log       *slog.Logger
@@ -54,9 +51,9 @@ type Mirror struct {
 	arrived, changed chan struct{}
 
 	mu      sync.Mutex // taken before that of shared
-	tracker *kube.Tracker
+	tracker kube.Tracker
 	stale   bool // the tracker has changes that shared lacks
-	changes Changes
+	changes kube.Changes
 }
 
 // Start finds which APIs the server has, and returns once it has read all of their
@@ -64,7 +61,7 @@ type Mirror struct {
 // It does not notice an API that is installed later.
 func Start(ctx context.Context, options Options) (*Mirror, error) {
 	if options.Client == nil || options.Dynamic == nil {
-		return nil, errors.New("mirror: needs a client and a dynamic client")
+		return nil, errors.New("mirror: Options.Client and Options.Dynamic are required")
 	}
 	resources, err := discover(options.Client.Discovery())
 	if err != nil {
@@ -93,18 +90,10 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 }
 
 func newMirror(options Options) *Mirror {
-	m := &Mirror{
-		shared: options.Shared, log: options.Logger,
+	return &Mirror{
+		shared: options.Shared, log: cmp.Or(options.Logger, slog.Default()),
 		arrived: make(chan struct{}, 1), changed: make(chan struct{}, 1),
-		tracker: kube.NewTracker(), changes: Changes{},
 	}
-	if m.shared == nil {
-		m.shared = new(snapshot.Shared)
-	}
-	if m.log == nil {
-		m.log = slog.Default()
-	}
-	return m
 }
 
 func (m *Mirror) handler() cache.ResourceEventHandler {
@@ -160,6 +149,12 @@ func (m *Mirror) run(ctx context.Context) {
 func (m *Mirror) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.shared == nil {
+		m.shared = new(snapshot.Shared)
+	}
+	if m.changes == nil {
+		m.changes = kube.Changes{}
+	}
 	m.sync()
 	change()
 	m.sync()
@@ -172,7 +167,7 @@ func (m *Mirror) sync() {
 	m.stale = false
 	var faults error
 	_ = m.shared.Update(func(snap *snapshot.Snapshot) error {
-		var changes Changes
+		var changes kube.Changes
 		changes, faults = m.tracker.Sync(snap)
 		maps.Copy(m.changes, changes)
 		return nil // a fault must not undo the other writes
@@ -189,15 +184,15 @@ func (m *Mirror) Changed() <-chan struct{} { return m.changed }
 // Poll returns a fork of the present state, and the changes to pending groups that
 // lead up to it from the last call. The first call returns all pending groups,
 // whichever scheduler they name. The groups must not be modified.
-func (m *Mirror) Poll() (snap *snapshot.Snapshot, changes Changes) {
-	m.update(func() { snap, changes, m.changes = m.shared.Fork(), m.changes, Changes{} })
+func (m *Mirror) Poll() (snap *snapshot.Snapshot, changes kube.Changes) {
+	m.update(func() { snap, changes, m.changes = m.shared.Fork(), m.changes, kube.Changes{} })
 	return snap, changes
 }
 
-// Commit checks a plan against the present state, and takes it for carried out
+// Assume checks a plan against the present state, and takes it for carried out
 // until the server says the same. It returns what to write to claims before
 // binding. [kube.Tracker.Assume] has the details and the errors.
-func (m *Mirror) Commit(plan snapshot.Plan) (reservations []kube.Reservation, err error) {
+func (m *Mirror) Assume(plan snapshot.Plan) (reservations []kube.Reservation, err error) {
 	m.update(func() {
 		reservations, err = m.tracker.Assume(m.shared.Fork(), plan)
 		m.stale = err == nil
@@ -205,14 +200,12 @@ func (m *Mirror) Commit(plan snapshot.Plan) (reservations []kube.Reservation, er
 	return reservations, err
 }
 
-// Forget takes back what Commit assumed of some pods, because they could not be
+// Forget takes back what Assume assumed of some pods, because they could not be
 // bound, nominated or evicted. Their group is then among the changes.
 func (m *Mirror) Forget(namespace string, pods ...string) {
 	m.update(func() {
-		for _, pod := range pods {
-			m.tracker.Forget(namespace, pod)
-			m.stale = true
-		}
+		m.tracker.Forget(namespace, pods...)
+		m.stale = true
 	})
 }
 

@@ -94,7 +94,7 @@ func viewOf(snap *snapshot.Snapshot, groups []*kube.Group) view {
 // A follower is a mirror and the groups that it has reported.
 type follower struct {
 	*Mirror
-	pending Changes
+	pending kube.Changes
 }
 
 func (f follower) poll() (*snapshot.Snapshot, []*kube.Group) {
@@ -119,7 +119,7 @@ func (f follower) commit(t *testing.T, rng *rand.Rand) (pods []string) {
 	if result.Verdict != muster.Scheduled {
 		return nil
 	}
-	_, err = f.Commit(result.Plan)
+	_, err = f.Assume(result.Plan)
 	require.NoError(t, err)
 	snap, _ = f.poll()
 	for _, b := range result.Plan.Bindings {
@@ -139,7 +139,7 @@ func TestAfterAnyEventsTheMirrorEqualsAFreshSnapshot(t *testing.T) {
 	for seed := range uint64(30) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		name := func() string { return names[rng.IntN(len(names))] }
-		f := follower{newMirror(Options{Logger: slog.New(slog.DiscardHandler)}), Changes{}}
+		f := follower{newMirror(Options{Logger: slog.New(slog.DiscardHandler)}), kube.Changes{}}
 		handler, server := f.handler(), map[string]metav1.Object{}
 		var assumed []string
 		for step := range 400 {
@@ -177,7 +177,7 @@ func TestARelistGivesAQueueNothingToRetry(t *testing.T) {
 	for _, template := range templates {
 		objects = append(objects, parse(t, fmt.Sprintf(template, "a", "a", "a", 1+rng.IntN(3))))
 	}
-	list := func() (*snapshot.Snapshot, Changes) {
+	list := func() (*snapshot.Snapshot, kube.Changes) {
 		for _, object := range objects {
 			m.handler().OnUpdate(object, object)
 		}
@@ -220,7 +220,7 @@ func TestStartReadsWhatTheServerHas(t *testing.T) {
 	_, found := shared.Fork().Node("n")
 	assert.True(t, found)
 	<-m.Changed()
-	_, pending := follower{m, Changes{}}.poll()
+	_, pending := follower{m, kube.Changes{}}.poll()
 	require.Len(t, pending, 1)
 	assert.Equal(t, 2, pending[0].PodGroup.MinCount)
 

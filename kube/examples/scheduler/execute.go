@@ -18,7 +18,7 @@ import (
 // carryOut commits a plan and makes its writes. The mirror forgets whatever of it
 // could not be written.
 func (s *scheduler) carryOut(ctx context.Context, plan snapshot.Plan) error {
-	reservations, err := s.mirror.Commit(plan)
+	reservations, err := s.mirror.Assume(plan)
 	if err != nil {
 		return err
 	}

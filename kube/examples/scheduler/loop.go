@@ -93,7 +93,7 @@ func (s *scheduler) loop(ctx context.Context) error {
 // track brings the queue into line with a change to a pending group.
 func (s *scheduler) track(ctx context.Context, id types.NamespacedName, changed *kube.Group) {
 	s.queue.Remove(id.Namespace, id.Name)
-	if changed == nil || changed.Scheduler != s.name {
+	if changed == nil || changed.SchedulerName != s.name {
 		delete(s.groups, id)
 		return
 	}
