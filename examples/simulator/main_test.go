@@ -67,6 +67,16 @@ func TestAReportIsATableAndAChartWithItsTextEscaped(t *testing.T) {
 	assert.NotContains(t, string(data), "NaN")
 }
 
+func TestControlCharactersCannotBreakAChart(t *testing.T) {
+	const name = "a\x00\x1b[2J\xff]]>b"
+	c := chart{title: name, xLabel: name, yLabel: name, series: []series{{name, []point{{1, 5}}}}}
+	var picture struct {
+		Texts []string `xml:"text"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(c.svg()), &picture))
+	assert.Contains(t, picture.Texts, "a\ufffd\ufffd[2J\ufffd]]>b")
+}
+
 func TestProgressIsSilentUntilARunIsLong(t *testing.T) {
 	var out strings.Builder
 	var now time.Time
