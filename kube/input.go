@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -82,8 +83,10 @@ func (in *Input) decode(o *object, document []byte) error {
 	}
 	if o.gvk.Group == resourcev1.GroupName {
 		o.keepUnimplemented(unknown, document)
-	} else if _, unread := value.(*foreignWorkload); !unread {
-		if err := o.judgeUnknown(unknown); err != nil {
+		unknown = slices.DeleteFunc(unknown, func(path string) bool { return !strings.HasPrefix(path, "metadata.") })
+	}
+	if _, unread := value.(*foreignWorkload); !unread {
+		if err := o.judgeUnknown(value, unknown); err != nil {
 			return err
 		}
 	}

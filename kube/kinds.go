@@ -115,6 +115,11 @@ func lookUpKind(gvk schema.GroupVersionKind) (*kind, error) {
 	}
 }
 
+func isRead(gvk schema.GroupVersionKind) bool {
+	k, _ := lookUpKind(gvk)
+	return k != nil
+}
+
 // kindOf returns the kind of a typed object. Clients leave TypeMeta empty, and
 // a scheme would import one release's PodGroup, so the type's name is used.
 func kindOf(value metav1.Object) schema.GroupVersionKind {

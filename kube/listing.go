@@ -93,7 +93,7 @@ func (l *listing) addDocument(at place, document []byte) error {
 		return l.addItems(at, h.Items)
 	case h.Items != nil && strings.HasSuffix(strings.ToLower(h.Kind), "list"):
 		return at.errorf("kind: %q is not spelt as a list is, such as List or PodList", h.Kind)
-	case h.Kind == "List":
+	case isList && (itemKind == "" || isRead(version.WithKind(itemKind))):
 		return at.errorf("items: is missing")
 	case err != nil || version.Version == "":
 		return at.errorf("apiVersion: %q is not a group and version such as batch/v1", h.APIVersion)

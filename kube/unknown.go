@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -36,23 +37,37 @@ var (
 		parentCompositePodGroupName disruptionMode preemptionPolicy selector disruptionsAllowed disruptedPods
 		minMember minResources minTaskMember subGroupPolicy subGroupSize networkTopology levels nodeLabel
 		replicas parallelism completions completionMode`)
+
+	// localFields decide it too. Their names are too common to be looked for
+	// everywhere, so one is taken as meant only where the object's type has it.
+	localFields = strings.Fields(`
+		name uid creationTimestamp ownerReferences controller capacity declaredFeatures
+		containerPort hostIP protocol restartPolicyRules action activeDeadlineSeconds podFixed default
+		claimName ephemeral iscsi rbd gcePersistentDisk awsElasticBlockStore csi driver drivers count
+		phase startTime nominatedNodeName conditions type reason succeeded failed
+		containerStatuses initContainerStatuses allocatedResources
+		resourceClaimStatuses resourceClaimName extendedResourceClaimStatus requestMappings resourceName
+		ordinals start volumeClaimTemplates tier tierName members`)
 )
 
 // judgeUnknown sorts the fields that o's type lacks. One that looks like a
 // scheduling field, misspelt or wrongly indented, is an error. Any other inside
 // a constraint is kept, to fail the groups that it bears on. The rest belong to
 // newer releases and are passed over.
-func (o *object) judgeUnknown(paths []string) error {
+func (o *object) judgeUnknown(decoded any, paths []string) error {
 	for _, path := range paths {
+		name := path[strings.LastIndexByte(path, '.')+1:]
+		if meant := closestOf(manifest.Vacant(decoded, path), name); meant != "" {
+			return o.errMisspelt(path, meant)
+		}
 		inside := insideConstraint.MatchString(path) || o.gvk.Kind == "PodDisruptionBudget" && strings.HasPrefix(path, "spec.selector.")
 		readStatus := (o.gvk.Kind == "Node" || o.gvk.Kind == "PodDisruptionBudget") && strings.HasPrefix(path, "status.") && strings.Count(path, ".") == 1
 		if !inside && !readStatus && !besideConstraint.MatchString(path) {
 			continue
 		}
-		name := path[strings.LastIndexByte(path, '.')+1:]
 		switch meant := closestField(name); {
 		case meant != "" && meant != name:
-			return o.errorf(snapshot.ErrInvalid, path, "unknown field: did you mean %q?", meant)
+			return o.errMisspelt(path, meant)
 		case inside:
 			o.unknown = append(o.unknown, path)
 		case meant == name && name != "status":
@@ -60,6 +75,21 @@ func (o *object) judgeUnknown(paths []string) error {
 		}
 	}
 	return nil
+}
+
+func (o *object) errMisspelt(path, meant string) error {
+	return o.errorf(snapshot.ErrInvalid, path, "unknown field: did you mean %q?", meant)
+}
+
+// closestOf returns the one of some fields that decides what fits and that name is a
+// keystroke from, or "".
+func closestOf(fields []string, name string) string {
+	for _, field := range fields {
+		if withinEdits(strings.ToLower(name), strings.ToLower(field), 1) && (slices.Contains(schedulingFields, field) || slices.Contains(localFields, field)) {
+			return field
+		}
+	}
+	return ""
 }
 
 // closestField returns the scheduling field that name is, or is a few
