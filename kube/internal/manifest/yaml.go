@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
 )
@@ -134,7 +135,8 @@ func (p position) holdsText() bool {
 func tag(scalar *yaml.Node, isText bool) {
 	switch {
 	case scalar.Style != 0 || scalar.Tag == "!!null" || scalar.Tag == "!!merge":
-	case isText || scalar.Tag == "!!timestamp":
+	// JSON has no infinity and no NaN. As text they are the fault of their own field.
+	case isText || scalar.Tag == "!!timestamp" || scalar.Tag == "!!float" && strings.ContainsAny(scalar.Value, "nN"):
 		scalar.Tag = "!!str"
 	// Kubernetes reads YAML 1.1, which has more words for true and false.
 	case slices.Contains([]string{"yes", "Yes", "YES", "on", "On", "ON"}, scalar.Value):
