@@ -219,7 +219,7 @@ func TestMissingArguments(t *testing.T) {
 
 func TestHugeQuantitiesDoNotWrap(t *testing.T) {
 	const half = 1 << 62
-	layout := "b/r:" + strings.Join(slices.Repeat([]string{fmt.Sprint(half + (half - 1))}, 3), ",")
+	layout := "b/r:" + strings.Join(slices.Repeat([]string{fmt.Sprint(int64(half + (half - 1)))}, 3), ",")
 	roles := func(large int) []snapshot.Replicas {
 		return []snapshot.Replicas{replicas("large", large, half), replicas("small", 2, half-1)}
 	}
