@@ -37,5 +37,6 @@
 //     fails the scheduling of its own group and no other.
 //   - A pod that names a missing object is gated, so its group may have to wait.
 //
-// docs/kubernetes.md in the repository lists every supported field and limit.
+// In the repository, docs/kubernetes.md lists every supported field, and
+// docs/limits.md the sizes that are refused.
 package kube
