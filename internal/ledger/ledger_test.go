@@ -267,5 +267,5 @@ func TestFreesIsNoLessThanTheRequests(t *testing.T) {
 	}
 	assert.Equal(t, []int64{0, 2, 7, math.MaxInt64}, frees("gpu"))
 	assert.Equal(t, []int64{0, 1008, 1024, math.MaxInt64}, frees("cpu"))
-	assert.EqualValues(t, math.MaxInt64, frees("memory")[1])
+	assert.Equal(t, int64(math.MaxInt64), frees("memory")[1])
 }
