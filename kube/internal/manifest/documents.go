@@ -36,13 +36,14 @@ func Documents(r io.Reader) ([]json.RawMessage, error) {
 	if notJSON == nil || errors.Is(notJSON, errTooManyDocuments) {
 		return documents, notJSON
 	}
-	if err := measureYAML(data); err != nil {
-		if bytes.HasPrefix(data, []byte("{")) {
-			return nil, notJSON // as when an export was cut short
-		}
+	switch err := measureYAML(data); {
+	case err == nil:
+		return yamlDocuments(data)
+	case bytes.HasPrefix(data, []byte("{")) && !errors.Is(err, errTooManyDocuments):
+		return nil, notJSON // a large export that was cut short, more likely than YAML
+	default:
 		return nil, err
 	}
-	return yamlDocuments(data)
 }
 
 // readText reads r as UTF-8.
