@@ -119,9 +119,10 @@ func (q *Queue) Push(entry Entry) error {
 		q.byName = map[groupName]*queued{}
 	}
 	e := &queued{Entry: entry, name: nameOf(entry.Group), prepared: prepared, sociable: (*solve.Prepared)(prepared).Sociable()}
+	i, _ := slices.BinarySearchFunc(q.entries, e, q.compare) // first, so that a hook's panic changes nothing
+	q.entries = slices.Insert(q.entries, i, e)
 	q.Remove(e.name.namespace, e.name.name)
-	i, _ := slices.BinarySearchFunc(q.entries, e, q.compare)
-	q.entries, q.byName[e.name] = slices.Insert(q.entries, i, e), e
+	q.byName[e.name] = e
 	q.restart()
 	return nil
 }

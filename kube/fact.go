@@ -10,7 +10,7 @@ import (
 )
 
 // A fact is a value that a snapshot holds under a name: a Node, Pod, Slice,
-// DeviceClass, Claim or Budget of the model, a namespace or a limit.
+// DeviceClass, Claim or DisruptionBudget of the model, a namespace or a limit.
 type fact any
 
 type namespace struct {

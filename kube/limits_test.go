@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,8 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		"YAML documents":   {strings.Repeat("---\n", 500_001), "has more than 500000 documents"},
 		"an object":        {`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 3<<20) + "{}]}}", "the Pod is larger than 8 MiB"},
 		"a YAML document":  {"a: b\n---\n" + strings.Repeat("- 1\n", 5<<20), "line 2: a YAML document is larger than 16 MiB"},
+		"a YAML item":      {"items:\n- a: " + strings.Repeat("b", 17<<20), "line 1: a YAML document is larger than 16 MiB"},
+		"YAML items":       {"items:\n" + strings.Repeat("- 1\n", 5<<20), "a List has more than 500000 items"},
 		"JSON cut short":   {longList, "unexpected EOF"},
 		"keys":             {strings.Repeat("key: value\n", 10_001), "more than 10000 keys"},
 		"YAML nesting":     {strings.Repeat("- ", 10_001), "exceeded max depth of 10000"},
@@ -59,6 +62,24 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		require.ErrorContains(t, err, c.want, name)
 		assert.Less(t, bytes>>20, uint64(400), "MiB for %s", name)
 	}
+}
+
+func TestALongListIsReadItemByItem(t *testing.T) {
+	node := func(name string) string { return "{apiVersion: v1, kind: Node, metadata: {name: " + name + "}}\n" }
+	item := "- apiVersion: v1\n  kind: Node\n# a comment\n\n  metadata:\n    name: n%d\n    labels: {rack: 01}\n    annotations:\n      a: |\n        - " +
+		strings.Repeat("x", 1<<20) + "\n"
+	file := node("first") + "---\napiVersion: v1\nitems:\n" + numbered(item, 17) + "kind: List\n---\n" + node("last")
+
+	cluster, err := load(strings.ReplaceAll(file, "\n", "\r\n"))
+	require.NoError(t, err)
+	assert.Len(t, slices.Collect(cluster.Snapshot.Nodes()), 19)
+	n16, _ := cluster.Snapshot.Node("n16")
+	assert.Equal(t, "01", n16.Labels["rack"])
+
+	_, err = load(strings.Replace(file, "name: n1\n", "name: n1: x\n", 1))
+	require.ErrorContains(t, err, "in the item that begins at line 15: yaml: line 6")
+	_, err = load(file + "---\na: b: c")
+	require.ErrorContains(t, err, "yaml: line 179")
 }
 
 func TestNodesAreCountedOverAllFiles(t *testing.T) {

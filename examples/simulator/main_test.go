@@ -77,6 +77,12 @@ func TestControlCharactersCannotBreakAChart(t *testing.T) {
 	assert.Contains(t, picture.Texts, "a\ufffd\ufffd[2J\ufffd]]>b")
 }
 
+func TestControlCharactersCannotReachTheTerminal(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, (&table{title: "a\x1b[2Jb"}).write(&out))
+	assert.Contains(t, out.String(), "a\ufffd[2Jb")
+}
+
 func TestProgressIsSilentUntilARunIsLong(t *testing.T) {
 	var out strings.Builder
 	var now time.Time

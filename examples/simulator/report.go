@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 )
 
 // A report is a command's result in each form that can be asked for.
@@ -56,10 +57,20 @@ func (t *table) write(w io.Writer) error {
 		lines = append(append(lines, ""), t.notes...)
 	}
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	if _, err := fmt.Fprintln(columns, strings.Join(lines, "\n")); err != nil {
+	if _, err := fmt.Fprintln(columns, printable(strings.Join(lines, "\n"))); err != nil {
 		return err
 	}
 	return columns.Flush()
+}
+
+// printable keeps the names of files, and what is in them, from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) || r == '\n' || r == '\t' {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
 }
 
 // A sample is one figure, measured once for each seed.

@@ -36,9 +36,9 @@ func Documents(r io.Reader) ([]json.RawMessage, error) {
 	if notJSON == nil || errors.Is(notJSON, errTooManyDocuments) {
 		return documents, notJSON
 	}
-	switch err := measureYAML(data); {
+	switch lists, err := measureYAML(data); {
 	case err == nil:
-		return yamlDocuments(data)
+		return yamlDocuments(data, lists)
 	case bytes.HasPrefix(data, []byte("{")) && !errors.Is(err, errTooManyDocuments):
 		return nil, notJSON // a large export that was cut short, more likely than YAML
 	default:

@@ -19,26 +19,59 @@ const (
 	maxKeys       = 10_000   // of one mapping; the YAML library compares all pairs
 )
 
-// measureYAML holds the number and the size of documents to their limits before
-// any is parsed. A line that begins with three dashes ends a document wherever it is.
-func measureYAML(data []byte) error {
-	count, line := 0, 1
-	for document := range bytes.SplitSeq(data, []byte("\n---")) {
+var errLongDocument = fmt.Errorf("a YAML document is larger than %d MiB, and is not a List as kubectl writes one", maxYAMLBytes>>20)
+
+// measureYAML holds the number and the size of documents to their limits before any is
+// parsed, and returns those that are too long to parse whole. A line that begins with
+// three dashes ends a document wherever it is.
+func measureYAML(data []byte) (lists []longList, err error) {
+	const separator = "\n---"
+	count, at, line := 0, 0, 1
+	for document := range bytes.SplitSeq(data, []byte(separator)) {
 		if count++; count > MaxObjects {
-			return errTooManyDocuments
+			return nil, errTooManyDocuments
 		}
 		if len(document) > maxYAMLBytes {
-			return fmt.Errorf("line %d: a YAML document is larger than %d MiB: give a long list as JSON", line, maxYAMLBytes>>20)
+			list, err := cutList(document, line)
+			if err != nil {
+				return nil, fmt.Errorf("line %d: %w", line, err)
+			}
+			list.start, list.end = max(at-len(separator), 0), at+len(document)
+			lists = append(lists, list)
 		}
-		line += bytes.Count(document, []byte("\n")) + 1
+		at, line = at+len(document)+len(separator), line+bytes.Count(document, []byte("\n"))+1
 	}
-	return nil
+	return lists, nil
 }
 
-func yamlDocuments(data []byte) ([]json.RawMessage, error) {
-	var documents []json.RawMessage
-	t := tagger{anchorBytes: map[*yaml.Node]int{}}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+func yamlDocuments(data []byte, lists []longList) (documents []json.RawMessage, err error) {
+	t, at := new(tagger), 0
+	// Blank lines stand for what came before, so that errors have the right line.
+	addUpTo := func(end int) error {
+		before := bytes.Repeat([]byte("\n"), bytes.Count(data[:at], []byte("\n")))
+		more, err := t.documents(io.MultiReader(bytes.NewReader(before), bytes.NewReader(data[at:end])))
+		documents = append(documents, more...)
+		return err
+	}
+	for _, list := range lists {
+		if err := addUpTo(list.start); err != nil {
+			return nil, err
+		}
+		document, err := list.toJSON(t)
+		if err != nil {
+			return nil, err
+		}
+		documents, at = append(documents, document), list.end
+	}
+	if err := addUpTo(len(data)); err != nil {
+		return nil, err
+	}
+	return documents, nil
+}
+
+func (t *tagger) documents(r io.Reader) (documents []json.RawMessage, err error) {
+	t.anchorBytes = map[*yaml.Node]int{}
+	for decoder := yaml.NewDecoder(r); ; {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
