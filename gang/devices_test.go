@@ -102,6 +102,19 @@ func TestAnExtendedResourceIsRoomOrDevicesByNode(t *testing.T) {
 	decide(t, gang.Unschedulable, snap, whole("g", inRack, replicas("w", 6, 1)), gang.Options{})
 }
 
+func TestContainersMayShareADevice(t *testing.T) {
+	snap := cluster(t, "b/r:0")
+	publish(t, snap, "gpu", snapshot.Reach{Node: "b/r/0"}, 0)
+	require.NoError(t, snap.SetSlice(snapshot.Slice{Name: "s", Driver: "gpu", Pool: "s", Devices: []snapshot.Device{{Name: "only", Shareable: true}}}))
+	workers := replicas("w", 1, 2)
+	decide(t, gang.Unschedulable, snap, whole("g", anywhere, workers), gang.Options{})
+
+	workers.Template.Portions = map[string][]int64{"gpu": {1, 1}}
+	only := snapshot.DeviceID{Driver: "gpu", Pool: "s", Device: "only"}
+	assert.Equal(t, []snapshot.AllocatedDevice{{Request: "gpu", DeviceID: only, Shared: true}, {Request: "gpu#2", DeviceID: only, Shared: true}},
+		decide(t, gang.Scheduled, snap, whole("g", anywhere, workers), gang.Options{}).Plan.Claims[0].Allocation.Devices)
+}
+
 func TestAMissingClaimOrClassMeansWaiting(t *testing.T) {
 	for want, ref := range map[string]snapshot.ClaimRef{
 		`the claim "absent" is missing`:        {Name: "d", Claim: "absent"},

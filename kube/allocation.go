@@ -23,7 +23,9 @@ type Allocation struct {
 	// the claim is yet to be made, from a template or for extended resources.
 	Claim string
 	// Spec is that of the claim. One for extended resources has a request for each
-	// device, in the plan's order, so that any of them can go to any container.
+	// device, in the plan's order: by resource, then by sidecar and container, and last
+	// what only init containers need. Hand them out in that order, since two containers
+	// may have shares of one device.
 	Spec resourcev1.ResourceClaimSpec
 	// Result is for the claim's status.allocation. It has no timestamp, and the ID
 	// of a share follows from the claim, the request and the device.
@@ -94,7 +96,8 @@ func (inv *inventory) extendedResourceClaim(devices []snapshot.AllocatedDevice) 
 	var spec resourcev1.ResourceClaimSpec
 	devices = slices.Clone(devices)
 	for i := range devices {
-		class := inv.serving[devices[i].Request]
+		served, _, _ := strings.Cut(devices[i].Request, "#")
+		class := inv.serving[served]
 		if class == nil {
 			return nil, nil
 		}

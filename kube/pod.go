@@ -4,7 +4,6 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +48,7 @@ func (c *podConverter) convert() snapshot.Pod {
 		Node:        spec.NodeName,
 		Terminating: c.pod.DeletionTimestamp != nil,
 	}
+	pod.Portions = c.portions(pod.Requests)
 	c.convertConstraints()
 	if pod.Node == "" {
 		pod.NominatedNode = c.pod.Status.NominatedNodeName
@@ -126,9 +126,8 @@ func (c *podConverter) convertTolerations() {
 
 func (c *podConverter) convertPorts() {
 	for field, container := range containers(&c.pod.Spec) {
-		sidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		if strings.HasPrefix(field, "spec.init") && !sidecar {
-			continue // it has ended by the time that the pod runs
+		if endsEarly(field, container) {
+			continue
 		}
 		for i, port := range container.Ports {
 			number := port.HostPort

@@ -107,6 +107,49 @@ func (c *podConverter) requests() snapshot.Resources {
 	return requests
 }
 
+// portions divides the extended resources that are not one container's alone.
+func (c *podConverter) portions(requests snapshot.Resources) (all map[string][]int64) {
+	for name, total := range requests {
+		if !strings.Contains(name, "/") {
+			continue
+		}
+		if portions := portionsOf(&c.pod.Spec, corev1.ResourceName(name)); !slices.Equal(portions, []int64{total}) {
+			if all == nil {
+				all = map[string][]int64{}
+			}
+			all[name] = portions
+		}
+	}
+	return all
+}
+
+// portionsOf returns the sizes of the requests that kube-scheduler makes for a
+// resource: one for each sidecar and container, in order, and a last for what the
+// neediest other init container cannot borrow from those that start after it. The
+// pod's overhead gets no device.
+func portionsOf(spec *corev1.PodSpec, name corev1.ResourceName) (portions []int64) {
+	var unmet int64
+	for field, container := range containers(spec) {
+		amount := container.Resources.Requests.Name(name, resource.DecimalSI).Value()
+		switch {
+		case endsEarly(field, container):
+			unmet = max(unmet, amount)
+		case amount > 0:
+			portions, unmet = append(portions, amount), max(unmet-amount, 0)
+		}
+	}
+	if unmet > 0 {
+		portions = append(portions, unmet)
+	}
+	return portions
+}
+
+// endsEarly reports whether a container has ended by the time that its pod runs.
+func endsEarly(field string, container *corev1.Container) bool {
+	sidecar := container.RestartPolicy != nil && *container.RestartPolicy == corev1.ContainerRestartPolicyAlways
+	return strings.HasPrefix(field, "spec.init") && !sidecar
+}
+
 // isTracked reports whether kube-scheduler counts requests for a resource.
 func isTracked(name string) bool {
 	return name == snapshot.CPU || name == snapshot.Memory || name == string(corev1.ResourceEphemeralStorage) ||

@@ -95,14 +95,29 @@ func (s *Snapshot) claimRefs(pod *Pod, node *Node) []ClaimRef {
 	var requests []DeviceRequest
 	for _, name := range slices.Sorted(maps.Keys(pod.Requests)) {
 		if class := s.servingClass(name, node); class != nil && pod.Requests[name] > 0 {
-			count := int(min(pod.Requests[name], MaxClaimDevices+1))
-			requests = append(requests, DeviceRequest{Name: name, Class: class.Name, Count: count})
+			requests = append(requests, pod.deviceRequests(name, class)...)
 		}
 	}
 	if len(requests) == 0 {
 		return pod.Claims
 	}
 	return append(slices.Clip(pod.Claims), ClaimRef{Name: ExtendedResources, Spec: &ClaimSpec{Requests: requests}})
+}
+
+// deviceRequests returns a request for each portion of a resource.
+func (p *Pod) deviceRequests(resource string, class *DeviceClass) (requests []DeviceRequest) {
+	portions, divided := p.Portions[resource]
+	if !divided {
+		portions = []int64{p.Requests[resource]}
+	}
+	for i, portion := range portions {
+		r := DeviceRequest{Name: resource, Class: class.Name, Count: int(min(portion, MaxClaimDevices+1))}
+		if i > 0 {
+			r.Name = fmt.Sprintf("%s#%d", resource, i+1)
+		}
+		requests = append(requests, r)
+	}
+	return requests
 }
 
 // claims also reserves them for the pod, since a failure ends the replay.

@@ -56,7 +56,8 @@ type ClaimRef struct {
 }
 
 // ExtendedResources is the Name of the entry, which no pod lists, for the devices
-// that serve a pod's extended resources. Each request is named after its resource.
+// that serve a pod's extended resources. Each request is named after its resource,
+// followed from the second of its Portions on by "#2", "#3" and so on.
 const ExtendedResources = "/extended-resources"
 
 // A Claim is a request for devices that exists on its own, as a ResourceClaim does.

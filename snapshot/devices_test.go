@@ -200,6 +200,21 @@ func TestExtendedResources(t *testing.T) {
 	requireConflict(t, snap.Verify(elsewhere(ownPlan(anyDevice(), given("r=g0")))), "is in use")
 }
 
+func TestEachPortionIsARequest(t *testing.T) {
+	snap := deviceCluster(t)
+	divided := func(portions ...int64) snapshot.Plan {
+		return plan(copies(1, asking(resources{gpu: 2}), func(p *snapshot.Pod) { p.Portions = map[string][]int64{gpu: portions} }), "p-0:a")
+	}
+	served := func(devices string) snapshot.ClaimBinding {
+		return snapshot.ClaimBinding{Pod: "p-0", Name: snapshot.ExtendedResources, Allocation: given(devices)}
+	}
+	require.NoError(t, snap.Check(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"#2=g1"))))
+	requireConflict(t, snap.Check(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"=g1"))), "has 2 devices and asks for 1")
+	require.NoError(t, snap.Check(divided()), "no container asks for any")
+	require.ErrorIs(t, snap.Check(divided(2, 1)), snapshot.ErrInvalid)
+	require.ErrorIs(t, snap.Check(divided(0)), snapshot.ErrInvalid)
+}
+
 // elsewhere moves a plan to another namespace, where its pods are new.
 func elsewhere(p snapshot.Plan) snapshot.Plan {
 	p.Group.Namespace, p.Group.Replicas[0].Template.Namespace = "other", ""

@@ -40,6 +40,11 @@ type Pod struct {
 	// Requests is the pod's effective total, init containers and overhead
 	// included.
 	Requests Resources
+	// Portions divides entries of Requests among containers, and is read only where a
+	// DeviceClass serves the resource. Each portion is a request for that many
+	// different devices, so two portions may share a shareable one. They add up to at
+	// most the entry. A resource that is not listed is one portion.
+	Portions map[string][]int64
 	// Draws are quantities that no node has to offer and only a Limit counts,
 	// such as watts.
 	Draws Resources

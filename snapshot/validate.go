@@ -107,6 +107,7 @@ func (p *Pod) flaw(valid map[*ClaimSpec]bool) flaw {
 		must(p.Rank == nil || *p.Rank >= 0 && *p.Rank < 1<<30, "Rank", "must be from 0 to 2^30-1"),
 		must(!asksForSlots, `Requests["pods"]`, "cannot be requested: every pod takes one"),
 		p.Requests.flaw("Requests"),
+		p.portionsFlaw(),
 		p.Draws.flaw("Draws"),
 		p.Constraints.flaw(),
 		claimsFlaw(p.Claims, valid),

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -95,6 +96,22 @@ func (d AllocatedDevice) flaw() flaw {
 		must(d.Driver != "" && d.Pool != "" && d.Device != "", ".DeviceID", "has an empty part"),
 		d.Consumed.flaw().under(".Consumed"),
 	)
+}
+
+func (p *Pod) portionsFlaw() flaw {
+	if len(p.Portions) == 0 {
+		return flaw{}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Portions)) {
+		left := p.Requests[name]
+		for _, portion := range p.Portions[name] {
+			if portion <= 0 || portion > left {
+				return flawf(fmt.Sprintf("Portions[%q]", name), "must be positive and add up to at most the request")
+			}
+			left -= portion
+		}
+	}
+	return flaw{}
 }
 
 // claimsFlaw checks the claims of a pod or a group. Many pods share one spec, so

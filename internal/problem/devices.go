@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/muster/muster/internal/allocate"
 	"github.com/muster/muster/internal/allocate/bridge"
@@ -44,9 +45,11 @@ type SharedClaim struct {
 
 type shapeDevices struct {
 	uses []claimUse
-	// amounts is by backed resource. extended is the claim on a node that lacks the
-	// resources of a mask, or nil if that would be too large.
+	// amounts is by backed resource, and portioned has a bit for each that can take
+	// devices. extended is the claim on a node that lacks the resources of a part of
+	// that mask, or nil if it would be too large.
 	amounts      []int64
+	portioned    uint
 	extended     map[uint]*allocate.Claim
 	extendedTied bool
 }
@@ -142,39 +145,48 @@ func (d *Devices) compileShape(shape int) (err error) {
 		own.uses = append(own.uses, use)
 	}
 	own.extended = map[uint]*allocate.Claim{}
-	asked := own.mask(func(int) bool { return true })
-	for mask := asked; mask > 0 && err == nil; mask = (mask - 1) & asked {
-		if spec := d.extendedSpec(own, mask); spec != nil {
+	for i, resource := range d.backed {
+		if own.amounts[i] > 0 && len(portions(s.Pod, resource.Name())) > 0 {
+			own.portioned |= 1 << i
+		}
+	}
+	for mask := own.portioned; mask > 0 && err == nil; mask = (mask - 1) & own.portioned {
+		if spec := d.extendedSpec(s.Pod, mask); spec != nil {
 			own.extended[mask], err = d.Compile(spec)
 		}
 	}
-	s.claiming = len(own.uses) > 0 || asked != 0
+	s.claiming = len(own.uses) > 0 || slices.ContainsFunc(own.amounts, func(amount int64) bool { return amount > 0 })
 	return err
 }
 
-// mask has a bit for each of the chosen backed resources that the shape asks for.
-func (s *shapeDevices) mask(chosen func(i int) bool) (mask uint) {
-	for i, amount := range s.amounts {
-		if amount > 0 && chosen(i) {
-			mask |= 1 << i
-		}
-	}
-	return mask
-}
-
-func (d *Devices) extendedSpec(s *shapeDevices, mask uint) *snapshot.ClaimSpec {
+// extendedSpec returns the claim for the backed resources of a mask, or nil if it
+// would be too large.
+func (d *Devices) extendedSpec(pod *snapshot.Pod, mask uint) *snapshot.ClaimSpec {
 	spec, left := new(snapshot.ClaimSpec), int64(snapshot.MaxClaimDevices)
 	for i, resource := range d.backed {
 		if mask>>i&1 == 0 {
 			continue
 		}
-		if left -= s.amounts[i]; left < 0 {
-			return nil
-		}
 		class, _ := d.p.snap.DeviceClassFor(resource.Name())
-		spec.Requests = append(spec.Requests, snapshot.DeviceRequest{Name: resource.Name(), Class: class.Name, Count: int(s.amounts[i])})
+		for n, portion := range portions(pod, resource.Name()) {
+			if left -= portion; left < 0 {
+				return nil
+			}
+			name := resource.Name()
+			if n > 0 {
+				name += "#" + strconv.Itoa(n+1)
+			}
+			spec.Requests = append(spec.Requests, snapshot.DeviceRequest{Name: name, Class: class.Name, Count: int(portion)})
+		}
 	}
 	return spec
+}
+
+func portions(pod *snapshot.Pod, resource string) []int64 {
+	if listed, ok := pod.Portions[resource]; ok {
+		return listed
+	}
+	return []int64{pod.Requests[resource]}
 }
 
 func (d *Devices) findTies() {
@@ -211,7 +223,12 @@ func (d *Devices) AdoptTies(other *Devices) {
 // which is nil if it needs none. It returns false if none can.
 func (d *Devices) extendedOn(shape int, slot ledger.Slot) (*allocate.Claim, bool) {
 	s := &d.shapes[shape]
-	mask := s.mask(func(i int) bool { return d.backed[i].Allocatable(slot) == 0 })
+	mask := s.portioned
+	for i, resource := range d.backed {
+		if resource.Allocatable(slot) > 0 {
+			mask &^= 1 << i
+		}
+	}
 	if mask == 0 {
 		return nil, true
 	}

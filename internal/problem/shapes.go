@@ -108,7 +108,7 @@ func distinctSpecs(pending []member) (specs []*snapshot.Pod, specOf []int) {
 			specOf[i] = specOf[i-1]
 			continue
 		}
-		key := fmt.Sprintf("%#v%#v%#v", m.pod.Requests, m.pod.Draws, shared(m.pod.Constraints))
+		key := fmt.Sprintf("%#v%#v%#v%#v", m.pod.Requests, m.pod.Portions, m.pod.Draws, shared(m.pod.Constraints))
 		spec, ok := known[key]
 		if !ok {
 			spec = len(specs)
@@ -120,7 +120,7 @@ func distinctSpecs(pending []member) (specs []*snapshot.Pod, specOf []int) {
 }
 
 func sameSpec(a, b *snapshot.Pod) bool {
-	return maps.Equal(a.Requests, b.Requests) && maps.Equal(a.Draws, b.Draws) &&
+	return maps.Equal(a.Requests, b.Requests) && maps.EqualFunc(a.Portions, b.Portions, slices.Equal) && maps.Equal(a.Draws, b.Draws) &&
 		(a.Constraints == b.Constraints || reflect.DeepEqual(shared(a.Constraints), shared(b.Constraints)))
 }
 

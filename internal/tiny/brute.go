@@ -21,7 +21,7 @@ func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []sn
 			if _, ok := index[kind(g, pod)]; !ok {
 				index[kind(g, pod)], kinds = len(kinds), append(kinds, nil)
 			}
-			pod.Claims, pod.Requests = nil, snapshot.Resources{snapshot.CPU: pod.Requests[snapshot.CPU], GPU: pod.Requests[GPU]}
+			pod.Claims, pod.Portions, pod.Requests = nil, nil, snapshot.Resources{snapshot.CPU: pod.Requests[snapshot.CPU], GPU: pod.Requests[GPU]}
 			loose.Pods, kinds[index[kind(g, pod)]] = append(loose.Pods, pod), append(kinds[index[kind(g, pod)]], pod.Name)
 		}
 	})

@@ -56,8 +56,12 @@ func (d *decoder) side() map[string]snapshot.Attribute {
 func (d *decoder) cardsOf(node string) snapshot.Slice {
 	s := snapshot.Slice{Name: cards + node, Driver: cards, Pool: node, Reach: snapshot.Reach{Node: node}}
 	s.CounterSets = map[string]snapshot.Quantities{"board": {"power": 3}}
+	slot := snapshot.Quantity(1)
 	for i := range 1 + d.pick(4) {
 		card := snapshot.Device{Name: fmt.Sprint("card-", i), Attributes: d.side()}
+		if card.Shareable = d.pick(6) == 5; card.Shareable {
+			card.Capacity = map[string]snapshot.Capacity{"time": {Value: 3, Default: &slot}}
+		}
 		if d.pick(3) == 2 {
 			card.Counters = map[string]snapshot.Quantities{"board": {"power": snapshot.Quantity(1 + d.pick(3))}}
 		}
@@ -89,8 +93,10 @@ func (d *decoder) claim(pod *snapshot.Pod) {
 		pod.Claims = []snapshot.ClaimRef{{Name: "own", Spec: d.spec(cards, cards, cards, links, links, fabric)}}
 	}
 	switch d.pick(8) {
+	case 3:
+		pod.Requests[Chips], pod.Portions = 3, map[string][]int64{Chips: oneOf(d, []int64{1, 1, 1}, []int64{1, 2}, []int64{1, 1}, nil)}
 	case 4:
-		pod.Requests[Chips] = 1
+		pod.Requests[Chips] = oneOf[int64](d, 1, 1, 3)
 	case 5:
 		pod.Claims = append(pod.Claims, snapshot.ClaimRef{Name: "common", Claim: "common"})
 	case 6, 7:
@@ -153,9 +159,21 @@ func refsOf(snap *snapshot.Snapshot, g *snapshot.PodGroup, b snapshot.Binding) [
 		return nil
 	}
 	node, _ := snap.Node(b.Node)
-	if chips := g.Pods[i].Requests[Chips]; chips > 0 && node.Allocatable[Chips] == 0 {
-		spec := &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: Chips, Class: cards, Count: int(chips)}}}
+	if spec := chipsOf(&g.Pods[i]); len(spec.Requests) > 0 && node.Allocatable[Chips] == 0 {
 		return append(slices.Clip(g.Pods[i].Claims), snapshot.ClaimRef{Name: snapshot.ExtendedResources, Spec: spec})
 	}
 	return g.Pods[i].Claims
+}
+
+// chipsOf returns the claim by which cards serve a pod's chips.
+func chipsOf(pod *snapshot.Pod) *snapshot.ClaimSpec {
+	portions, divided := pod.Portions[Chips]
+	if !divided && pod.Requests[Chips] > 0 {
+		portions = []int64{pod.Requests[Chips]}
+	}
+	spec := new(snapshot.ClaimSpec)
+	for i, portion := range portions {
+		spec.Requests = append(spec.Requests, snapshot.DeviceRequest{Name: Chips + []string{"", "#2", "#3"}[i], Class: cards, Count: int(portion)})
+	}
+	return spec
 }

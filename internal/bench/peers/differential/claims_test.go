@@ -102,7 +102,10 @@ func (c *trial) askForExtended(spec *corev1.PodSpec) {
 	}
 	spec.Containers = append(spec.Containers, container("user"))
 	if c.chance(30) {
-		first := container("first")
+		spec.Containers = append(spec.Containers, container("other"))
+	}
+	for i := 0; i < 2 && c.chance(30); i++ {
+		first := container(fmt.Sprint("first-", i))
 		first.RestartPolicy = pick(c, nil, new(corev1.ContainerRestartPolicyAlways))
 		spec.InitContainers = append(spec.InitContainers, first)
 	}

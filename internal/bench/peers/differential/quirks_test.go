@@ -40,7 +40,6 @@ var known = []struct {
 	{"All with a full share", difference.fullShare},
 	{"All that breaks a constraint", difference.brokenByAll},
 	{"a selector that fails", difference.selectorFails},
-	{"extended resources of several containers", difference.sharedByContainers},
 }
 
 // excuse fails the test unless the difference is of a known kind.
@@ -224,14 +223,6 @@ func (d difference) brokenByAll() bool {
 // selectorFails: which devices a selector is asked about depends on the order of the search.
 func (d difference) selectorFails() bool {
 	return d.refusedFor("no such key: slot") || d.failedFor("no such key: slot")
-}
-
-// sharedByContainers: upstream has a request for each container, and two of them may
-// share a device. muster has one for the pod's total, which needs different devices.
-func (d difference) sharedByContainers() bool {
-	// Only a pod that asks for an extended resource twice has an init container.
-	return d.short() && d.blames(gang.RuleDevice, "") && d.hasShareable() &&
-		slices.ContainsFunc(d.gang.Pods, func(pod *corev1.Pod) bool { return pod.Spec.InitContainers != nil })
 }
 
 func (d difference) planned() (devices []snapshot.AllocatedDevice) {
