@@ -125,10 +125,7 @@ func compile(search *allocate.Allocator, snap *snapshot.Snapshot, demands []Dema
 			return wants, &snapshot.Error{Code: snapshot.ErrInvalid, Object: object, Field: "Nodes", Detail: problem}
 		}
 		if claims[d.Spec] == nil {
-			claim, err := search.Compile(d.Spec)
-			if invalid := new(snapshot.Error); errors.As(err, &invalid) {
-				invalid.Object = object
-			}
+			claim, err := search.Compile(d.Spec, object)
 			if err != nil {
 				return wants, err
 			}

@@ -65,7 +65,7 @@ func TestSelectorErrors(t *testing.T) {
 	})
 	snap, r := build(t, "", pool("a k=1; b")), request{Name: "r", Selectors: selectors{picky}}
 	for _, warmth := range []string{"cold", "warm"} {
-		assert.Equal(t, `error: claim: request "r": the selector func "picky" fails on the device d.io/p/b: no such key`, outcome(snap, on("n1", claim(r))), warmth)
+		assert.Equal(t, `error: demand "0": request "r": the selector func "picky" fails on the device d.io/p/b: no such key`, outcome(snap, on("n1", claim(r))), warmth)
 	}
 	require.NoError(t, snap.SetDeviceClass(snapshot.DeviceClass{Name: "shield", Selectors: some("", 1, "k=1").Selectors}))
 	r.Class = "shield"

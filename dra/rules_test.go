@@ -39,10 +39,11 @@ func TestRequests(t *testing.T) {
 
 		{"all", "a; b", "", specs{claim(all)}, "r=a r=b"},
 		{"all with one in use", "a; b", "b", specs{claim(all)}, `the request "r" needs 2 devices and 1 is available (1 in use)`},
-		{"all of none", "a", "", specs{claim(request{Name: "r", All: true, Selectors: selectors{dra.Driver("other")}})}, `the request "r" needs 1 device and 0 are available`},
-		{"all of too many", numbered(33, ""), "", specs{claim(all)}, `error: claim: Requests: ask for 33 devices on the node "n1", and the limit is 32`},
+		{"all of none", "a", "", specs{claim(request{Name: "r", All: true, Selectors: selectors{dra.Driver("other")}})},
+			`the request "r" needs 1 device and 0 are available (the selectors reject every device)`},
+		{"all of too many", numbered(33, ""), "", specs{claim(all)}, `error: demand "0": Requests: ask for 33 devices on the node "n1", and the limit is 32`},
 		{"all that break a constraint", "a k=1; b k=2", "", specs{matching(claim(all), "k")},
-			`error: claim: request "r": asks for all devices, and they break the constraint on "d.io/k"`},
+			`error: demand "0": request "r": asks for all devices, and they break the constraint on "d.io/k"`},
 		{"all as a later alternative that breaks one", "a k=1; b k=2", "", specs{matching(claim(either("r", some("x", 1), request{Name: "y", All: true})), "k")}, "r/x=a"},
 		{"all with a full share", "a shareable bw:4; b shareable bw:4", "a:1", specs{claim(all)}, `the request "r" needs 2 devices and 1 is available (1 short of "bw")`},
 
@@ -88,7 +89,8 @@ func TestCountersAndShares(t *testing.T) {
 		{"shares draw counters once", "a shareable s.x:2", "", specs{claim(some("r", 1), some("s", 1))}, "r=a s=a"},
 
 		{"capacity filters an ordinary device", "a bw:1; b bw:4", "", specs{claim(share("r", 2))}, "r=b"},
-		{"a capacity that the device lacks", "a shareable", "", specs{claim(share("r", 0))}, `the request "r" needs 1 device and 0 are available`},
+		{"a capacity that the device lacks", "a shareable", "", specs{claim(share("r", 0))},
+			`the request "r" needs 1 device and 0 are available (no selected device has the capacity)`},
 		{"no amount takes it all", "a shareable bw:4", "", specs{claim(some("r", 1))}, "r=a:4"},
 		{"one request needs different devices", "a shareable", "", specs{claim(some("r", 2))}, `the request "r" needs 2 devices and 1 is available`},
 		{"a whole hold excludes shares", "a shareable bw:4", "a", specs{claim(share("r", 1))}, `the request "r" needs 1 device and 0 are available (1 in use)`},
@@ -117,7 +119,7 @@ func TestRequestPolicies(t *testing.T) {
 	stepped := snapshot.Capacity{Value: units(20), Default: &two, Min: two, Step: units(4), Max: &ten}
 	listed := snapshot.Capacity{Value: units(20), Default: &two, Valid: []snapshot.Quantity{two, ten}}
 	huge := snapshot.Capacity{Value: math.MaxInt64, Step: 1 << 62}
-	const refused = `the request "r" needs 1 device and 0 are available`
+	const refused = `the request "r" needs 1 device and 0 are available (no selected device has the capacity)`
 	for _, c := range []struct {
 		capacity snapshot.Capacity
 		request  request
@@ -171,7 +173,7 @@ func TestReach(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, result.Allocations[0].Nodes, k)
 	}
-	const none = `the request "r" needs 1 device and 0 are available`
+	const none = `the request "r" needs 1 device and 0 are available (the selectors reject every device)`
 	assert.Equal(t, "r=rack", outcome(snap, on("n1 n2", kind("rack"))))
 	assert.Equal(t, none, outcome(snap, on("n1 n3", kind("rack"))))
 	assert.Equal(t, none, outcome(snap, on("n1 n2", kind("bound"))))

@@ -66,6 +66,23 @@ func TestAGroupsClaimTakesItToARackWhereItFits(t *testing.T) {
 	assert.Empty(t, more.Plan.Claims)
 }
 
+func TestAllDevicesAreThoseOfTheUserThatSeesTheFewest(t *testing.T) {
+	snap := cluster(t, "b/r1:8,8 b/r2:1")
+	publish(t, snap, "fabric", snapshot.Reach{}, 1)
+	publish(t, snap, "fabric", fromRack("r1"), 1)
+	taken := snapshot.AllocatedDevice{DeviceID: snapshot.DeviceID{Driver: "fabric", Pool: fmt.Sprint(fromRack("r1")), Device: "fabric0"}}
+	require.NoError(t, snap.SetClaim(snapshot.Claim{Name: "other", Allocation: &snapshot.Allocation{Devices: []snapshot.AllocatedDevice{taken}}}))
+	sharing := func(pods int, gpus int64) *snapshot.PodGroup {
+		group := whole("g", anywhere, claiming(replicas("w", pods, gpus), snapshot.ClaimRef{Name: "link"}))
+		group.Claims = []snapshot.ClaimRef{{Name: "link", Spec: &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: "r", All: true}}}}}
+		return group
+	}
+	// No node of r1 can have all that it sees, but each can join a pod in r2.
+	assert.Equal(t, map[string]int{"b/r1": 9, "b/r2": 1}, perRack(placed(t, snap, sharing(10, 1), gang.Options{})))
+	refusal := decide(t, gang.Unschedulable, snap, sharing(4, 2), gang.Options{})
+	assert.Contains(t, refusal.Explanation.Message, "cannot have all the devices")
+}
+
 func TestSubgroupsShareOutTheRacksDevices(t *testing.T) {
 	snap, group := cluster(t, racks(8, 4)), &snapshot.PodGroup{Name: "job", MinCount: 6}
 	for i := range 8 {
@@ -152,7 +169,7 @@ func TestASelectorsErrorFailsTheGroup(t *testing.T) {
 	publish(t, snap, "broken", snapshot.Reach{Node: "b/r/0"}, 1)
 	_, err := solve(snap, whole("g", anywhere, claiming(replicas("w", 1, 1), snapshot.ClaimRef{Name: "d", Spec: wanting("broken")})), gang.Options{})
 	require.ErrorIs(t, err, snapshot.ErrInvalid)
-	require.ErrorContains(t, err, "driver is broken")
+	require.ErrorContains(t, err, `claim "d" of pod "w-0": request "broken": the selector driver is broken fails`)
 }
 
 // oneClaimANode is an allocator with a rule of its own.

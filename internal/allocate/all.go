@@ -51,7 +51,8 @@ func (a *Allocator) vet(s *scene, p *part, v *view) error {
 		}
 	}
 	if least > snapshot.MaxClaimDevices {
-		return claimError("Requests", "ask for %d devices on the node %q, and the limit is %d", least, a.store.Name(v.site.slot), snapshot.MaxClaimDevices)
+		return claimError(p.requests[0][0].owner, "Requests",
+			"ask for %d devices on the node %q, and the limit is %d", least, a.store.Name(v.site.slot), snapshot.MaxClaimDevices)
 	}
 	for _, inner := range p.inner {
 		if err := a.vet(s, inner.part, v); err != nil {

@@ -156,17 +156,3 @@ func (a *Allocator) decide(least, most int) outcome {
 	s.undo(0)
 	return a.search(found, max(least, found.rounds+1), most)
 }
-
-// LeastDevices returns a number of different Free devices that c cannot do without.
-func (a *Allocator) LeastDevices(c *Claim) int {
-	sum, largest := 0, 0
-	for _, options := range c.requests {
-		if !options[0].admin {
-			sum, largest = sum+fewest(options), max(largest, fewest(options))
-		}
-	}
-	if a.pools.HasShareable() {
-		return largest // the requests might all have the same ones
-	}
-	return sum
-}

@@ -1,6 +1,7 @@
 package allocate
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 type Claim struct {
 	id       int
 	spec     *snapshot.ClaimSpec
+	owner    string
 	requests [][]*ask // the options of each, best first
 	rules    []rule
 	whole    scope
@@ -41,14 +43,15 @@ func (c *Claim) requestName(request, option int) string {
 // An ask is a request, or one of its alternatives, without its name. Equal asks
 // are one.
 type ask struct {
-	id         int
-	text       string // equal only for equal asks
-	label      string // the name of the first that was compiled, for errors
-	selectors  []selector
-	count      int // at least 1, which is all that is known if all is set
-	all, admin bool
-	capacity   []inventory.Amount // in order of name
-	tolerant   snapshot.Constraints
+	id   int
+	text string // equal only for equal asks
+	// owner and label name the first that was compiled, for errors.
+	owner, label string
+	selectors    []selector
+	count        int // at least 1, which is all that is known if all is set
+	all, admin   bool
+	capacity     []inventory.Amount // in order of name
+	tolerant     snapshot.Constraints
 }
 
 type selector struct {
@@ -96,22 +99,24 @@ type compiler struct {
 }
 
 // Compile prepares a spec, which must not change afterwards. The error is a
-// [*MissingClassError] or a [*snapshot.Error]. All calls come before any question.
-func (a *Allocator) Compile(spec *snapshot.ClaimSpec) (*Claim, error) {
-	if err := spec.Validate(); err != nil {
-		return nil, err
+// [*MissingClassError] or a [*snapshot.Error]. Owner is the Object of that, and of
+// the errors that questions meet. All calls come before any question.
+func (a *Allocator) Compile(spec *snapshot.ClaimSpec, owner string) (*Claim, error) {
+	if invalid := new(snapshot.Error); errors.As(spec.Validate(), &invalid) {
+		invalid.Object = owner
+		return nil, invalid
 	}
 	if a.askIDs == nil {
 		a.askIDs, a.partIDs = map[string]*ask{}, map[string]*part{}
 	}
-	c, least := &Claim{id: a.claims, spec: spec, requests: make([][]*ask, len(spec.Requests))}, 0
+	c, least := &Claim{id: a.claims, spec: spec, owner: owner, requests: make([][]*ask, len(spec.Requests))}, 0
 	for i, r := range spec.Requests {
 		options := r.FirstAvailable
 		if len(options) == 0 {
 			options = spec.Requests[i : i+1]
 		}
 		for j := range options {
-			option, err := a.ask(&options[j], c.requestName(i, j))
+			option, err := a.ask(&options[j], owner, c.requestName(i, j))
 			if err != nil {
 				return nil, err
 			}
@@ -120,7 +125,7 @@ func (a *Allocator) Compile(spec *snapshot.ClaimSpec) (*Claim, error) {
 		c.whole.options[i], least = every(c.requests[i]), least+fewest(c.requests[i])
 	}
 	if least > snapshot.MaxClaimDevices {
-		return nil, claimError("Requests", "ask for more than %d devices", snapshot.MaxClaimDevices)
+		return nil, claimError(owner, "Requests", "ask for more than %d devices", snapshot.MaxClaimDevices)
 	}
 	for i, constraint := range spec.Constraints {
 		c.rules = append(c.rules, a.rule(c, constraint))
@@ -131,15 +136,15 @@ func (a *Allocator) Compile(spec *snapshot.ClaimSpec) (*Claim, error) {
 	return c, nil
 }
 
-func claimError(field, format string, args ...any) error {
-	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: "claim", Field: field, Detail: fmt.Sprintf(format, args...)}
+func claimError(owner, field, format string, args ...any) error {
+	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: owner, Field: field, Detail: fmt.Sprintf(format, args...)}
 }
 
 func (k *ask) errorf(format string, args ...any) error {
-	return claimError("request "+strconv.Quote(k.label), format, args...)
+	return claimError(k.owner, "request "+strconv.Quote(k.label), format, args...)
 }
 
-func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
+func (a *Allocator) ask(r *snapshot.DeviceRequest, owner, label string) (*ask, error) {
 	selectors := r.Selectors
 	if r.Class != "" {
 		class, ok := a.snap.DeviceClassFor(snapshot.ClassResourcePrefix + r.Class)
@@ -149,7 +154,8 @@ func (a *Allocator) ask(r *snapshot.DeviceRequest, label string) (*ask, error) {
 		selectors = slices.Concat(class.Selectors, selectors)
 	}
 	k := &ask{
-		id: len(a.asks), label: label, count: min(max(r.Count, 1), snapshot.MaxClaimDevices+1), all: r.All, admin: r.AdminAccess,
+		id: len(a.asks), owner: owner, label: label,
+		count: min(max(r.Count, 1), snapshot.MaxClaimDevices+1), all: r.All, admin: r.AdminAccess,
 		tolerant: snapshot.Constraints{Tolerations: r.Tolerations},
 	}
 	id := key(nil).number(k.count).flag(k.all).flag(k.admin).number(len(selectors)).number(len(r.Capacity))

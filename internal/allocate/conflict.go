@@ -43,13 +43,15 @@ type Conflict struct {
 	text string // if it is known already
 }
 
-// A Shortage has the fields of the public type of that name in package dra.
+// A Shortage exports the fields of the public type of that name in package dra.
 type Shortage struct {
 	Cause                   Cause
 	Name                    string
 	Need, Have              snapshot.Quantity
 	InUse, Tainted, Drained int
 	Unusable                string
+
+	furthest stage // of any device, with TooFewDevices
 }
 
 // String says it as a clause, such as `the request "gpu" needs 4 devices and 3 are
@@ -123,6 +125,13 @@ func (s Shortage) others() string {
 		return strconv.Itoa(n) + " " + what
 	}
 	parts := []string{say(s.InUse, "in use"), say(s.Tainted, "tainted"), say(s.Drained, "short of "+strconv.Quote(s.Name))}
+	switch s.furthest {
+	case rejected:
+		parts = append(parts, "the selectors reject every device")
+	case tooSmall:
+		parts = append(parts, "no selected device has the capacity")
+	case absent, suited:
+	}
 	if s.Unusable != "" {
 		parts = append(parts, "the pool "+strconv.Quote(s.Unusable)+" is incomplete or invalid")
 	}

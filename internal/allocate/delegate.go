@@ -18,7 +18,7 @@ func (a *Allocator) delegated(wants []Want) ([]snapshot.Allocation, budget.Answe
 	}
 	allocations, answer, err := a.options.Delegate(wants)
 	if err == nil && answer == budget.Yes && len(allocations) != len(wants) {
-		err = claimError("", "the allocator returned %d allocations for %d claims", len(allocations), len(wants))
+		err = claimError("claim", "", "the allocator returned %d allocations for %d claims", len(allocations), len(wants))
 	}
 	if a.err = err; err != nil {
 		return nil, budget.No

@@ -134,7 +134,7 @@ func describe(snap *snapshot.Snapshot) (lines []string) {
 	}
 	for node := range snap.Nodes() {
 		slot, _ := ledger.Read(snap).Slot(node.Name)
-		lines = append(lines, fmt.Sprintln(len(pools.Naming(node.Name)), ledger.Read(snap).Room(slot), pools.HasShareable()))
+		lines = append(lines, fmt.Sprintln(len(pools.Naming(node.Name)), ledger.Read(snap).Room(slot), pools.HasWide()))
 	}
 	return lines
 }
@@ -236,12 +236,8 @@ func requireGeography(t *testing.T, tr *trial, allocations []snapshot.Allocation
 		require.True(t, slices.ContainsFunc(tr.Regions(want.Claim), func(region []ledger.Slot) bool {
 			return !slices.ContainsFunc(want.Nodes, func(slot ledger.Slot) bool { return !slices.Contains(region, slot) })
 		}))
-		taken := map[snapshot.DeviceID]bool{}
 		for _, d := range allocations[i].Devices {
 			device, _ := tr.snap.Device(d.DeviceID)
-			if !d.AdminAccess {
-				taken[d.DeviceID] = true
-			}
 			switch tr.Locality(want.Claim) {
 			case allocate.Local:
 				require.NotEmpty(t, device.Reach.Node)
@@ -250,6 +246,5 @@ func requireGeography(t *testing.T, tr *trial, allocations []snapshot.Allocation
 			case allocate.Mixed:
 			}
 		}
-		require.LessOrEqual(t, tr.LeastDevices(want.Claim), len(taken))
 	}
 }

@@ -26,6 +26,14 @@ type ruling struct {
 // idle and untainted. Those on which a selector fails stay in. It stops at the first
 // selector that does, with an error.
 func (j *judge) narrow(k *ask, pool *stock, among set) error {
+	if err := j.selected(k, pool, among); err != nil {
+		return err
+	}
+	j.largeEnough(k, pool, among)
+	return nil
+}
+
+func (j *judge) selected(k *ask, pool *stock, among set) error {
 	for _, s := range k.selectors {
 		if among.Len() == 0 {
 			return nil
@@ -35,6 +43,10 @@ func (j *judge) narrow(k *ask, pool *stock, among set) error {
 			return k.errorf("the selector %s fails on the device %s: %v", s.name, deviceID(pool, i), err)
 		}
 	}
+	return nil
+}
+
+func (j *judge) largeEnough(k *ask, pool *stock, among set) {
 	sized := pool.Shareable // the default share of one may be too large for it
 	if len(k.capacity) > 0 {
 		sized = among
@@ -44,7 +56,6 @@ func (j *judge) narrow(k *ask, pool *stock, among set) error {
 			among.Remove(i)
 		}
 	}
-	return nil
 }
 
 func deviceID(pool *stock, i int) snapshot.DeviceID {

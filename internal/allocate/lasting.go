@@ -18,12 +18,7 @@ type Stocks = []*inventory.Stock[snapshot.Device, snapshot.NodeTerm]
 func (a *Allocator) Stocks(slot ledger.Slot) Stocks { return a.pools.Seated(int(slot)) }
 
 // Insular reports whether what each node serves depends on its Stocks alone.
-func (a *Allocator) Insular() bool {
-	for range a.pools.Wide() {
-		return false
-	}
-	return a.options.Delegate == nil
-}
+func (a *Allocator) Insular() bool { return a.options.Delegate == nil && !a.pools.HasWide() }
 
 // Searched reports whether any question so far went beyond counting and matching,
 // or failed. Later answers may then owe something to the budget or to each other.

@@ -32,6 +32,23 @@ type census struct {
 	memory arena[state]
 }
 
+// A stage is how far a device comes towards suiting a request.
+type stage uint8
+
+const (
+	absent stage = iota
+	rejected
+	tooSmall
+	suited
+)
+
+// reach notes that some devices, if there are any, come at least to a stage.
+func (c *census) reach(devices set, s stage) {
+	if devices.Len() > 0 {
+		c.furthest = max(c.furthest, s)
+	}
+}
+
 // count counts the devices that suit the suspects, at their own sites or at instead
 // if that is not nil, and reports whether too few are available.
 func (a *Allocator) count(suspects []suspect, instead *site) (Shortage, bool) {
@@ -82,10 +99,15 @@ func (a *Allocator) poll(options []*ask, at *site) int {
 				a.census.Unusable = sh.Driver + "/" + sh.Name
 			}
 			among := set(a.census.words.clone(sh.reach))
-			if a.narrow(k, sh.stock, among) != nil {
+			a.census.reach(among, rejected)
+			if a.selected(k, sh.stock, among) != nil {
 				copy(among, sh.reach)
+				a.census.reach(among, suited) // as far as is known
 				_ = a.suitable(k, sh.stock, among)
 			}
+			a.census.reach(among, tooSmall)
+			a.largeEnough(k, sh.stock, among)
+			a.census.reach(among, suited)
 			a.enrol(k, sh.stock, among)
 		}
 	}

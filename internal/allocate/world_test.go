@@ -262,7 +262,7 @@ func newTrial(tb testing.TB, snap *snapshot.Snapshot, demands ...dra.Demand) *tr
 	claims := map[*snapshot.ClaimSpec]*allocate.Claim{}
 	for _, d := range demands {
 		if claims[d.Spec] == nil {
-			claim, err := tr.Compile(d.Spec)
+			claim, err := tr.Compile(d.Spec, "claim")
 			require.NoError(tb, err)
 			claims[d.Spec] = claim
 		}

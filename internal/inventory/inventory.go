@@ -24,8 +24,7 @@ type Inventory[D, T any] struct {
 	shelves      cow.Set[shelf[D, T]]
 	// seated has the stocks of each present node's shelf again, by the number that
 	// Seat was given. A decision reads it once for each node, and names are slow.
-	seated    cow.Vec[[]*Stock[D, T]]
-	shareable int // devices
+	seated cow.Vec[[]*Stock[D, T]]
 }
 
 type stocked[D, T any] struct {
@@ -70,6 +69,12 @@ func (v *Inventory[D, T]) Stocks() iter.Seq[*Stock[D, T]] { return listed(&v.sto
 // that is not Lone.
 func (v *Inventory[D, T]) Wide() iter.Seq[*Stock[D, T]] { return listed(&v.wide) }
 
+// HasWide reports whether Wide yields any.
+func (v *Inventory[D, T]) HasWide() bool {
+	_, ok := v.wide.Ceil(stocked[D, T]{})
+	return ok
+}
+
 func listed[D, T any](set *cow.Set[stocked[D, T]]) iter.Seq[*Stock[D, T]] {
 	return func(yield func(*Stock[D, T]) bool) {
 		for s := range set.From(stocked[D, T]{}) {
@@ -105,14 +110,10 @@ func (v *Inventory[D, T]) Seat(o *cow.Owner, node string, number int) (n int) {
 	return n
 }
 
-// HasShareable reports whether any device is shareable.
-func (v *Inventory[D, T]) HasShareable() bool { return v.shareable > 0 }
-
 // Publish replaces a pool and keeps the holds on it. A pool without zones is
 // withdrawn. It returns the nodes that must be seated again.
 func (v *Inventory[D, T]) Publish(o *cow.Owner, p *Pool[D, T]) (nodes []string) {
 	old := v.Stock(p.ID)
-	v.shareable += p.Shareable.Len() - old.Shareable.Len()
 	for _, node := range old.nodes() {
 		v.shelve(o, node, p.ID, nil)
 	}

@@ -70,8 +70,6 @@ func TestHoldAndRelease(t *testing.T) {
 	assert.Empty(t, fork.Naming("n"))
 	fork.Publish(forker, inventory.NewPool[string, string](id(), nil, nil))
 	assert.Empty(t, slices.Collect(fork.Stocks()))
-	assert.False(t, fork.HasShareable())
-	assert.True(t, v.HasShareable())
 }
 
 func TestSelectKeepsAnswers(t *testing.T) {

@@ -24,6 +24,9 @@ type Devices struct {
 	// own. Separable is set if that depends only on which far devices each node
 	// reaches, and not on what else it holds.
 	Tied, Separable bool
+	// uneven is set if some shared claim is not its own Floor. One more pod can then
+	// make it fit, so all questions but ServeInFull are about the floor.
+	uneven bool
 	// Shared are the claims that several pods have and that need devices.
 	Shared []*SharedClaim
 
@@ -40,6 +43,7 @@ type Devices struct {
 type SharedClaim struct {
 	*allocate.Claim
 	Users ShapeSet
+	floor *allocate.Claim
 	name  string
 }
 
@@ -130,17 +134,9 @@ func (d *Devices) compileShape(shape int) (err error) {
 		if c.spec == nil {
 			continue
 		}
-		use := claimUse{entry: c.entry, group: c.group}
-		if i := slices.IndexFunc(d.Shared, func(known *SharedClaim) bool { return known.name == c.shared }); i >= 0 {
-			use.shared, use.Claim = d.Shared[i], d.Shared[i].Claim
-		} else if use.Claim, err = d.Compile(c.spec); err != nil {
+		use, err := d.compileUse(shape, c)
+		if err != nil {
 			return err
-		} else if c.shared != "" {
-			use.shared = &SharedClaim{use.Claim, make(ShapeSet, len(d.shapes)), c.shared}
-			d.Shared = append(d.Shared, use.shared)
-		}
-		if use.shared != nil {
-			use.shared.Users[shape] = true
 		}
 		own.uses = append(own.uses, use)
 	}
@@ -152,11 +148,44 @@ func (d *Devices) compileShape(shape int) (err error) {
 	}
 	for mask := own.portioned; mask > 0 && err == nil; mask = (mask - 1) & own.portioned {
 		if spec := d.extendedSpec(s.Pod, mask); spec != nil {
-			own.extended[mask], err = d.Compile(spec)
+			own.extended[mask], err = d.Compile(spec, "the extended resources of "+d.p.Object("pod", s.Pod.Name))
 		}
 	}
 	s.claiming = len(own.uses) > 0 || slices.ContainsFunc(own.amounts, func(amount int64) bool { return amount > 0 })
 	return err
+}
+
+func (d *Devices) compileUse(shape int, c claim) (use claimUse, err error) {
+	use = claimUse{entry: c.entry, group: c.group}
+	user := d.p.Object("pod", d.p.Shapes[shape].Pod.Name)
+	if c.group != "" {
+		user = d.p.Object("group", c.group)
+	}
+	owner := "claim " + strconv.Quote(c.entry) + " of " + user
+	if c.shared == "" {
+		use.Claim, err = d.Compile(c.spec, owner)
+		return use, err
+	}
+	if use.shared, err = d.share(c, owner); err == nil {
+		use.Claim, use.shared.Users[shape] = use.shared.Claim, true
+	}
+	return use, err
+}
+
+// share finds a shared claim, or compiles it for its first user.
+func (d *Devices) share(c claim, owner string) (shared *SharedClaim, err error) {
+	if i := slices.IndexFunc(d.Shared, func(known *SharedClaim) bool { return known.name == c.shared }); i >= 0 {
+		return d.Shared[i], nil
+	}
+	shared = &SharedClaim{Users: make(ShapeSet, len(d.shapes)), name: c.shared}
+	if shared.Claim, err = d.Compile(c.spec, owner); err != nil {
+		return nil, err
+	}
+	if shared.floor, err = d.Floor(shared.Claim); err != nil {
+		return nil, err
+	}
+	d.Shared, d.uneven = append(d.Shared, shared), d.uneven || shared.floor != shared.Claim
+	return shared, nil
 }
 
 // extendedSpec returns the claim for the backed resources of a mask, or nil if it
@@ -307,8 +336,8 @@ func (d *Devices) ask(slot ledger.Slot, pattern []int, shape int, onlyLocal bool
 			case onlyLocal && use.tied:
 			case use.shared == nil:
 				d.askFor(use.Claim, pods, i == shape)
-			case !slices.Contains(d.loads, allocate.Load{Claim: use.Claim, Count: 1}):
-				d.askFor(use.Claim, 1, false)
+			case !slices.Contains(d.loads, allocate.Load{Claim: use.shared.floor, Count: 1}):
+				d.askFor(use.shared.floor, 1, false)
 			}
 		}
 	}
@@ -352,8 +381,11 @@ func (d *Devices) obstacle(shape int, slot ledger.Slot) (Reason, bool) {
 		return Reason{RuleDevice, fmt.Sprintf("its extended resources come to more than %d devices", snapshot.MaxClaimDevices)}, true
 	case len(d.loads)+len(d.each) > 0 && d.Capacity(slot, d.loads, d.each, 1) == 0:
 		return Reason{RuleDevice, d.Explain(slot, d.loads, d.each).String()}, true
-	case !d.Admits(shape, slot):
+	case d.Admits(shape, slot):
+		return Reason{}, false
+	case d.uneven && d.ServeInFull([]Seat{{shape, slot, 1}}) == budget.No:
+		return Reason{RuleDevice, "a claim that it shares cannot have all the devices that it asks for"}, true
+	default:
 		return Reason{RuleDevice, "pods on other nodes have taken the devices, or hold a claim that it shares"}, true
 	}
-	return Reason{}, false
 }

@@ -65,12 +65,16 @@ func (l *wantList) add(use claimUse, seat, pods int, node []ledger.Slot) {
 }
 
 // Serve decides whether the claims of some seats, each node's of which fit on their
-// own, can all be met. If not, it returns the nodes of some that cannot.
+// own, can all be met, going by the floors of those that are shared. If not, it returns
+// the nodes of some that cannot, whatever pods are added.
 func (d *Devices) Serve(seats []Seat) (answer budget.Answer, blamed []ledger.Slot) {
 	if d == nil || !d.Tied {
 		return budget.Yes, nil
 	}
 	l := d.wants(seats, d.Separable)
+	for shared, i := range l.shared {
+		l.wants[i].Claim = shared.floor
+	}
 	answer, conflict := d.Serves(l.wants)
 	for i, want := range l.wants {
 		if answer == budget.Unknown || slices.Contains(conflict, i) {
@@ -78,6 +82,16 @@ func (d *Devices) Serve(seats []Seat) (answer budget.Answer, blamed []ledger.Slo
 		}
 	}
 	return answer, blamed
+}
+
+// ServeInFull has the last word on seats that Serve accepts. Its refusal says nothing
+// of other seats, not even of these with more beside them.
+func (d *Devices) ServeInFull(seats []Seat) budget.Answer {
+	if d == nil || !d.uneven {
+		return budget.Yes
+	}
+	answer, _ := d.Serves(d.wants(seats, d.Separable).wants)
+	return answer
 }
 
 // Served reports whether the claims of the placement are known to be met.
@@ -94,7 +108,7 @@ func (d *Devices) servedWith(seats ...Seat) bool {
 		seats = append(seats, Seat{step.Lot.Shape, step.Slot, step.Count})
 	}
 	answer, _ := d.Serve(seats)
-	return answer == budget.Yes
+	return answer == budget.Yes && d.ServeInFull(seats) == budget.Yes
 }
 
 // Bind allocates the claims of some bindings, each of which has a seat of one pod.

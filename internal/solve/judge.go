@@ -80,6 +80,9 @@ func (m *model) judgeTies(found *solution) ilp.Ruling {
 	}
 	m.s.meter.Spend(100 * len(seats))
 	answer, blamed := m.s.Devices.Serve(seats)
+	if answer == budget.Yes {
+		return m.judgeInFull(seats)
+	}
 	ruling := ilp.Ruling{Answer: answer, AndAbove: true}
 	slices.Sort(blamed)
 	for _, a := range m.atoms {
@@ -91,6 +94,20 @@ func (m *model) judgeTies(found *solution) ilp.Ruling {
 		}
 		for _, c := range a.cells {
 			if found.point[c.Var] > 0 && m.s.Shapes[c.lot.Shape].Claiming() {
+				ruling.Blame = append(ruling.Blame, c.Var)
+			}
+		}
+	}
+	return ruling
+}
+
+// judgeInFull is for the refusals that more pods might lift, so it blames the empty
+// cells too.
+func (m *model) judgeInFull(seats []problem.Seat) ilp.Ruling {
+	ruling := ilp.Ruling{Answer: m.s.Devices.ServeInFull(seats)}
+	for i := 0; ruling.Answer != budget.Yes && i < len(m.atoms); i++ {
+		for _, c := range m.atoms[i].cells {
+			if m.s.Shapes[c.lot.Shape].Claiming() {
 				ruling.Blame = append(ruling.Blame, c.Var)
 			}
 		}

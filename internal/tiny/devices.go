@@ -45,6 +45,10 @@ func (d *decoder) addDevices() {
 		reach := snapshot.Reach{Nodes: snapshot.NodeTerm{Labels: snapshot.MatchLabels(labels)}}
 		far.Devices = append(far.Devices, snapshot.Device{Name: fmt.Sprint("port-", i), Reach: reach, Attributes: d.side(), BindsToNode: d.pick(12) == 11})
 	}
+	if d.pick(3) == 2 { // no request tolerates it, so it bars "all" wherever that takes it in
+		far.Devices[0].Taints = []snapshot.Taint{{Key: "down", Effect: snapshot.NoSchedule}}
+		far.Devices = append(far.Devices, snapshot.Device{Name: "uplink", Attributes: d.side()})
+	}
 	d.Slices = append(d.Slices, far)
 	d.Claims = append(d.Claims, snapshot.Claim{Name: "common", Spec: d.sharedSpec()})
 }
@@ -85,7 +89,19 @@ func (d *decoder) spec(classes ...string) *snapshot.ClaimSpec {
 	return spec
 }
 
-func (d *decoder) sharedSpec() *snapshot.ClaimSpec { return d.spec(fabric, fabric, fabric, cards) }
+// sharedSpec at times asks for all of the fabric, of which racks and blocks see different parts.
+func (d *decoder) sharedSpec() *snapshot.ClaimSpec {
+	all := snapshot.DeviceRequest{Name: "all", Class: fabric, All: true}
+	switch d.pick(8) {
+	case 5, 6:
+		return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{all}}
+	case 7:
+		either := snapshot.DeviceRequest{Name: "either", FirstAvailable: []snapshot.DeviceRequest{all, {Name: "some", Class: cards, Count: 2}}}
+		return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{either}}
+	default:
+		return d.spec(fabric, fabric, fabric, cards)
+	}
+}
 
 // claim gives a role one of the ways to ask for devices, or none.
 func (d *decoder) claim(pod *snapshot.Pod) {

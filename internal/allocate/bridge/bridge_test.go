@@ -36,7 +36,7 @@ func start(t *testing.T, allocator bridge.Allocator) (*allocate.Allocator, alloc
 	holds := []snapshot.AllocatedDevice{{DeviceID: snapshot.DeviceID{Driver: "d", Pool: "p", Device: "0"}}}
 	ctx := context.Background()
 	a := allocate.New(snap, budget.New(ctx, 1e6), bridge.Options(ctx, snap, allocator, holds))
-	claim, err := a.Compile(&snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: "r"}}})
+	claim, err := a.Compile(&snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: "r"}}}, "claim")
 	require.NoError(t, err)
 	return a, allocate.Want{Claim: claim, Nodes: []ledger.Slot{0}}
 }
