@@ -11,6 +11,7 @@ import (
 type (
 	stock = inventory.Stock[snapshot.Device, snapshot.NodeTerm]
 	zone  = inventory.Zone[snapshot.NodeTerm]
+	seat  = inventory.Seat[snapshot.Device, snapshot.NodeTerm]
 	set   = inventory.Set
 )
 
@@ -20,6 +21,10 @@ type Options struct {
 	Holds []snapshot.AllocatedDevice
 	// Preference is DefaultPreference if nil.
 	Preference Preference
+	// Recurring says that the same claims will be asked about on many nodes, or again
+	// on later snapshots. Answers are then kept with the inventory, for which selectors
+	// also run on the devices in use of the pools that are looked at.
+	Recurring bool
 	// Delegate, if not nil, answers in place of the search. After Yes it has an
 	// allocation for each want.
 	Delegate func([]Want) ([]snapshot.Allocation, budget.Answer, error)
@@ -39,7 +44,10 @@ type Allocator struct {
 	kinds
 	proofs
 	explainer
+	reader
+	routine
 
+	taste    taste
 	scene    scene // of the question being answered
 	err      error
 	doubtful bool
@@ -49,8 +57,8 @@ type Allocator struct {
 // time, but for the pools that options.Holds are in.
 func New(snap *snapshot.Snapshot, meter *budget.Meter, options Options) *Allocator {
 	a := &Allocator{snap: snap, store: ledger.Read(snap), meter: meter, options: options}
-	if options.Preference == nil {
-		a.options.Preference = DefaultPreference
+	if a.taste.preference = options.Preference; options.Preference == nil {
+		a.taste.preference = DefaultPreference
 	}
 	a.pools = *inventory.Of(snap)
 	var holds []inventory.Hold
@@ -97,18 +105,13 @@ func (a *Allocator) Capacity(slot ledger.Slot, base []Load, each []*Claim, most 
 	if a.options.Delegate != nil {
 		return a.delegatedCapacity(slot, base, each, min(most, snapshot.MaxGroupPods))
 	}
-	s, here := a.scene.reset(), a.site(slot)
-	for _, load := range base {
-		for _, m := range load.Claim.members {
-			s.demand(m.part, here, load.Count, 0)
-		}
+	if pods, settled := a.routineCapacity(slot, base, each, most); settled {
+		return pods
 	}
+	s, grows := a.poseLoads(slot, base, each)
 	rounds := 0
-	for _, claim := range each {
-		for _, m := range claim.members {
-			s.demand(m.part, here, 0, 1)
-			rounds = min(most, snapshot.MaxGroupPods)
-		}
+	if grows {
+		rounds = min(most, snapshot.MaxGroupPods)
 	}
 	if !a.stage(s) {
 		return 0
@@ -119,6 +122,24 @@ func (a *Allocator) Capacity(slot ledger.Slot, base []Load, each []*Claim, most 
 		return most
 	}
 	return max(found.rounds, 0)
+}
+
+// poseLoads makes the scene the question of Capacity, and reports whether a round
+// takes anything.
+func (a *Allocator) poseLoads(slot ledger.Slot, base []Load, each []*Claim) (s *scene, grows bool) {
+	s, here := a.scene.reset(), a.site(slot)
+	for _, load := range base {
+		for _, m := range load.Claim.members {
+			s.demand(m.part, here, load.Count, 0)
+		}
+	}
+	for _, claim := range each {
+		for _, m := range claim.members {
+			s.demand(m.part, here, 0, 1)
+			grows = true
+		}
+	}
+	return s, grows
 }
 
 // An outcome says how many rounds of the scene's demands can be served beside

@@ -18,6 +18,7 @@ type Claim struct {
 	spec     *snapshot.ClaimSpec
 	owner    string
 	requests [][]*ask // the options of each, best first
+	least    int      // devices
 	rules    []rule
 	whole    scope
 	members  []*member           // of whole
@@ -91,7 +92,7 @@ func (e *MissingClassError) Error() string {
 
 // A compiler numbers the things that claims have in common, in order of first use.
 type compiler struct {
-	claims     int
+	claims     []*Claim
 	asks       []*ask
 	attributes []string
 	askIDs     map[string]*ask
@@ -109,7 +110,7 @@ func (a *Allocator) Compile(spec *snapshot.ClaimSpec, owner string) (*Claim, err
 	if a.askIDs == nil {
 		a.askIDs, a.partIDs = map[string]*ask{}, map[string]*part{}
 	}
-	c, least := &Claim{id: a.claims, spec: spec, owner: owner, requests: make([][]*ask, len(spec.Requests))}, 0
+	c, least := &Claim{id: len(a.claims), spec: spec, owner: owner, requests: make([][]*ask, len(spec.Requests))}, 0
 	for i, r := range spec.Requests {
 		options := r.FirstAvailable
 		if len(options) == 0 {
@@ -132,7 +133,7 @@ func (a *Allocator) Compile(spec *snapshot.ClaimSpec, owner string) (*Claim, err
 		c.whole.rules |= 1 << i
 	}
 	c.members = a.divide(c, c.whole)
-	a.claims++
+	c.least, a.claims = least, append(a.claims, c)
 	return c, nil
 }
 

@@ -34,13 +34,8 @@ type explainer struct {
 // It returns the zero Conflict if it can. Nodes of one Kind share an explanation.
 func (a *Allocator) Explain(slot ledger.Slot, base []Load, each []*Claim) Conflict {
 	e, here := &a.explainer, a.site(slot)
-	e.suspects, e.asked = e.suspects[:0], e.asked[:0].number(a.kind(here))
-	for _, load := range base {
-		e.accuse(load.Claim, here, load.Count)
-	}
-	for _, claim := range each {
-		e.accuse(claim, here, 1)
-	}
+	a.accuseAll(here, base, each)
+	e.asked = e.asked.number(a.kind(here))
 	found := e.blames[string(e.asked)]
 	if found == nil {
 		if found = a.explain(slices.Clone(e.suspects)); e.blames == nil {
@@ -71,6 +66,18 @@ func (a *Allocator) ExplainWants(wants []Want) Conflict {
 		suspects[n].count, suspects[n].wants = suspects[n].count+1, append(suspects[n].wants, i)
 	}
 	return a.explain(suspects).Conflict
+}
+
+// accuseAll sets suspects and asked to the claims of a question, and returns the former.
+func (e *explainer) accuseAll(at *site, base []Load, each []*Claim) []suspect {
+	e.suspects, e.asked = e.suspects[:0], e.asked[:0]
+	for _, load := range base {
+		e.accuse(load.Claim, at, load.Count)
+	}
+	for _, claim := range each {
+		e.accuse(claim, at, 1)
+	}
+	return e.suspects
 }
 
 func (e *explainer) accuse(claim *Claim, at *site, count int) {

@@ -9,7 +9,7 @@ import (
 // attempt otherwise leave few small cases to.
 func (a *Allocator) SearchOnly(wants []Want) ([]snapshot.Allocation, budget.Answer) {
 	var done []job
-	for _, jobs := range a.components(wants) {
+	for _, jobs := range a.components(a.jobs(wants)) {
 		if !a.pose(jobs) {
 			return nil, budget.No
 		}
@@ -19,5 +19,7 @@ func (a *Allocator) SearchOnly(wants []Want) ([]snapshot.Allocation, budget.Answ
 		a.scene.handOut(jobs)
 		done = append(done, jobs...)
 	}
-	return a.allocations(len(wants), done), budget.Yes
+	out := newScribe(wants)
+	a.writeJobs(out, wants, done)
+	return out.allocations, budget.Yes
 }

@@ -19,6 +19,9 @@ import (
 //   - A bundle is anything else. Only here must instances be told apart.
 type part struct {
 	id int
+	// text is equal only for equal parts. Unlike id, it does not depend on the questions
+	// that were asked before the part was made.
+	text string
 	// requests has the options of each request, by position. Those of a match are
 	// the requests of its inner parts, in order.
 	requests [][]*ask
@@ -174,7 +177,7 @@ func (c *compiler) match(claim *Claim, s scope, rule int) *member {
 	m := &member{scope: s}
 	s.rules &^= 1 << rule
 	inner := c.divide(claim, s)
-	slices.SortStableFunc(inner, func(a, b *member) int { return cmp.Compare(a.id, b.id) })
+	slices.SortStableFunc(inner, func(a, b *member) int { return cmp.Compare(a.text, b.text) })
 	p := &part{match: claim.rules[rule].attribute, attributes: []int{claim.rules[rule].attribute}}
 	id := key(nil).flag(true).number(p.match)
 	for i, in := range inner {
@@ -183,7 +186,7 @@ func (c *compiler) match(claim *Claim, s scope, rule int) *member {
 		}
 		p.inner[len(p.inner)-1].times++
 		p.requests, p.attributes = append(p.requests, in.requests...), append(p.attributes, in.attributes...)
-		m.origins, id = append(m.origins, in.origins...), id.number(in.id)
+		m.origins, id = append(m.origins, in.origins...), id.text(in.text)
 	}
 	m.part = c.intern(id, p)
 	return m
@@ -234,8 +237,8 @@ func (c *compiler) intern(id key, p *part) *part {
 	if known := c.partIDs[string(id)]; known != nil {
 		return known
 	}
-	p.id = len(c.partIDs)
-	c.partIDs[string(id)] = p
+	p.id, p.text = len(c.partIDs), string(id)
+	c.partIDs[p.text] = p
 	for _, options := range p.requests {
 		p.all = p.all || slices.ContainsFunc(options, func(k *ask) bool { return k.all })
 		if len(options) > 1 || options[0].admin {

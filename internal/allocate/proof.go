@@ -52,15 +52,15 @@ func (p *proof) picksOf(instance int) []pick {
 // recentProofs is how many of a site's proofs a new one is compared with.
 const recentProofs = 8
 
-// keep remembers a proof, unless it was just shown, and returns it.
-func (k *proofs) keep(p *proof) *proof {
-	if len(p.served) == 0 {
+// keep remembers a proof, unless it was just shown or found in a hurry, and returns it.
+func (a *Allocator) keep(p *proof) *proof {
+	if len(p.served) == 0 || a.pace != thorough {
 		return p
 	}
 	at := p.served[0].site
 	recent := at.proofs[max(len(at.proofs)-recentProofs, 0):]
 	if !slices.ContainsFunc(recent, func(old *proof) bool { return slices.Equal(old.served, p.served) }) {
-		at.proofs, k.all = append(at.proofs, p), append(k.all, p)
+		at.proofs, a.all = append(at.proofs, p), append(a.all, p)
 	}
 	return p
 }
@@ -68,6 +68,9 @@ func (k *proofs) keep(p *proof) *proof {
 // search improves on found with the integer program, from least rounds to most.
 // Nodes of one kind share the outcome, so its proof may be for another node.
 func (a *Allocator) search(found outcome, least, most int) outcome {
+	if a.mayNotSearch() {
+		return found
+	}
 	s := &a.scene
 	id := string(a.question().number(least).number(most))
 	better, known := a.searched[id]
@@ -121,6 +124,7 @@ func (a *Allocator) question() key {
 // recall returns a kept proof that covers the fixed part of the scene's demands,
 // at their own sites or at a node of the same kind, or nil.
 func (a *Allocator) recall() *proof {
+	a.proveShown()
 	s := &a.scene
 	for _, p := range a.all {
 		if s.coveredBy(p, nil) {

@@ -9,14 +9,14 @@ import (
 // refine takes jobs that have their picks. It gives each request, in order of want
 // and request, its first option with which all else can be met, and then does
 // without delayed devices if it can. What the meter leaves open stays as it is.
-func (a *Allocator) refine(jobs []job, t *taste) []job {
+func (a *Allocator) refine(jobs []job) []job {
 	if slices.ContainsFunc(jobs, func(j job) bool { return len(j.choices()) > 0 }) {
-		jobs = a.chooseOptions(jobs, t)
+		jobs = a.chooseOptions(jobs)
 	}
 	delayed := func(r ref) bool { return r.pool.Delayed.Has(r.index) }
 	waits := func(j job) bool { return slices.ContainsFunc(j.picks, func(k pick) bool { return delayed(k.ref) }) }
 	if slices.ContainsFunc(jobs, waits) {
-		a.assign(jobs, t, delayed)
+		a.assign(jobs, delayed)
 	}
 	return jobs
 }
@@ -54,7 +54,7 @@ type trial struct {
 	position, option int
 }
 
-func (a *Allocator) chooseOptions(jobs []job, t *taste) []job {
+func (a *Allocator) chooseOptions(jobs []job) []job {
 	// Choices only ever narrow what is left, so what failed for one instance of a
 	// part fails for all later ones.
 	failed := map[trial]bool{}
@@ -71,7 +71,7 @@ func (a *Allocator) chooseOptions(jobs []job, t *taste) []job {
 		for option := 0; !improved && j.option(position, option) < j.chosen(request); option++ {
 			if id := (trial{demandID{j.part, j.site}, position, option}); !failed[id] {
 				tried := slices.Concat(jobs[:i], a.pinned(j, request, j.option(position, option)), jobs[i+1:])
-				if improved = a.meter.Err() == nil && a.assign(tried, t, nil) == budget.Yes; improved {
+				if improved = a.meter.Err() == nil && a.assign(tried, nil) == budget.Yes; improved {
 					jobs = tried
 				}
 				failed[id] = !improved

@@ -42,6 +42,25 @@ func (k key) amounts(amounts ...int64) key {
 	return k
 }
 
+func (k key) set(devices set) key {
+	k = k.number(len(devices))
+	for _, word := range devices {
+		k = binary.AppendUvarint(k, word)
+	}
+	return k
+}
+
+func (k key) column(values [][]string) key {
+	k = k.number(len(values))
+	for _, texts := range values {
+		k = k.number(len(texts))
+		for _, text := range texts {
+			k = k.text(text)
+		}
+	}
+	return k
+}
+
 // A numbering numbers things in order of first appearance.
 type numbering[T comparable] map[T]int
 

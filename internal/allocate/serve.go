@@ -1,7 +1,6 @@
 package allocate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -34,7 +33,7 @@ func (a *Allocator) Serves(wants []Want) (answer budget.Answer, conflict []int) 
 		return a.delegatedServes(wants)
 	}
 	answer = budget.Yes
-	for _, jobs := range a.components(wants) {
+	for _, jobs := range a.components(a.jobs(wants)) {
 		if !a.pose(jobs) {
 			break
 		}
@@ -62,12 +61,23 @@ func (a *Allocator) Allocate(wants []Want) ([]snapshot.Allocation, budget.Answer
 	if a.options.Delegate != nil {
 		return a.delegated(wants)
 	}
-	answer, taste := budget.Yes, &taste{preference: a.options.Preference}
-	var done []job
-	for _, jobs := range a.components(wants) {
-		switch a.assign(jobs, taste, nil) {
+	if a.err != nil {
+		return nil, budget.No
+	}
+	out := newScribe(wants)
+	rest, ok := a.allocateRoutine(wants, out)
+	if !ok {
+		return nil, budget.No
+	}
+	var open, done []job
+	for _, i := range rest {
+		open = appendJobs(open, i, wants[i].Claim, a.siteOf(wants[i].Nodes))
+	}
+	answer := budget.Yes
+	for _, jobs := range a.components(open) {
+		switch a.assign(jobs, nil) {
 		case budget.Yes:
-			done = append(done, a.refine(jobs, taste)...)
+			done = append(done, a.refine(jobs)...)
 		case budget.No:
 			return nil, budget.No
 		case budget.Unknown:
@@ -80,7 +90,8 @@ func (a *Allocator) Allocate(wants []Want) ([]snapshot.Allocation, budget.Answer
 	if answer != budget.Yes {
 		return nil, answer
 	}
-	return a.allocations(len(wants), done), budget.Yes
+	a.writeJobs(out, wants, done)
+	return out.allocations, budget.Yes
 }
 
 // A rival is something that jobs compete for: a node's own devices if pool is nil,
@@ -90,16 +101,24 @@ type rival struct {
 	cell, index int
 }
 
-// components divides the wants into jobs, and groups those that compete for
-// something. Each group is in order of want.
-func (a *Allocator) components(wants []Want) [][]job {
+// jobs divides wants into their parts.
+func (a *Allocator) jobs(wants []Want) []job {
 	jobs := make([]job, 0, len(wants))
 	for i, w := range wants {
-		at := a.siteOf(w.Nodes)
-		for _, m := range w.Claim.members {
-			jobs = append(jobs, job{want: i, claim: w.Claim, member: m, site: at})
-		}
+		jobs = appendJobs(jobs, i, w.Claim, a.siteOf(w.Nodes))
 	}
+	return jobs
+}
+
+func appendJobs(jobs []job, want int, claim *Claim, at *site) []job {
+	for _, m := range claim.members {
+		jobs = append(jobs, job{want: want, claim: claim, member: m, site: at})
+	}
+	return jobs
+}
+
+// components groups the jobs that compete for something, and keeps their order.
+func (a *Allocator) components(jobs []job) [][]job {
 	linked := inventory.NewPartition(len(jobs))
 	firstLike, firstAfter := map[demandID]int{}, map[rival]int{}
 	for i, j := range jobs {
@@ -158,7 +177,7 @@ func (a *Allocator) pose(jobs []job) bool {
 
 // assign gives the jobs their picks, if it answers Yes. A device for which shun is
 // true, unless that is nil, is left out.
-func (a *Allocator) assign(jobs []job, t *taste, shun func(ref) bool) budget.Answer {
+func (a *Allocator) assign(jobs []job, shun func(ref) bool) budget.Answer {
 	s := &a.scene
 	if !a.pose(jobs) {
 		return budget.No
@@ -169,7 +188,7 @@ func (a *Allocator) assign(jobs []job, t *taste, shun func(ref) bool) budget.Ans
 	if s.bound(0) < 0 {
 		return budget.No
 	}
-	if s.prefer(t); s.attempt(0, a.meter) < 0 {
+	if s.prefer(&a.taste); s.attempt(0, a.meter) < 0 {
 		s.undo(0)
 		s.taste = nil
 		if answer := a.fallBack(shun == nil); answer != budget.Yes {
@@ -177,7 +196,7 @@ func (a *Allocator) assign(jobs []job, t *taste, shun func(ref) bool) budget.Ans
 		}
 		found := s.proof()
 		s.undo(0)
-		s.prefer(t)
+		s.prefer(&a.taste)
 		a.adopt(found)
 		s.polish()
 	}
@@ -192,7 +211,10 @@ func (a *Allocator) fallBack(whole bool) budget.Answer {
 	if s.attempt(0, a.meter) == 0 {
 		return budget.Yes
 	}
-	if s.undo(0); !whole {
+	if s.undo(0); a.mayNotSearch() {
+		return budget.Unknown
+	}
+	if !whole {
 		if rounds, _ := s.solve(0, 0, a.meter); rounds == 0 {
 			return budget.Yes
 		}
@@ -232,89 +254,4 @@ func (s *scene) handOut(jobs []job) {
 		jobs[i].picks = p.picksOf(int(next[d]))
 		next[d]++
 	}
-}
-
-// A grant is a pick by the numbers of its claim.
-type grant struct {
-	ref
-	request, option int
-}
-
-func (a *Allocator) allocations(wants int, jobs []job) []snapshot.Allocation {
-	slices.SortStableFunc(jobs, func(x, y job) int { return cmp.Compare(x.want, y.want) })
-	allocations := make([]snapshot.Allocation, wants)
-	pins := map[*site]snapshot.NodeTerms{}
-	var grants []grant
-	for len(jobs) > 0 {
-		first := jobs[0]
-		for grants = grants[:0]; len(jobs) > 0 && jobs[0].want == first.want; jobs = jobs[1:] {
-			for _, k := range jobs[0].picks {
-				grants = append(grants, grant{k.ref, jobs[0].origins[k.position], jobs[0].option(int(k.position), int(k.option))})
-			}
-		}
-		slices.SortFunc(grants, func(x, y grant) int {
-			if x.request != y.request || x.pool == y.pool {
-				return cmp.Or(cmp.Compare(x.request, y.request), cmp.Compare(x.index, y.index))
-			}
-			return x.pool.Compare(y.pool.ID)
-		})
-		allocation := &allocations[first.want]
-		allocation.Devices = make([]snapshot.AllocatedDevice, len(grants))
-		for i, g := range grants {
-			allocation.Devices[i] = a.allocated(first.claim, g)
-		}
-		allocation.Nodes = a.nodes(grants, first.site, pins)
-	}
-	return allocations
-}
-
-func (a *Allocator) allocated(c *Claim, g grant) snapshot.AllocatedDevice {
-	k := c.requests[g.request][g.option]
-	d := snapshot.AllocatedDevice{
-		Request: c.requestName(g.request, g.option), DeviceID: deviceID(g.pool, g.index),
-		AdminAccess: k.admin, Shared: g.pool.Shareable.Has(g.index),
-	}
-	if !d.Shared {
-		return d
-	}
-	if share, _ := a.share(k, g.pool, g.index); len(share) > 0 {
-		d.Consumed = make(snapshot.Quantities, len(share))
-		for i, amount := range share {
-			d.Consumed[g.pool.Limits[g.pool.Devices[g.index].First+i].Name] = snapshot.Quantity(amount)
-		}
-	}
-	return d
-}
-
-// nodes returns where some devices can be used. Pins has the terms that name one
-// node, which allocations share.
-func (a *Allocator) nodes(grants []grant, at *site, pins map[*site]snapshot.NodeTerms) snapshot.NodeTerms {
-	var all snapshot.NodeTerm
-	for _, g := range grants {
-		z := &g.pool.Zones[g.pool.Devices[g.index].Zone]
-		if z.Node != "" || g.pool.Binds.Has(g.index) {
-			if pins[at] == nil {
-				only := snapshot.Requirement{Key: "metadata.name", Operator: snapshot.In, Values: []string{a.store.Name(at.slot)}}
-				pins[at] = snapshot.NodeTerms{{Name: snapshot.Selector{only}}}
-			}
-			return pins[at]
-		}
-		all.Labels, all.Name = joined(all.Labels, z.Term.Labels), joined(all.Name, z.Term.Name)
-	}
-	if len(all.Labels)+len(all.Name) == 0 {
-		return nil
-	}
-	return snapshot.NodeTerms{all}
-}
-
-func joined(s, more snapshot.Selector) snapshot.Selector {
-	for _, r := range more {
-		same := func(own snapshot.Requirement) bool {
-			return own.Key == r.Key && own.Operator == r.Operator && slices.Equal(own.Values, r.Values)
-		}
-		if !slices.ContainsFunc(s, same) {
-			s = append(s, r)
-		}
-	}
-	return s
 }

@@ -20,6 +20,8 @@ type site struct {
 
 	kind   int // 1 more than its Kind, or 0 if that is not known yet
 	proofs []*proof
+	state  int32 // if read is set
+	read   bool
 }
 
 // A shelf is the devices of one pool that a site reaches. An unusable pool has none.
@@ -156,9 +158,13 @@ func shelve(shelves []shelf, pool *stock, devices set) []shelf {
 	return shelves
 }
 
+func allOne(slots []ledger.Slot) bool {
+	return !slices.ContainsFunc(slots[1:], func(slot ledger.Slot) bool { return slot != slots[0] })
+}
+
 // siteOf returns the site of one or more nodes, which may be repeated.
 func (a *Allocator) siteOf(slots []ledger.Slot) *site {
-	if !slices.ContainsFunc(slots, func(slot ledger.Slot) bool { return slot != slots[0] }) {
+	if allOne(slots) {
 		return a.site(slots[0])
 	}
 	slots = slices.Compact(slices.SortedFunc(slices.Values(slots), cmp.Compare))

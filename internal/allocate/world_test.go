@@ -258,7 +258,7 @@ type trial struct {
 func newTrial(tb testing.TB, snap *snapshot.Snapshot, demands ...dra.Demand) *trial {
 	tb.Helper()
 	meter := budget.New(context.Background(), 1e8)
-	tr := &trial{Allocator: allocate.New(snap, meter, allocate.Options{}), snap: snap, meter: meter}
+	tr := &trial{Allocator: allocate.New(snap, meter, allocate.Options{Recurring: true}), snap: snap, meter: meter}
 	claims := map[*snapshot.ClaimSpec]*allocate.Claim{}
 	for _, d := range demands {
 		if claims[d.Spec] == nil {

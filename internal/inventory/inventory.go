@@ -24,7 +24,18 @@ type Inventory[D, T any] struct {
 	shelves      cow.Set[shelf[D, T]]
 	// seated has the stocks of each present node's shelf again, by the number that
 	// Seat was given. A decision reads it once for each node, and names are slow.
-	seated cow.Vec[[]*Stock[D, T]]
+	seated cow.Vec[*Seat[D, T]]
+	// library is made with the first pool, so that all copies which share one share it.
+	library *library
+}
+
+// A Seat has the pools that name a node. It is replaced when any of them is, so its
+// tags last as long as the node's own devices stay as they are.
+type Seat[D, T any] struct {
+	Stocks []*Stock[D, T]
+	// Whole is set if the node reaches all their devices, whatever its labels.
+	Whole bool
+	Tags  Tags
 }
 
 type stocked[D, T any] struct {
@@ -93,14 +104,23 @@ func (v *Inventory[D, T]) Naming(node string) []*Stock[D, T] {
 }
 
 // Seated is Naming for a node's number.
-func (v *Inventory[D, T]) Seated(number int) []*Stock[D, T] { return v.seated.Get(number) }
+func (v *Inventory[D, T]) Seated(number int) []*Stock[D, T] {
+	if seat := v.SeatOf(number); seat != nil {
+		return seat.Stocks
+	}
+	return nil
+}
+
+// SeatOf returns the seat of a node's number, which may be nil if it has no pools.
+func (v *Inventory[D, T]) SeatOf(number int) *Seat[D, T] { return v.seated.Get(number) }
 
 // Seat files a node's pools under its number, and returns how many Free devices
 // name it. It must be called when a node arrives, and when a write returns its name.
 func (v *Inventory[D, T]) Seat(o *cow.Owner, node string, number int) (n int) {
 	stocks := v.Naming(node)
 	if !slices.Equal(stocks, v.Seated(number)) {
-		*v.seated.Ref(o, number) = stocks
+		divided := func(s *Stock[D, T]) bool { return len(s.Zones) > 1 || s.Zones[0].Text != "" }
+		*v.seated.Ref(o, number) = &Seat[D, T]{Stocks: stocks, Whole: !slices.ContainsFunc(stocks, divided)}
 	}
 	for _, s := range stocks {
 		for _, zone := range s.ZonesOf(node) {
@@ -113,6 +133,9 @@ func (v *Inventory[D, T]) Seat(o *cow.Owner, node string, number int) (n int) {
 // Publish replaces a pool and keeps the holds on it. A pool without zones is
 // withdrawn. It returns the nodes that must be seated again.
 func (v *Inventory[D, T]) Publish(o *cow.Owner, p *Pool[D, T]) (nodes []string) {
+	if v.library == nil {
+		v.library = new(library)
+	}
 	old := v.Stock(p.ID)
 	for _, node := range old.nodes() {
 		v.shelve(o, node, p.ID, nil)

@@ -52,8 +52,8 @@ type Listing[D, T any] struct {
 	Capacities, Counters []Amount
 }
 
-// A Pool is the devices of one pool, numbered in order of name. Only its memos
-// ever change, so it is shared by every fork until a slice is replaced.
+// A Pool is the devices of one pool, numbered in order of name. Only its tags
+// and memos ever change, so it is shared by every fork until a slice is replaced.
 type Pool[D, T any] struct {
 	ID
 	// Flaw, if not empty, is why the pool is unusable. It then has only Zones.
@@ -72,6 +72,7 @@ type Pool[D, T any] struct {
 	// with one that does.
 	Lone, Far Set
 
+	Tags     Tags
 	verdicts memo[verdict]
 	columns  memo[[][]string]
 }

@@ -110,6 +110,7 @@ func (p *Problem) compileDevices(allocator bridge.Allocator, meter *budget.Meter
 		return nil
 	}
 	options := bridge.Options(meter.Context(), p.snap, allocator, p.heldDevices())
+	options.Recurring = true
 	d := &Devices{Allocator: allocate.New(p.snap, meter, options), p: p, shapes: make([]shapeDevices, len(p.Shapes)), Separable: true}
 	if p.takeBacked(d); len(d.backed) > mostBacked {
 		return &snapshot.Error{
@@ -380,7 +381,7 @@ func (d *Devices) obstacle(shape int, slot ledger.Slot) (Reason, bool) {
 	case !d.ask(slot, pattern, shape, false):
 		return Reason{RuleDevice, fmt.Sprintf("its extended resources come to more than %d devices", snapshot.MaxClaimDevices)}, true
 	case len(d.loads)+len(d.each) > 0 && d.Capacity(slot, d.loads, d.each, 1) == 0:
-		return Reason{RuleDevice, d.Explain(slot, d.loads, d.each).String()}, true
+		return Reason{RuleDevice, d.Reason(slot, d.loads, d.each)}, true
 	case d.Admits(shape, slot):
 		return Reason{}, false
 	case d.uneven && d.ServeInFull([]Seat{{shape, slot, 1}}) == budget.No:

@@ -30,7 +30,7 @@ type firstUse struct {
 }
 
 func (d *Devices) wants(seats []Seat, onlyTied bool) *wantList {
-	l := &wantList{shared: map[*SharedClaim]int{}}
+	l := &wantList{wants: make([]allocate.Want, 0, len(seats)), firsts: make([]firstUse, 0, len(seats)), shared: map[*SharedClaim]int{}}
 	slots := make([]ledger.Slot, len(seats))
 	for i, seat := range seats {
 		slots[i] = seat.Slot
