@@ -66,6 +66,7 @@ type routine struct {
 	queries map[string]*query
 	latest  [aReason + 1]*query // of each sort, since most questions repeat the last
 	written key                 // scratch
+	glances []glance            // by slot
 	// shown has the counts that were found to fit, for which no proof is kept yet.
 	shown []showing
 }
@@ -100,7 +101,17 @@ func (a *Allocator) query(sort byte, base []Load, each []*Claim) *query {
 
 // A bracket says that a node serves at least some rounds and at most some. Each is -1
 // for not even the fixed part, and many if the rounds take nothing.
-type bracket struct{ least, most int }
+type bracket struct{ least, most int32 }
+
+// unbracketed says nothing.
+var unbracketed = bracket{-1, many}
+
+// A glance is the latest bracket of a node. A refusal passes over the nodes several
+// times with one question.
+type glance struct {
+	question int32
+	bracket
+}
 
 // routineRounds is how far a bracket's least goes. A bracket is for any number of pods
 // that may be asked about, and a shareable device can serve them without end.
@@ -108,24 +119,37 @@ const routineRounds = 64
 
 // routineCapacity is Capacity, if the bracket of the node's state settles it.
 func (a *Allocator) routineCapacity(slot ledger.Slot, base []Load, each []*Claim, most int) (pods int, settled bool) {
-	state := a.stateOf(slot)
-	if state == stateless {
+	if !a.open() {
 		return 0, false
 	}
-	q := a.query(aCount, base, each)
-	e := inventory.Entry{State: state, Question: q.number}
+	if a.glances == nil {
+		a.glances = make([]glance, a.store.Slots())
+	}
+	g := &a.glances[slot]
+	if q := a.query(aCount, base, each); g.question != q.number {
+		*g = glance{q.number, a.bracketOf(slot, q)}
+		if g.least >= 0 && g.most > 0 {
+			a.show(showing{slot, q})
+		}
+	}
+	pods = max(min(most, int(g.most)), 0)
+	return pods, pods == 0 || int(g.least) >= pods
+}
+
+// bracketOf finds a bracket in the almanac, or adds it.
+func (a *Allocator) bracketOf(slot ledger.Slot, q *query) bracket {
+	e := inventory.Entry{State: a.stateOf(slot), Question: q.number}
+	if e.State == stateless {
+		return unbracketed
+	}
 	answer := a.almanac.Answer(e)
 	if answer == nil {
 		answer = a.inAHurry(e, func() (any, int) { return a.bracket(slot, q, a.meter), 0 })
 	}
-	b, ok := answer.(bracket)
-	if pods = max(min(most, b.most), 0); !ok || pods > 0 && b.least < pods {
-		return 0, false
+	if b, ok := answer.(bracket); ok {
+		return b
 	}
-	if pods > 0 {
-		a.show(showing{slot, q})
-	}
-	return pods, true
+	return unbracketed
 }
 
 // bracket counts and then attempts, and leaves the picks in the scene.
@@ -134,11 +158,11 @@ func (a *Allocator) bracket(slot ledger.Slot, q *query, meter *budget.Meter) bra
 	if !a.stage(s) {
 		return bracket{-1, -1}
 	}
-	b := bracket{least: -1, most: s.bound(many)}
+	b := bracket{least: -1, most: int32(s.bound(many))}
 	switch {
 	case b.most < 0:
 	case grows:
-		b.least = s.attempt(min(b.most, routineRounds), meter)
+		b.least = int32(s.attempt(min(int(b.most), routineRounds), meter))
 	case s.attempt(0, meter) == 0:
 		b.least = many
 	}

@@ -42,23 +42,29 @@ type reader struct {
 
 // open reports whether the allocator has an almanac.
 func (a *Allocator) open() bool {
-	if !a.opened && a.options.Recurring && a.options.Delegate == nil {
-		var subject key
-		for _, c := range a.claims {
-			subject = a.AppendKey(subject, c)
-			for _, r := range c.spec.Requests {
-				subject = subject.text(r.Name) // explanations have them
-			}
-		}
-		a.almanac = a.pools.Almanac(subject, almanacBytes+almanacBytesPerNode*a.store.Slots())
-		a.opened, a.ownPoolsOnly = true, !a.pools.HasWide()
+	if !a.opened {
+		a.opened, a.almanac, a.ownPoolsOnly = true, a.findAlmanac(), !a.pools.HasWide()
 	}
 	return a.almanac != nil
 }
 
+func (a *Allocator) findAlmanac() *inventory.Almanac {
+	if !a.options.Recurring || a.options.Delegate != nil {
+		return nil
+	}
+	var subject key
+	for _, c := range a.claims {
+		subject = a.AppendKey(subject, c)
+		for _, r := range c.spec.Requests {
+			subject = subject.text(r.Name) // explanations have them
+		}
+	}
+	return a.pools.Almanac(subject, almanacBytes+almanacBytesPerNode*a.store.Slots())
+}
+
 // stateOf returns the state of a node.
 func (a *Allocator) stateOf(slot ledger.Slot) int32 {
-	if a.almanac == nil && !a.open() {
+	if !a.open() {
 		return stateless
 	}
 	seat := a.plainSeat(slot)
