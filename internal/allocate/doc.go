@@ -15,4 +15,7 @@
 //
 // The first two take polynomial time and no budget. The third is exponential in
 // the worst case, since shares alone are bin packing, and a meter ends it.
+//
+// What the first two say of one node is kept with the inventory, for all nodes whose
+// devices are in the same state (state.go, routine.go).
 package allocate

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/dra"
 	"github.com/muster/muster/internal/allocate"
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -104,4 +105,27 @@ func TestForksShareTheirAlmanacs(t *testing.T) {
 		}
 	}
 	group.Wait()
+}
+
+// Pod by pod the shares fill each link exactly. Asked for all at once, the attempt takes
+// the small ones first and fails.
+func TestWhatWasCountedNeedsNoBudget(t *testing.T) {
+	w := &world{nodes: newWorld(0).nodes, slices: []snapshot.Slice{{Name: "p", Driver: driver, Pool: "p", Reach: snapshot.Reach{Node: "n0"}}}}
+	for _, name := range []string{"a", "b"} {
+		link := snapshot.Device{Name: name, Shareable: true, Capacity: map[string]snapshot.Capacity{"bw": {Value: 10}}}
+		w.slices[0].Devices = append(w.slices[0].Devices, link)
+	}
+	pod := dra.Demand{Spec: new(snapshot.ClaimSpec), Nodes: []string{"n0"}}
+	for i, amount := range []snapshot.Quantity{4, 3, 3} {
+		pod.Spec.Requests = append(pod.Spec.Requests, snapshot.DeviceRequest{Name: fmt.Sprint("r", i), Capacity: snapshot.Quantities{"bw": amount}})
+	}
+	snap := w.build(t)
+	for _, warmth := range []string{"cold", "warm"} {
+		tr := newTrial(t, snap, pod, pod)
+		tr.meter.Spend(1e9)
+		require.Equal(t, 2, tr.Capacity(tr.slot("n0"), nil, []*allocate.Claim{tr.wants[0].Claim}, 2), warmth)
+		allocations, answer := tr.Allocate(tr.wants)
+		require.Equal(t, budget.Yes, answer, warmth)
+		requireValid(t, snap, []dra.Demand{pod, pod}, allocations)
+	}
 }

@@ -25,7 +25,8 @@ func BenchmarkChangingDevices(b *testing.B) {
 		b.Run(s.Name, func(b *testing.B) {
 			snap, _ := decideFirst(b, s)
 			scheduler, c := muster.New(muster.Options{}), newChurn(s)
-			for round := 0; b.Loop(); round++ {
+			b.ResetTimer()
+			for round := range b.N {
 				b.StopTimer()
 				group, err := gang.Prepare(renamed(s.Group, round))
 				require.NoError(b, err)

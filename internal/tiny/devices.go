@@ -45,9 +45,11 @@ func (d *decoder) addDevices() {
 		reach := snapshot.Reach{Nodes: snapshot.NodeTerm{Labels: snapshot.MatchLabels(labels)}}
 		far.Devices = append(far.Devices, snapshot.Device{Name: fmt.Sprint("port-", i), Reach: reach, Attributes: d.side(), BindsToNode: d.pick(12) == 11})
 	}
-	if d.pick(3) == 2 { // no request tolerates it, so it bars "all" wherever that takes it in
+	if d.uneven = d.pick(4) == 3; d.uneven {
+		// The port that is down keeps its rack from having all, unless a pod outside shares the claim.
+		far.Devices[0].Reach.Nodes.Labels = snapshot.MatchLabels(map[string]string{Rack: d.Nodes[0].Labels[Rack]})
 		far.Devices[0].Taints = []snapshot.Taint{{Key: "down", Effect: snapshot.NoSchedule}}
-		far.Devices = append(far.Devices, snapshot.Device{Name: "uplink", Attributes: d.side()})
+		far.Devices = append(far.Devices[:min(len(far.Devices), 2)], snapshot.Device{Name: "uplink", Attributes: d.side()})
 	}
 	d.Slices = append(d.Slices, far)
 	d.Claims = append(d.Claims, snapshot.Claim{Name: "common", Spec: d.sharedSpec()})
@@ -92,10 +94,10 @@ func (d *decoder) spec(classes ...string) *snapshot.ClaimSpec {
 // sharedSpec at times asks for all of the fabric, of which racks and blocks see different parts.
 func (d *decoder) sharedSpec() *snapshot.ClaimSpec {
 	all := snapshot.DeviceRequest{Name: "all", Class: fabric, All: true}
-	switch d.pick(8) {
-	case 5, 6:
+	switch way := d.pick(8); {
+	case way == 6 || way < 6 && d.uneven:
 		return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{all}}
-	case 7:
+	case way == 7:
 		either := snapshot.DeviceRequest{Name: "either", FirstAvailable: []snapshot.DeviceRequest{all, {Name: "some", Class: cards, Count: 2}}}
 		return &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{either}}
 	default:
@@ -107,6 +109,10 @@ func (d *decoder) sharedSpec() *snapshot.ClaimSpec {
 func (d *decoder) claim(pod *snapshot.Pod) {
 	if d.pick(3) > 0 {
 		pod.Claims = []snapshot.ClaimRef{{Name: "own", Spec: d.spec(cards, cards, cards, links, links, fabric)}}
+	}
+	if d.uneven && d.pick(3) > 0 {
+		pod.Claims = []snapshot.ClaimRef{{Name: "group"}}
+		return
 	}
 	switch d.pick(8) {
 	case 3:

@@ -132,6 +132,7 @@ type decoder struct {
 	data     []byte
 	features Features
 	podsLeft int
+	uneven   bool           // most pods share a claim for all of a fabric that is down in one rack
 	roles    []snapshot.Pod // so far; reusing one makes twins
 }
 
