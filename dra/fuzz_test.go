@@ -140,7 +140,7 @@ func (c fuzzCase) allocate(t *testing.T, options dra.Options) dra.Result {
 	require.NoError(t, err)
 	if result.Verdict == dra.Allocated {
 		snap := c.snap.Fork()
-		require.NoError(t, snap.Check(c.plan(snap, result.Allocations)))
+		require.NoError(t, snap.Verify(c.plan(snap, result.Allocations)))
 	}
 	return result
 }
@@ -164,7 +164,7 @@ func (c fuzzCase) plan(snap *snapshot.Snapshot, allocations []snapshot.Allocatio
 
 // exists reports whether the allocations of the first demands can be completed.
 func (c fuzzCase) exists(done []snapshot.Allocation) bool {
-	if snap := c.snap.Fork(); snap.Check(c.plan(snap, done)) != nil {
+	if snap := c.snap.Fork(); snap.Verify(c.plan(snap, done)) != nil {
 		return false
 	}
 	if len(done) == len(c.demands) {

@@ -21,7 +21,7 @@ type declaration struct {
 	required string // a node label
 	priority *int32 // nil for that of the members
 	floor    corev1.ResourceList
-	claims   map[Claim]claimUse
+	claims   map[PodGroupResourceClaim]claimUse
 
 	neverPreempts, evictedWhole bool
 	// gates and unsupported hold for every pending pod below the group.

@@ -23,7 +23,7 @@ type podConverter struct {
 	// expected is set for a pod that a controller has yet to create, together
 	// with the claims of its ephemeral volumes.
 	expected    bool
-	groupClaims map[Claim]claimUse
+	groupClaims map[PodGroupResourceClaim]claimUse
 	constraints snapshot.Constraints
 }
 

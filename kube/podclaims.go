@@ -26,7 +26,7 @@ func (u *claimUse) isReady() bool {
 
 // resolve follows an entry to its claim. Where Kubernetes would wait for a claim
 // to be generated, the template stands in for it, unless the cluster is live.
-func (c *catalog) resolve(namespace string, entry Claim, statuses []corev1.PodResourceClaimStatus) claimUse {
+func (c *catalog) resolve(namespace string, entry PodGroupResourceClaim, statuses []corev1.PodResourceClaimStatus) claimUse {
 	inv := &c.inventory
 	use := claimUse{ref: snapshot.ClaimRef{Name: entry.Name}}
 	kind, name, known := "ResourceClaim", entry.ResourceClaimName, inv.claims
@@ -52,7 +52,7 @@ func (c *catalog) resolve(namespace string, entry Claim, statuses []corev1.PodRe
 	return use
 }
 
-func (f *findings) checkClaims(field string, entries []Claim) {
+func (f *findings) checkClaims(field string, entries []PodGroupResourceClaim) {
 	seen := map[string]bool{}
 	for i, entry := range entries {
 		f.require(entry.Name != "" && !strings.Contains(entry.Name, "/") && !seen[entry.Name], item(field, i)+".name", "is missing, is repeated or has a slash")
@@ -65,9 +65,9 @@ func (f *findings) checkClaims(field string, entries []Claim) {
 // claims returns the entries that a pod is to be given devices for or, if it is
 // bound, the claims that it has.
 func (c *podConverter) claims() (refs []snapshot.ClaimRef) {
-	entries := make([]Claim, len(c.pod.Spec.ResourceClaims))
+	entries := make([]PodGroupResourceClaim, len(c.pod.Spec.ResourceClaims))
 	for i, e := range c.pod.Spec.ResourceClaims {
-		entries[i] = Claim{e.Name, ptr.Deref(e.ResourceClaimName, ""), ptr.Deref(e.ResourceClaimTemplateName, "")}
+		entries[i] = PodGroupResourceClaim{e.Name, ptr.Deref(e.ResourceClaimName, ""), ptr.Deref(e.ResourceClaimTemplateName, "")}
 	}
 	c.checkClaims("spec.resourceClaims", entries)
 	for _, entry := range entries {
@@ -131,7 +131,7 @@ func (c *podConverter) isServedByDevices(name string) bool {
 }
 
 func (l *loader) applyClaims(d *declaration, group *PodGroup) {
-	d.claims = make(map[Claim]claimUse, len(group.Spec.ResourceClaims))
+	d.claims = make(map[PodGroupResourceClaim]claimUse, len(group.Spec.ResourceClaims))
 	for _, entry := range group.Spec.ResourceClaims {
 		d.claims[entry] = l.catalog.resolve(group.Namespace, entry, group.Status.ResourceClaimStatuses)
 	}

@@ -42,9 +42,9 @@ type PodGroupStatus struct {
 
 // Scheduling holds the rules that a group shares with its template.
 type Scheduling struct {
-	SchedulingPolicy      SchedulingPolicy      `json:"schedulingPolicy"`
-	SchedulingConstraints SchedulingConstraints `json:"schedulingConstraints,omitzero"`
-	ResourceClaims        []Claim               `json:"resourceClaims,omitempty"`
+	SchedulingPolicy      SchedulingPolicy        `json:"schedulingPolicy"`
+	SchedulingConstraints SchedulingConstraints   `json:"schedulingConstraints,omitzero"`
+	ResourceClaims        []PodGroupResourceClaim `json:"resourceClaims,omitempty"`
 	// DisruptionMode is a string in 1.36 and an object in 1.37.
 	DisruptionMode    json.RawMessage `json:"disruptionMode,omitempty"`
 	PriorityClassName string          `json:"priorityClassName,omitempty"`
@@ -74,8 +74,8 @@ type TopologyKey struct {
 	Key string `json:"key"`
 }
 
-// A Claim names a ResourceClaim, or its template, that a group's pods share.
-type Claim struct {
+// A PodGroupResourceClaim names a ResourceClaim, or its template, that a group's pods share.
+type PodGroupResourceClaim struct {
 	Name                      string `json:"name"`
 	ResourceClaimName         string `json:"resourceClaimName,omitempty"`
 	ResourceClaimTemplateName string `json:"resourceClaimTemplateName,omitempty"`

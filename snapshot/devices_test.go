@@ -208,11 +208,11 @@ func TestEachPortionIsARequest(t *testing.T) {
 	served := func(devices string) snapshot.ClaimBinding {
 		return snapshot.ClaimBinding{Pod: "p-0", Name: snapshot.ExtendedResources, Allocation: given(devices)}
 	}
-	require.NoError(t, snap.Check(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"#2=g1"))))
-	requireConflict(t, snap.Check(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"=g1"))), "has 2 devices and asks for 1")
-	require.NoError(t, snap.Check(divided()), "no container asks for any")
-	require.ErrorIs(t, snap.Check(divided(2, 1)), snapshot.ErrInvalid)
-	require.ErrorIs(t, snap.Check(divided(0)), snapshot.ErrInvalid)
+	require.NoError(t, snap.Verify(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"#2=g1"))))
+	requireConflict(t, snap.Verify(withClaims(divided(1, 1), served(gpu+"=g0 "+gpu+"=g1"))), "has 2 devices and asks for 1")
+	require.NoError(t, snap.Verify(divided()), "no container asks for any")
+	require.ErrorIs(t, snap.Verify(divided(2, 1)), snapshot.ErrInvalid)
+	require.ErrorIs(t, snap.Verify(divided(0)), snapshot.ErrInvalid)
 }
 
 // elsewhere moves a plan to another namespace, where its pods are new.
