@@ -2,9 +2,9 @@
 // its quorum.
 //
 // It works one priority tier at a time (tiers.go), and within a tier one domain at
-// a time. Each gets a lower bound: the cheapest way to make room for 1, 2, … pods
-// on each node (cover.go), combined by dynamic programming (curve.go), with the
-// price of a unit shared out among its nodes. For one shape and independent
+// a time (area.go). Each gets a lower bound: the cheapest way to make room for 1,
+// 2, … pods on each node (cover.go), combined by dynamic programming (curve.go),
+// with the price of a unit shared out among its nodes. For one shape and independent
 // victims that is the answer. Otherwise heuristics find victims (heuristics.go),
 // and an integer program closes the gap or narrows it (exact.go).
 package evict
@@ -98,6 +98,7 @@ type selector struct {
 		pods        []*snapshot.Pod
 		frees, room []int64
 		pattern     []int // all zero between uses
+		losses      []int
 		cover       coverSearch
 	}
 }

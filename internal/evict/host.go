@@ -56,34 +56,6 @@ func (s *selector) vacate(slot ledger.Slot) (pods []*snapshot.Pod, frees, room [
 	return pods, frees, room
 }
 
-// hasRoom reports whether the nodes might hold some pods of a shape with the whole tier
-// gone. In a low tier most domains do not, and that is found out without their hosts.
-func (s *selector) hasRoom(nodes []ledger.Slot, shape, pods int) bool {
-	if !s.hasScarcest(nodes, shape, pods) {
-		return false
-	}
-	for i := 0; pods > 0 && i < len(nodes); i++ {
-		_, _, room := s.vacate(nodes[i])
-		pods -= s.holds(room, shape)
-	}
-	return pods <= 0
-}
-
-// hasScarcest is hasRoom for the shape's scarcest request alone. It reads no pod.
-func (s *selector) hasScarcest(nodes []ledger.Slot, shape, pods int) bool {
-	resource, request := s.Scarcest(shape)
-	left := int64(pods)
-	for i := 0; left > 0 && i < len(nodes); i++ {
-		room := resource.Slack(nodes[i])
-		if s.tier > 0 {
-			room = wide.Add(room, ledger.Read(s.base).Frees(nodes[i], resource, s.ceilings[s.tier]))
-		}
-		left -= request.Into(max(room, 0))
-	}
-	s.meter.Tick(8 * len(nodes))
-	return left <= 0
-}
-
 func (s *selector) newHost(slot ledger.Slot) *host {
 	pods, frees, room := s.vacate(slot)
 	var h *host

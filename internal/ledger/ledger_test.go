@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -268,4 +269,17 @@ func TestFreesIsNoLessThanTheRequests(t *testing.T) {
 	assert.Equal(t, []int64{0, 2, 7, math.MaxInt64}, frees("gpu"))
 	assert.Equal(t, []int64{0, 1008, 1024, math.MaxInt64}, frees("cpu"))
 	assert.Equal(t, int64(math.MaxInt64), frees("memory")[1])
+}
+
+func TestFewestTakesTheLargestFirst(t *testing.T) {
+	c := racks()
+	for i, gpus := range []int64{1, 4, 0, 2, 8} {
+		c.addPod(ledger.PodRecord{Name: fmt.Sprint(i), Node: "a", Priority: int32(i), Requests: amounts{"gpu": gpus, "memory": 1}})
+	}
+	var pods []int
+	for amount := range int64(7) {
+		pods = append(pods, c.read().Fewest(c.slot("a"), c.read().Resource("gpu"), 3, amount+1))
+	}
+	assert.Equal(t, []int{1, 1, 1, 1, 2, 2, 3}, pods)
+	assert.Equal(t, 1, c.read().Fewest(c.slot("a"), c.read().Resource("memory"), 3, 4), "tenants do not say their memory")
 }

@@ -48,6 +48,14 @@ type Divisor struct {
 // NewDivisor returns the divisor of a positive amount.
 func NewDivisor(amount int64) Divisor { return Divisor{amount, uint64(math.MaxInt64/amount) + 1} }
 
+// Short returns what n, which may be negative, lacks for d to go into it once more.
+func (d Divisor) Short(n int64) int64 {
+	if n < 0 {
+		return Add(d.amount, -n)
+	}
+	return d.amount - n%d.amount
+}
+
 // Into returns how many whole times d goes into n.
 func (d Divisor) Into(n int64) int64 {
 	// The reciprocal is less than 1 too large and n is less than 2^63, so the

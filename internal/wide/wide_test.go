@@ -53,3 +53,9 @@ func TestADivisorAgreesWithDivision(t *testing.T) {
 		}
 	}
 }
+
+func TestShortLeadsToTheNextMultiple(t *testing.T) {
+	for n, want := range map[int64]int64{-math.MaxInt64: math.MaxInt64, -5: 9, 0: 4, 3: 1, 4: 4, 9: 3} {
+		assert.Equal(t, want, wide.NewDivisor(4).Short(n), n)
+	}
+}
