@@ -134,7 +134,7 @@ func TestCheckNominatedPods(t *testing.T) {
 		{"lower priority does not", pods{pod(cpus(2), nominated("a", -1))}, pod(cpus(3)), "a b c"},
 		{"nor does the pod itself", nominee(named("incoming"), cpus(3)), pod(cpus(3)), "a b c"},
 		{"but its namesake does", nominee(named("incoming"), in("away"), cpus(3)), pod(cpus(3)), "b c"},
-		{"a gated one holds nothing", nominee(cpus(2), gated), pod(cpus(3)), "a b c"},
+		{"a gated one holds room too", nominee(cpus(2), gated), pod(cpus(3)), "b c"},
 		{"a terminating one holds nothing", nominee(cpus(2), terminating), pod(cpus(3)), "a b c"},
 		{"a bound one holds only its own node", nominee(cpus(2), on("b")), pod(cpus(3)), "a c"},
 		{"slots", slices.Repeat(nominee(), 8), pod(), "b c"},

@@ -56,7 +56,8 @@ type Pod struct {
 	// Node is where the pod is bound, or empty while it is pending.
 	Node string
 	// NominatedNode is where a pending pod expects to run. It is tried first
-	// for this pod, and the room is held against groups of no higher priority.
+	// for this pod, and the room is held against groups of no higher priority,
+	// even while the pod is gated.
 	NominatedNode string
 	// NominatedDevices are held along with that room.
 	NominatedDevices []AllocatedDevice

@@ -261,9 +261,8 @@ func (p *Pod) record() ledger.PodRecord {
 	tag := func(kind ledger.Kind, text string, index int) {
 		r.Tags = append(r.Tags, ledger.Tag{Kind: kind, Text: text, Index: index})
 	}
-	c := p.constraints()
 	if p.Node == "" {
-		if p.NominatedNode != "" && !p.Terminating && len(c.Gates) == 0 {
+		if p.NominatedNode != "" && !p.Terminating {
 			tag(ledger.Nominee, "", 0)
 		}
 		return r
@@ -276,6 +275,7 @@ func (p *Pod) record() ledger.PodRecord {
 	} else if p.EvictedWith != "" {
 		tag(ledger.Comrade, ledger.Qualify(p.Namespace, p.EvictedWith), 0)
 	}
+	c := p.constraints()
 	for _, port := range c.HostPorts {
 		tag(ledger.Listener, strconv.Itoa(int(port.Port)), 0)
 	}

@@ -154,12 +154,12 @@ const failing = `device.driver == "gpu.example.com" && device.attributes["gpu.ex
 
 func (c *trial) wish() *resourcev1.ExactDeviceRequest {
 	w := &resourcev1.ExactDeviceRequest{DeviceClassName: pick(c, object.GPUs, object.GPUs, object.NICs, anyClass), Count: pick[int64](c, 0, 1, 1, 2, 2, 3)}
-	switch {
-	case c.chance(8):
+	switch percent := c.IntN(100); {
+	case percent < 8:
 		w.AllocationMode, w.Count = resourcev1.DeviceAllocationModeAll, 0
-	case c.chance(1):
+	case percent < 9:
 		w.DeviceClassName = "missing"
-	case c.chance(1):
+	case percent < 10:
 		w.Count = resourcev1.AllocationResultsMaxSize + 1
 	}
 	w.Selectors = object.Selectors(some(c, 35, func() string {

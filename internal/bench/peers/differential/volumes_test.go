@@ -48,10 +48,10 @@ func (c *trial) addVolumeClaim(name string) *corev1.PersistentVolumeClaim {
 	}
 	claim.Annotations = map[string]string{volume.AnnBindCompleted: "yes"}
 	claim.Spec.VolumeName, claim.Status.Phase = name, corev1.ClaimBound
-	switch {
-	case c.chance(4):
+	switch percent := c.IntN(100); {
+	case percent < 4:
 		claim.Status.Phase = corev1.ClaimLost
-	case c.chance(4):
+	case percent < 8:
 		claim.DeletionTimestamp = &past
 	}
 

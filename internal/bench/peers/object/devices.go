@@ -19,12 +19,15 @@ const (
 // UUID is the attribute that tells every device from every other, as real drivers publish it.
 const UUID = "example.com/uuid"
 
-// Shorter names for the maps of a device.
 type (
+	// Attributes are those of a device.
 	Attributes = map[resourcev1.QualifiedName]resourcev1.DeviceAttribute
+	// Capacities are those of a device.
 	Capacities = map[resourcev1.QualifiedName]resourcev1.DeviceCapacity
-	Amounts    = map[resourcev1.QualifiedName]resource.Quantity
-	Counters   = map[string]resourcev1.Counter
+	// Amounts are what a request takes of Capacities.
+	Amounts = map[resourcev1.QualifiedName]resource.Quantity
+	// Counters are those of a set, or what a device draws from one.
+	Counters = map[string]resourcev1.Counter
 )
 
 // Int returns an integer attribute.
