@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,12 @@ func numbered(count int, words string) string {
 		names[i] = fmt.Sprintf("g%02d %s", i, words)
 	}
 	return strings.Join(names, ";")
+}
+
+func allOf(name string, attributes ...string) request {
+	r := some(name, 0, attributes...)
+	r.All = true
+	return r
 }
 
 func TestRequests(t *testing.T) {
@@ -52,6 +59,9 @@ func TestRequests(t *testing.T) {
 		{"earlier claims choose first", "a k=1; b k=2", "", specs{claim(either("r", some("x", 1, "k=2"), some("y", 1))), claim(either("s", some("x", 1, "k=2"), some("y", 1)))}, "r/x=b; s/y=a"},
 		{"a better alternative under another value", "a n=1; b n=1; c n=2; d n=2 k=1", "", specs{matching(claim(either("r", some("x", 1, "k=1"), some("y", 1)), some("s", 1)), "n")}, "r/x=d s=c"},
 		{"an alternative that passes the limit", numbered(40, ""), "", specs{claim(some("s", 1), either("r", some("x", 32), some("y", 1)))}, "s=g00 r/y=g01"},
+		{"one that passes it beside all", "a k=1; b k=2", "", specs{claim(either("r", some("x", 32), some("y", 1)), allOf("s", "k=1"))}, "r/y=b s=a"},
+		{"one for all that passes it", numbered(33, ""), "", specs{claim(either("r", allOf("x"), some("y", 1)))}, "r/y=g00"},
+		{"one for all that breaks a constraint", "a k=1; b k=2", "", specs{matching(claim(either("r", some("x", 3), allOf("y"), some("z", 1))), "k")}, "r/z=a"},
 
 		{"taints without effect", "a !NoSchedule; b !None !PreferNoSchedule", "", specs{claim(some("r", 1))}, "r=b"},
 		{"each taint needs a toleration", "a !NoSchedule !NoExecute; b !NoSchedule", "", specs{claim(tolerant)}, "r=b"},
@@ -94,9 +104,12 @@ func TestCountersAndShares(t *testing.T) {
 		{"no amount takes it all", "a shareable bw:4", "", specs{claim(some("r", 1))}, "r=a:4"},
 		{"one request needs different devices", "a shareable", "", specs{claim(some("r", 2))}, `the request "r" needs 2 devices and 1 is available`},
 		{"a whole hold excludes shares", "a shareable bw:4", "a", specs{claim(share("r", 1))}, `the request "r" needs 1 device and 0 are available (1 in use)`},
+		{"namesakes", "a; b", "", specs{claim(some("r", 1)), claim(some("r", 2))}, `the requests "r" of 2 claims need 3 devices and 2 are available`},
 		{"too little in all", "a shareable bw:4", "a:1", specs{claim(share("r", 2), share("s", 2))}, `the requests "r" and "s" need 4 of the capacity "bw" and 3 is left`},
 		{"enough, but in pieces", "a shareable bw:5; b shareable bw:5", "", specs{claim(share("r", 3), share("s", 3), share("t", 3))},
 			`the requests "r", "s" and "t" cannot be packed into what is left of the capacity "bw"`},
+		{"nothing points to the counter or the capacity", "a s.x:1; b; c shareable bw:4", "", slices.Repeat(specs{claim(some("r", 1))}, 4),
+			`the requests "r" of 4 claims cannot be met in any combination`},
 	})
 }
 

@@ -34,7 +34,7 @@ func (a *Allocator) countAll(k *ask, at *site) (int, error) {
 // vet returns the errors that Kubernetes has for a request for all devices: they
 // make the claim too large, or break a constraint among themselves.
 func (a *Allocator) vet(s *scene, p *part, v *view) error {
-	if !p.all {
+	if !p.all || a.refining {
 		return nil
 	}
 	least := 0

@@ -51,6 +51,9 @@ type Allocator struct {
 	scene    scene // of the question being answered
 	err      error
 	doubtful bool
+	// refining is set while requests are narrowed to one option. Their claims have been
+	// vetted whole, and what would be an error there only makes the option not fit.
+	refining bool
 }
 
 // New returns an allocator whose searches spend from meter. It takes constant

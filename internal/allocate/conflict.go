@@ -65,13 +65,17 @@ func (c Conflict) String() string {
 
 func (c Conflict) describe() string {
 	var names []string
-	plural := false
-	for _, r := range c.Requests {
-		name := strconv.Quote(r.Name)
-		if r.Count > 1 {
-			name += " of " + strconv.Itoa(r.Count) + " claims"
+	claims, plural := map[string]int{}, false
+	for _, r := range c.Requests { // those of different claims may have one name
+		if claims[r.Name] == 0 {
+			names = append(names, r.Name)
 		}
-		names, plural = append(names, name), plural || r.Count > 1
+		claims[r.Name] += max(r.Count, 1)
+	}
+	for i, name := range names {
+		if names[i] = strconv.Quote(name); claims[name] > 1 {
+			names[i], plural = names[i]+" of "+strconv.Itoa(claims[name])+" claims", true
+		}
 	}
 	const shown = 6
 	if len(names) > shown {

@@ -39,6 +39,9 @@ func compare(t *testing.T, seed uint64) (outcome string) {
 	allocations, answer := tr.Allocate(tr.wants)
 	if tr.Err() != nil {
 		require.ErrorContains(t, tr.Err(), "asks for all devices")
+		asked := newTrial(t, snap, w.demands...)
+		asked.Serves(asked.wants)
+		require.Error(t, asked.Err(), "choosing among alternatives adds no error")
 		return "error"
 	}
 	fits := b.serves(w.demands)

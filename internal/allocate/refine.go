@@ -10,6 +10,8 @@ import (
 // and request, its first option with which all else can be met, and then does
 // without delayed devices if it can. What the meter leaves open stays as it is.
 func (a *Allocator) refine(jobs []job) []job {
+	a.refining = true
+	defer func() { a.refining = false }()
 	if slices.ContainsFunc(jobs, func(j job) bool { return len(j.choices()) > 0 }) {
 		jobs = a.chooseOptions(jobs)
 	}

@@ -163,7 +163,8 @@ type commodity struct {
 }
 
 // scarcest returns the commodity of which the demands need the greatest share, if
-// each takes the devices that draw the least of it.
+// each takes the devices that draw the least of it. One of several that they could all
+// do without is not named, as nothing points to it.
 func (s *scene) scarcest() Shortage {
 	var all []commodity
 	have, seen := map[commodity]int64{}, map[*int64]bool{}
@@ -187,7 +188,7 @@ func (s *scene) scarcest() Shortage {
 				need = wide.Add(need, wide.Mul(int64(d.fixed), s.leastDraw(options, d.view, c)))
 			}
 		}
-		if share := float64(need) / float64(max(have[c], 1)); share > worst {
+		if share := float64(need) / float64(max(have[c], 1)); share > worst && (need > 0 || len(all) == 1) {
 			scarcest, worst = Shortage{Cause: c.cause, Name: c.name, Need: snapshot.Quantity(need), Have: snapshot.Quantity(have[c])}, share
 		}
 	}

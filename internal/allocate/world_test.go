@@ -181,8 +181,10 @@ func (d dice) spec() *snapshot.ClaimSpec {
 		r := d.request(fmt.Sprint("r", i))
 		r.AdminAccess = d.has("admin") && d.IntN(2) == 0
 		if names = append(names, r.Name); d.has("alternatives") {
-			r = snapshot.DeviceRequest{Name: r.Name, FirstAvailable: []snapshot.DeviceRequest{d.request("x"), d.request("y")}}
-			names = append(names, r.Name+"/x", r.Name+"/y")
+			r = snapshot.DeviceRequest{Name: r.Name}
+			for _, name := range []string{"x", "y", "z"}[:2+d.IntN(2)] {
+				r.FirstAvailable, names = append(r.FirstAvailable, d.request(name)), append(names, r.Name+"/"+name)
+			}
 		}
 		spec.Requests = append(spec.Requests, r)
 	}

@@ -32,9 +32,11 @@ var known = []struct {
 	explains func(difference) bool
 }{
 	{"a nominee's anti-affinity", difference.nomineeRepels},
+	{"a nominee's exclusive volume", difference.nomineeMounts},
 	{"an empty spread selector", difference.nomineeCounted},
 	{"an ephemeral volume", difference.ephemeralOverlooked},
 	{"a claim with 256 pods", difference.crowded},
+	{"extended resources beside a shared claim", difference.extendedMisfiled},
 	{"admin access", difference.adminAccess},
 	{"an overdrawn counter", difference.overdrawn},
 	{"All with a full share", difference.fullShare},
@@ -93,6 +95,17 @@ func (d difference) nomineeRepels() bool {
 	return d.short() && d.blames(gang.RuleAntiAffinity, "") && slices.ContainsFunc(d.gang.Pods, termless) && slices.ContainsFunc(d.nominees(), repels)
 }
 
+// nomineeMounts: upstream skips its filter of ReadWriteOncePod claims before it looks at
+// nominees, if no bound pod has the claim.
+func (d difference) nomineeMounts() bool {
+	sameClaim := func(a, b corev1.Volume) bool {
+		return a.PersistentVolumeClaim != nil && b.PersistentVolumeClaim != nil && a.PersistentVolumeClaim.ClaimName == b.PersistentVolumeClaim.ClaimName
+	}
+	return d.short() && d.blames(gang.RuleVolume, "") && anyPair(d.gang.Pods, d.nominees(), func(pod, nominee *corev1.Pod) bool {
+		return anyPair(pod.Spec.Volumes, nominee.Spec.Volumes, sameClaim)
+	})
+}
+
 // nomineeCounted: upstream's selector {} counts no bound pod, but every nominee.
 func (d difference) nomineeCounted() bool {
 	empty := func(s corev1.TopologySpreadConstraint) bool {
@@ -143,6 +156,22 @@ func (d difference) uses(kind func(*resourcev1.ResourceClaim) bool) bool {
 func (d difference) crowded() bool {
 	return d.short() && d.blames(gang.RuleLimit, "") && d.uses(func(claim *resourcev1.ResourceClaim) bool {
 		return len(claim.Status.ReservedFor) == resourcev1.ResourceClaimReservedForMaxSize
+	})
+}
+
+// extendedMisfiled: once one pod of a gang has been given a shared claim, upstream files
+// the next one's devices for extended resources under that claim, which drops them.
+func (d difference) extendedMisfiled() bool {
+	asks := func(c corev1.Container) bool {
+		_, named := c.Resources.Limits[extended]
+		_, implicit := c.Resources.Limits[resourcev1.ResourceDeviceClassPrefix+object.GPUs]
+		return named || implicit
+	}
+	return d.short() && anyPair(d.gang.Pods, d.gang.Pods, func(first, next *corev1.Pod) bool {
+		return first != next && slices.ContainsFunc(slices.Concat(next.Spec.InitContainers, next.Spec.Containers), asks) &&
+			d.uses(func(claim *resourcev1.ResourceClaim) bool {
+				return claim.Status.Allocation == nil && lists(first, claim) && lists(next, claim)
+			})
 	})
 }
 
