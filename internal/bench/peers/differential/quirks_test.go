@@ -164,7 +164,7 @@ func (d difference) crowded() bool {
 func (d difference) extendedMisfiled() bool {
 	asks := func(c corev1.Container) bool {
 		_, named := c.Resources.Limits[extended]
-		_, implicit := c.Resources.Limits[resourcev1.ResourceDeviceClassPrefix+object.GPUs]
+		_, implicit := c.Resources.Limits[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+object.GPUs)]
 		return named || implicit
 	}
 	return d.short() && anyPair(d.gang.Pods, d.gang.Pods, func(first, next *corev1.Pod) bool {
