@@ -6,7 +6,7 @@ require (
 	github.com/blang/semver/v4 v4.0.0
 	github.com/google/cel-go v0.26.0
 	github.com/google/uuid v1.6.0
-	github.com/muster/muster v0.0.0-20261225165248-758a68ec268e
+	github.com/muster/muster v0.0.0-20261225210357-66a6cc47610a
 	github.com/stretchr/testify v1.11.1
 	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/text v0.33.0
