@@ -42,6 +42,7 @@ var known = []struct {
 	{"All with a full share", difference.fullShare},
 	{"All that breaks a constraint", difference.brokenByAll},
 	{"a selector that fails", difference.selectorFails},
+	{"a member's faulty claim", difference.faultyClaim},
 }
 
 // excuse fails the test unless the difference is of a known kind.
@@ -252,6 +253,12 @@ func (d difference) brokenByAll() bool {
 // selectorFails: which devices a selector is asked about depends on the order of the search.
 func (d difference) selectorFails() bool {
 	return d.refusedFor("no such key: slot") || d.failedFor("no such key: slot")
+}
+
+// faultyClaim: upstream can start a gang without bringing an extra member to the allocator.
+func (d difference) faultyClaim() bool {
+	return d.node == "" && int(d.gang.Group.Spec.SchedulingPolicy.Gang.MinCount) < len(d.gang.Pods) &&
+		(d.failedFor("ask for more than 32 devices") || d.failedFor("is unusable"))
 }
 
 func (d difference) planned() (devices []snapshot.AllocatedDevice) {
