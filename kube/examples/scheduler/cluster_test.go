@@ -17,14 +17,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/muster/muster/kube/internal/manifest"
 )
@@ -89,8 +92,11 @@ func (c *cluster) create(manifests ...string) {
 	c.t.Helper()
 	for _, object := range parse(c.t, manifests...) {
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		_, err := c.untyped.Resource(resource).Namespace(object.GetNamespace()).Create(c.t.Context(), object, metav1.CreateOptions{FieldValidation: "Strict"})
-		require.NoError(c.t, err)
+		// Admission reads caches, which may not yet have what the object refers to.
+		require.NoError(c.t, retry.OnError(wait.Backoff{Duration: tick, Steps: int(deadline / tick)}, apierrors.IsForbidden, func() error {
+			_, err := c.untyped.Resource(resource).Namespace(object.GetNamespace()).Create(c.t.Context(), object, metav1.CreateOptions{FieldValidation: "Strict"})
+			return err
+		}))
 	}
 }
 
