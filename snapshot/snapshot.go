@@ -255,7 +255,7 @@ func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
 // record says how the ledger is to file p.
 func (p *Pod) record() ledger.PodRecord {
 	r := ledger.PodRecord{
-		Namespace: p.Namespace, Name: p.Name, Node: p.Node, Priority: p.Priority,
+		Namespace: p.Namespace, Name: p.Name, Node: p.Node, NominatedNode: p.NominatedNode, Priority: p.Priority,
 		Labels: p.Labels, Requests: p.Requests, Draws: p.Draws,
 	}
 	tag := func(kind ledger.Kind, text string, index int) {

@@ -7,6 +7,7 @@ const Devices = "\x00devices"
 
 // SetDevices sets the Devices column of a present node. SetNode clears it.
 func (t *Table) SetDevices(slot Slot, free int) {
+	t.history.add(DevicesChanged, slot)
 	if t.Resource(Devices).Free(slot) == int64(free) {
 		return // a cluster without devices never gets the column
 	}

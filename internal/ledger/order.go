@@ -65,6 +65,7 @@ func (t *Table) renumber(nodes []Slot, low, gap Ordinal) {
 	for _, slot := range nodes { // all first, as a new key may be another's old one
 		if t.Present(slot) {
 			t.rooms.Delete(t.owner, t.ranks.Get(int(slot)))
+			t.history.add(NodeChanged, slot)
 		}
 	}
 	for i, slot := range nodes {

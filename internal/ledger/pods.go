@@ -76,6 +76,7 @@ func (a Tagged[P]) Less(b Tagged[P]) bool {
 type PodRecord struct {
 	Namespace, Name string
 	Node            string // empty if pending
+	NominatedNode   string
 	Priority        int32
 	Labels          map[string]string
 	Requests, Draws map[string]int64
@@ -103,6 +104,7 @@ func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 		s.discharge(*old, record(old.Pod))
 	}
 	s.pods.Put(s.owner, key, r)
+	s.note(PodAdded, r.Slot, now)
 	for _, tag := range now.Tags {
 		s.tagged[tag.Kind].Put(s.owner, Tagged[P]{tag, r})
 	}
@@ -124,6 +126,7 @@ func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *Resident[P]) {
 }
 
 func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
+	s.note(PodRemoved, r.Slot, record)
 	if r.Slot != NoSlot {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
@@ -134,6 +137,15 @@ func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
 	for _, tag := range record.Tags {
 		s.tagged[tag.Kind].Delete(s.owner, Tagged[P]{tag, r})
 	}
+}
+
+func (s *Store[N, P]) note(kind ChangeKind, slot Slot, record PodRecord) {
+	if slot == NoSlot {
+		if nominated, ok := s.Slot(record.NominatedNode); ok {
+			slot = nominated
+		}
+	}
+	s.history.add(kind, slot)
 }
 
 // Pod finds a pod by name.

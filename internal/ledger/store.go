@@ -53,7 +53,10 @@ func Write[N, P any](holder Holder[N, P]) *Store[N, P] {
 
 // Owner returns the right to write in place, for what the holder keeps beside a
 // store that Write returned.
-func (s *Store[N, P]) Owner() *cow.Owner { return s.owner }
+func (s *Store[N, P]) Owner() *cow.Owner {
+	s.history.add(OwnerChanged, NoSlot)
+	return s.owner
+}
 
 // Fork makes to a copy of from. It counts as a read of from.
 func Fork[N, P any](to, from Holder[N, P]) {
@@ -83,6 +86,7 @@ func (s *Store[N, P]) Node(slot Slot) *N { return s.nodes.Get(int(slot)) }
 
 // SetNamespace sets the labels of a namespace, or forgets it if there are none.
 func (s *Store[N, P]) SetNamespace(name string, labels map[string]string) {
+	s.history.add(SettingsChanged, NoSlot)
 	if namespace := (named[map[string]string]{name, labels}); len(labels) > 0 {
 		s.namespaces.Put(s.owner, namespace)
 	} else {
@@ -105,6 +109,7 @@ type Limit struct {
 
 // SetLimit adds or replaces a limit.
 func (s *Store[N, P]) SetLimit(name string, limit Limit) {
+	s.history.add(SettingsChanged, NoSlot)
 	s.limits.Put(s.owner, named[Limit]{name, limit})
 }
 
@@ -112,6 +117,7 @@ func (s *Store[N, P]) SetLimit(name string, limit Limit) {
 func (s *Store[N, P]) RemoveLimit(name string) bool {
 	found, ok := s.limits.Get(named[Limit]{name: name})
 	if ok {
+		s.history.add(SettingsChanged, NoSlot)
 		s.limits.Delete(s.owner, found)
 	}
 	return ok

@@ -15,7 +15,8 @@ const NoSlot Slot = -1
 
 // A Table holds the nodes. The zero value is empty.
 type Table struct {
-	owner *cow.Owner
+	owner   *cow.Owner
+	history History
 
 	ids     cow.Vec[ID]     // by Slot
 	rows    cow.Vec[row]    // by Slot
@@ -137,6 +138,7 @@ func (t *Table) setNode(id ID, labels map[string]string, traits string, allocata
 	t.relabel(slot, now)
 	t.rows.Ref(t.owner, int(slot)).present = true
 	t.setAllocatable(slot, allocatable)
+	t.history.add(NodeChanged, slot)
 	return slot
 }
 
@@ -145,6 +147,7 @@ func (t *Table) removeNode(slot Slot) {
 	t.relabel(slot, nil)
 	t.rooms.Delete(t.owner, t.ranks.Get(int(slot)))
 	t.rows.Ref(t.owner, int(slot)).present = false
+	t.history.add(NodeChanged, slot)
 	t.tidy(slot)
 }
 
@@ -155,6 +158,7 @@ func (t *Table) Holding(holds []Hold) *Table {
 	held.owner = new(cow.Owner)
 	for _, h := range holds {
 		held.charge(h.Slot, h.Requests, h.Draws, 1)
+		held.history.add(PodAdded, h.Slot)
 	}
 	return &held
 }
