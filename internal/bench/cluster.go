@@ -14,6 +14,7 @@ const (
 	Host  = "kubernetes.io/hostname"
 	Rack  = "topology.kubernetes.io/rack"
 	Block = "topology.kubernetes.io/block"
+	Zone  = "topology.kubernetes.io/zone"
 	GPU   = "nvidia.com/gpu"
 )
 
@@ -79,6 +80,10 @@ func (c Cluster) Build() (*snapshot.Snapshot, error) {
 	if c.Tangled {
 		budgets = tangle(pods, rand.New(rand.NewPCG(c.Seed, 1)))
 	}
+	return build(nodes, pods, budgets)
+}
+
+func build(nodes []snapshot.Node, pods []snapshot.Pod, budgets []snapshot.DisruptionBudget) (*snapshot.Snapshot, error) {
 	snap, err := snapshot.New(nodes, pods)
 	for i := 0; err == nil && i < len(budgets); i++ {
 		err = snap.SetDisruptionBudget(budgets[i])
