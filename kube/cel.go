@@ -69,6 +69,19 @@ func compileSelector(expression string) *celSelector {
 
 func (s *celSelector) String() string { return s.name }
 
+// Reads returns the attributes and capacities that the expression looks up, if those
+// are known. The allocator then asks once for a run of devices that agree in them.
+func (s *celSelector) Reads() (attributes, capacities []string, known bool) {
+	for _, r := range s.reads {
+		if r.capacity {
+			capacities = append(capacities, r.full)
+		} else {
+			attributes = append(attributes, r.full)
+		}
+	}
+	return attributes, capacities, s.answers != nil
+}
+
 func (s *celSelector) Selects(driver string, device *snapshot.Device) (bool, error) {
 	if s.err != nil {
 		return false, s.err

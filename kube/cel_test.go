@@ -99,6 +99,17 @@ func TestKeptAnswersAreThoseOfEvaluation(t *testing.T) {
 	}
 }
 
+func TestASelectorSaysWhatItReads(t *testing.T) {
+	attributes, capacities, known := compileSelector(`device.attributes["d"].model == "h100" && "share" in device.capacity["e"]`).Reads()
+	assert.True(t, known)
+	assert.Equal(t, []string{"d/model"}, attributes)
+	assert.Equal(t, []string{"e/share"}, capacities)
+	for _, expression := range append(roundaboutExpressions, "does not compile") {
+		_, _, known := compileSelector(expression).Reads()
+		assert.False(t, known, expression)
+	}
+}
+
 func TestAnswersAreSharedAndBounded(t *testing.T) {
 	byModel, byUUID := compileSelector(`device.attributes["d"].model == "h100"`), compileSelector(`device.attributes["d"].uuid == "7"`)
 	var wg sync.WaitGroup
