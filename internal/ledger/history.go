@@ -7,6 +7,8 @@ type Change struct {
 	// is NoSlot if there is none. The slot may have passed to another node since, which
 	// is then a change too.
 	Slot Slot
+	// Pod is the *P that was added or removed, and nil for the other kinds.
+	Pod any
 }
 
 // A ChangeKind says what a write did.
@@ -41,7 +43,7 @@ type entry struct {
 
 // historySpan is the length of a full list, and so the number of changes that a
 // History is sure to have.
-const historySpan = 4096
+const historySpan = 2048
 
 func (h History) len() int64 {
 	if h.newer == nil {
@@ -51,7 +53,7 @@ func (h History) len() int64 {
 }
 
 func (h *History) add(kind ChangeKind, slot Slot) {
-	e := &entry{Change{kind, slot}, h.len() + 1, h.newer}
+	e := &entry{Change{Kind: kind, Slot: slot}, h.len() + 1, h.newer}
 	if h.len()%historySpan == 0 {
 		h.older, e.previous = h.newer, nil
 	}

@@ -104,7 +104,7 @@ func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
 		s.discharge(*old, record(old.Pod))
 	}
 	s.pods.Put(s.owner, key, r)
-	s.note(PodAdded, r.Slot, now)
+	s.note(PodAdded, r, now)
 	for _, tag := range now.Tags {
 		s.tagged[tag.Kind].Put(s.owner, Tagged[P]{tag, r})
 	}
@@ -126,7 +126,7 @@ func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *Resident[P]) {
 }
 
 func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
-	s.note(PodRemoved, r.Slot, record)
+	s.note(PodRemoved, r, record)
 	if r.Slot != NoSlot {
 		s.charge(r.Slot, record.Requests, record.Draws, -1)
 		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
@@ -139,13 +139,15 @@ func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
 	}
 }
 
-func (s *Store[N, P]) note(kind ChangeKind, slot Slot, record PodRecord) {
+func (s *Store[N, P]) note(kind ChangeKind, r Resident[P], record PodRecord) {
+	slot := r.Slot
 	if slot == NoSlot {
 		if nominated, ok := s.Slot(record.NominatedNode); ok {
 			slot = nominated
 		}
 	}
 	s.history.add(kind, slot)
+	s.history.newer.Pod = r.Pod
 }
 
 // Pod finds a pod by name.
