@@ -97,7 +97,7 @@ func (s *scene) placeMatch(p *part, v *view, within set, position int) bool {
 			return true
 		}
 		if score := meanScore(s.picks[mark:]); placed && (best == nil || score > bestScore) {
-			best, bestScore = s.taste.kept.clone(s.picks[mark:]), score
+			best, bestScore = s.taste.kept.Clone(s.picks[mark:]), score
 		}
 		s.undo(mark)
 	}

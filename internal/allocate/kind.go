@@ -64,7 +64,7 @@ func (a *Allocator) portray(at *site) bool {
 	for _, l := range s.lanes {
 		a.text = a.text.number(l.size)
 	}
-	renumbered, next := s.numbers.take(links), int32(0)
+	renumbered, next := s.numbers.Take(links), int32(0)
 	for _, d := range a.order {
 		a.text = append(a.text, a.own[a.starts[d]:a.starts[d+1]]...)
 		for _, link := range a.links[d] {
@@ -87,7 +87,7 @@ func (p *portrait) describe(s *scene) (links int) {
 	for _, c := range s.columns {
 		values += len(c.holders)
 	}
-	firstLimit := s.numbers.take(len(s.pools))
+	firstLimit := s.numbers.Take(len(s.pools))
 	links = values
 	for i, pool := range s.pools {
 		firstLimit[i], links = int32(links), links+len(pool.left)
@@ -121,7 +121,7 @@ func (p *portrait) describe(s *scene) (links int) {
 // together, and then by what they have themselves. It is one step of colour
 // refinement.
 func (p *portrait) arrange(s *scene, links int) {
-	colours, around := s.words.take(len(s.devices)), s.words.take(links)
+	colours, around := s.words.Take(len(s.devices)), s.words.Take(links)
 	p.order, p.ranks = p.order[:0], p.ranks[:0]
 	for d := range s.devices {
 		colours[d] = mixText(0, p.own[p.starts[d]:p.starts[d+1]])
@@ -130,7 +130,7 @@ func (p *portrait) arrange(s *scene, links int) {
 		}
 	}
 	for d := range s.devices {
-		rank := s.words.take(2*len(p.links[d]) + 1)[:0]
+		rank := s.words.Take(2*len(p.links[d]) + 1)[:0]
 		for _, link := range p.links[d] {
 			rank = append(rank, around[link], uint64(link))
 		}

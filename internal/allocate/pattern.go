@@ -106,7 +106,7 @@ func (a *Allocator) writePattern(out *scribe, slot ledger.Slot, pattern []allotm
 		if pin == nil {
 			pin = out.pin(a.store.Name(slot))
 		}
-		want, devices := indexes[pattern[0].want], out.devices.take(n)
+		want, devices := indexes[pattern[0].want], out.devices.Take(n)
 		for i, p := range pattern[:n] {
 			a.describeGrant(&devices[i], wants[want].Claim, grant{ref{pools[p.shelf], int(p.index)}, want, int(p.request), int(p.option)})
 		}

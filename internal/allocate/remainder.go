@@ -3,6 +3,7 @@ package allocate
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
@@ -87,16 +88,16 @@ func (r *Remainder) take(given *snapshot.AllocatedDevice) {
 type Outlook struct {
 	// Devices are in order of driver, pool and name.
 	Devices []Remainder
-	amounts arena[int64]
+	amounts arena.Arena[int64]
 }
 
 // Foresee fills o with the devices that a node reaches, as Allocate would leave
 // them after the given wants. Unless the answer is Yes, the wants take nothing.
 func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) budget.Answer {
 	o.Devices = o.Devices[:0]
-	o.amounts.reset()
+	o.amounts.Reset()
 	for _, sh := range a.site(slot).shelves {
-		left := o.amounts.clone(sh.Left)
+		left := o.amounts.Clone(sh.Left)
 		for i := range sh.reach.All() {
 			o.Devices = append(o.Devices, Remainder{pool: sh.stock, index: i, left: left, used: sh.Used.Has(i), gone: !sh.Free.Has(i)})
 		}

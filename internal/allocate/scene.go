@@ -3,6 +3,7 @@ package allocate
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/inventory"
 )
 
@@ -39,15 +40,15 @@ type scene struct {
 }
 
 type memory struct {
-	words    arena[uint64]
-	numbers  arena[int32]
-	amounts  arena[int64]
-	sets     arena[set]
-	lists    arena[[]int32]
-	shares   arena[[]int64]
-	viewed   arena[view]
-	laned    arena[lane]
-	laneRefs arena[*lane]
+	words    arena.Arena[uint64]
+	numbers  arena.Arena[int32]
+	amounts  arena.Arena[int64]
+	sets     arena.Arena[set]
+	lists    arena.Arena[[]int32]
+	shares   arena.Arena[[]int64]
+	viewed   arena.Arena[view]
+	laned    arena.Arena[lane]
+	laneRefs arena.Arena[*lane]
 	order    []*demand
 	supplies []int64
 	pressure []pressure
@@ -121,15 +122,15 @@ func (s *scene) reset() *scene {
 	s.demands, s.views, s.lanes, s.pools, s.devices = s.demands[:0], s.views[:0], s.lanes[:0], s.pools[:0], s.devices[:0]
 	s.picks, s.instances, s.spare, s.taste = s.picks[:0], s.instances[:0], s.spare[:0], nil
 	s.demandIDs, s.viewIDs, s.poolIDs = nil, nil, nil
-	s.words.reset()
-	s.numbers.reset()
-	s.amounts.reset()
-	s.sets.reset()
-	s.lists.reset()
-	s.shares.reset()
-	s.viewed.reset()
-	s.laned.reset()
-	s.laneRefs.reset()
+	s.words.Reset()
+	s.numbers.Reset()
+	s.amounts.Reset()
+	s.sets.Reset()
+	s.lists.Reset()
+	s.shares.Reset()
+	s.viewed.Reset()
+	s.laned.Reset()
+	s.laneRefs.Reset()
 	return s
 }
 
@@ -164,7 +165,7 @@ func (s *scene) findDemand(id demandID) (int, bool) {
 	return i, i >= 0
 }
 
-func (s *scene) newSet() set { return s.words.take(inventory.Words(len(s.devices))) }
+func (s *scene) newSet() set { return s.words.Take(inventory.Words(len(s.devices))) }
 
 // borrow returns the intersection of two sets, in memory that giveBack takes again.
 func (s *scene) borrow(x, y set) (both set) {

@@ -2,24 +2,6 @@ package allocate
 
 import "encoding/binary"
 
-// An arena hands out zeroed slices, and takes them all back at once.
-type arena[T any] struct{ block []T }
-
-func (a *arena[T]) take(n int) []T {
-	if n > cap(a.block)-len(a.block) {
-		a.block = make([]T, 0, max(n, 2*cap(a.block), 16)) // what was handed out keeps the old block
-	}
-	start := len(a.block)
-	a.block = a.block[:start+n]
-	items := a.block[start : start+n : start+n]
-	clear(items)
-	return items
-}
-
-func (a *arena[T]) clone(items []T) []T { return append(a.take(len(items))[:0], items...) }
-
-func (a *arena[T]) reset() { a.block = a.block[:0] }
-
 // A key is a sequence of values, written so that two of one layout are equal only
 // if their values are. Its methods append.
 type key []byte

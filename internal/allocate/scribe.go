@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -34,8 +35,8 @@ func grantsOf(jobs []job) (grants []grant) {
 // go to the caller with them.
 type scribe struct {
 	allocations []snapshot.Allocation // by want
-	devices     arena[snapshot.AllocatedDevice]
-	pins        arena[pin]
+	devices     arena.Arena[snapshot.AllocatedDevice]
+	pins        arena.Arena[pin]
 }
 
 // A pin is the memory of the terms that name one node.
@@ -53,12 +54,13 @@ func newScribe(wants []Want) *scribe {
 		}
 	}
 	s := &scribe{allocations: make([]snapshot.Allocation, len(wants))}
-	s.devices.block, s.pins.block = make([]snapshot.AllocatedDevice, 0, devices), make([]pin, 0, nodes)
+	s.devices.Grow(devices)
+	s.pins.Grow(nodes)
 	return s
 }
 
 func (s *scribe) pin(node string) snapshot.NodeTerms {
-	p := &s.pins.take(1)[0]
+	p := s.pins.New()
 	p.node[0], p.terms[0].Name = node, p.name[:]
 	p.name[0] = snapshot.Requirement{Key: "metadata.name", Operator: snapshot.In, Values: p.node[:]}
 	return p.terms[:]
@@ -73,7 +75,7 @@ func (a *Allocator) writeJobs(out *scribe, wants []Want, jobs []job) {
 			n++
 		}
 		allocation := &out.allocations[want]
-		allocation.Devices = out.devices.take(n)
+		allocation.Devices = out.devices.Take(n)
 		for i, g := range grants[:n] {
 			a.describeGrant(&allocation.Devices[i], wants[want].Claim, g)
 		}

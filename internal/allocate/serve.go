@@ -244,7 +244,7 @@ func (s *scene) exclude(shun func(ref) bool) {
 // options while they last, so earlier wants get those.
 func (s *scene) handOut(jobs []job) {
 	p := s.proof()
-	next := s.numbers.take(len(s.demands)) // where to look for each demand's next instance
+	next := s.numbers.Take(len(s.demands)) // where to look for each demand's next instance
 	for i := range jobs {
 		id := demandID{jobs[i].part, jobs[i].site}
 		d, _ := s.findDemand(id)

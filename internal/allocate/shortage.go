@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/wide"
 	"github.com/muster/muster/snapshot"
@@ -28,8 +29,8 @@ type census struct {
 	counts [available + 1]int
 	shared bool // some available device is shareable
 
-	words  arena[uint64]
-	memory arena[state]
+	words  arena.Arena[uint64]
+	memory arena.Arena[state]
 }
 
 // A stage is how far a device comes towards suiting a request.
@@ -57,8 +58,8 @@ func (a *Allocator) count(suspects []suspect, instead *site) (Shortage, bool) {
 		c.states = map[*stock][]state{}
 	}
 	clear(c.states)
-	c.words.reset()
-	c.memory.reset()
+	c.words.Reset()
+	c.memory.Reset()
 	c.Shortage, c.counts, c.shared = Shortage{Cause: TooFewDevices}, [available + 1]int{}, false
 	var need, largest int64
 	for i := range suspects {
@@ -98,7 +99,7 @@ func (a *Allocator) poll(options []*ask, at *site) int {
 			if sh.Flaw != "" && a.census.Unusable == "" {
 				a.census.Unusable = sh.Driver + "/" + sh.Name
 			}
-			among := set(a.census.words.clone(sh.reach))
+			among := set(a.census.words.Clone(sh.reach))
 			a.census.reach(among, rejected)
 			if a.selected(k, sh.stock, among) != nil {
 				copy(among, sh.reach)
@@ -121,7 +122,7 @@ func (a *Allocator) enrol(k *ask, pool *stock, suitable set) {
 	}
 	states := c.states[pool]
 	if states == nil {
-		states = c.memory.take(len(pool.Devices))
+		states = c.memory.Take(len(pool.Devices))
 		c.states[pool] = states
 	}
 	for i := range suitable.All() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
@@ -52,8 +53,8 @@ type atlas struct {
 	sites   int
 	reaches numbering[string]
 
-	siteArena  arena[site]
-	shelfArena arena[shelf]
+	siteArena  arena.Arena[site]
+	shelfArena arena.Arena[shelf]
 }
 
 // openZones are the zones that name no node. Most ask for some values of a label,
@@ -110,7 +111,7 @@ func (a *Allocator) site(slot ledger.Slot) *site {
 }
 
 func (t *atlas) newSite(slot ledger.Slot, shelves []shelf) *site {
-	s := &t.siteArena.take(1)[0]
+	s := t.siteArena.New()
 	s.id, s.slot, s.shelves = t.sites, slot, shelves
 	t.sites++
 	return s
@@ -118,7 +119,7 @@ func (t *atlas) newSite(slot ledger.Slot, shelves []shelf) *site {
 
 func (a *Allocator) shelves(slot ledger.Slot) []shelf {
 	node, own, open := a.store.Node(slot), a.pools.Seated(int(slot)), a.openZones()
-	shelves := a.shelfArena.take(len(own))[:0]
+	shelves := a.shelfArena.Take(len(own))[:0]
 	for _, pool := range own {
 		zones := pool.Zones
 		if len(zones) > 1 {

@@ -39,8 +39,8 @@ func (s *scene) view(at *site, asks int) *view {
 	}
 	v := s.viewIDs[at]
 	if v == nil {
-		v = &s.viewed.take(1)[0]
-		v.site, v.lanes, s.views = at, s.laneRefs.take(asks), append(s.views, v)
+		v = s.viewed.New()
+		v.site, v.lanes, s.views = at, s.laneRefs.Take(asks), append(s.views, v)
 		if s.viewIDs != nil {
 			s.viewIDs[at] = v
 		}
@@ -58,7 +58,7 @@ func (s *scene) addPool(pool *stock) {
 		}
 		s.poolIDs[pool] = len(s.pools)
 	}
-	s.pools = append(s.pools, staged{stock: pool, wanted: s.words.take(len(pool.Free))})
+	s.pools = append(s.pools, staged{stock: pool, wanted: s.words.Take(len(pool.Free))})
 }
 
 // shelved returns the pool of a shelf of a site.
@@ -74,8 +74,8 @@ func (a *Allocator) addLanes(s *scene, v *view, asks []*ask) error {
 		if v.lanes[k.id] != nil {
 			continue
 		}
-		l := &s.laned.take(1)[0]
-		*l = lane{ask: k, site: v.site, index: len(s.lanes), size: k.count, found: s.sets.take(len(v.site.shelves))}
+		l := s.laned.New()
+		*l = lane{ask: k, site: v.site, index: len(s.lanes), size: k.count, found: s.sets.Take(len(v.site.shelves))}
 		v.lanes[k.id], s.lanes = l, append(s.lanes, l)
 		if err := a.fill(s, l); err != nil {
 			return err
@@ -96,7 +96,7 @@ func (a *Allocator) fill(s *scene, l *lane) (err error) {
 	}
 	available := 0
 	for i, sh := range l.site.shelves {
-		l.found[i] = s.words.clone(sh.reach)
+		l.found[i] = s.words.Clone(sh.reach)
 		if err := a.suitable(l.ask, sh.stock, l.found[i]); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (a *Allocator) number(s *scene) {
 			s.plain.Add(d)
 		}
 	}
-	s.free = s.words.clone(s.everything)
+	s.free = s.words.Clone(s.everything)
 	s.columns = append(s.columns[:0], make([]column, len(a.attributes))...)
 	for _, l := range s.lanes {
 		l.fits = s.newSet()
@@ -135,10 +135,10 @@ func (a *Allocator) number(s *scene) {
 			}
 			for d := range found.And(pool.Shareable) {
 				if l.shares == nil {
-					l.shares = s.shares.take(len(s.devices))
+					l.shares = s.shares.Take(len(s.devices))
 				}
 				share, _ := a.share(l.ask, pool.stock, d)
-				l.shares[pool.numbers[d]] = s.amounts.clone(share)
+				l.shares[pool.numbers[d]] = s.amounts.Clone(share)
 			}
 		}
 	}
@@ -149,7 +149,7 @@ func (s *scene) addDevices(p int) {
 	if pool.wanted.Len() == 0 {
 		return
 	}
-	pool.numbers, pool.left = s.numbers.take(len(pool.Devices)), s.amounts.clone(pool.Left)
+	pool.numbers, pool.left = s.numbers.Take(len(pool.Devices)), s.amounts.Clone(pool.Left)
 	for i := range pool.wanted.All() {
 		d := device{pool: int32(p), index: int32(i), shareable: pool.Shareable.Has(i)}
 		if len(pool.Limits) > 0 { // otherwise the devices need not be read at all
@@ -171,7 +171,7 @@ func (s *scene) addColumn(attribute int, name string) {
 		s.valueIDs = map[string]int32{}
 	}
 	clear(s.valueIDs)
-	c.of, c.has = s.lists.take(len(s.devices)), s.newSet()
+	c.of, c.has = s.lists.Take(len(s.devices)), s.newSet()
 	for _, pool := range s.pools {
 		if pool.numbers == nil {
 			continue
@@ -182,7 +182,7 @@ func (s *scene) addColumn(attribute int, name string) {
 			}
 		}
 	}
-	c.holders = s.sets.take(len(s.valueIDs))
+	c.holders = s.sets.Take(len(s.valueIDs))
 	for value := range c.holders {
 		c.holders[value] = s.newSet()
 	}
@@ -195,7 +195,7 @@ func (s *scene) addColumn(attribute int, name string) {
 }
 
 func (s *scene) valueNumbers(texts []string) []int32 {
-	numbers := s.numbers.take(len(texts))
+	numbers := s.numbers.Take(len(texts))
 	for i, text := range texts {
 		number, ok := s.valueIDs[text]
 		if !ok {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/muster/muster/internal/arena"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/snapshot"
 )
@@ -65,9 +66,9 @@ type taste struct {
 	preference Preference
 	// cells and roots have, for each device, its surroundings or nil.
 	cells, roots []*tally
-	kept         arena[taken]
-	tallies      arena[tally]
-	refs         arena[*tally]
+	kept         arena.Arena[taken]
+	tallies      arena.Arena[tally]
+	refs         arena.Arena[*tally]
 	named        map[string]*tally
 }
 
@@ -77,14 +78,14 @@ type tally struct{ used, free int }
 // prefer makes the picks of s, of which it must have none, follow a preference.
 func (s *scene) prefer(t *taste) {
 	s.taste = t
-	t.kept.reset()
-	t.tallies.reset()
-	t.refs.reset()
+	t.kept.Reset()
+	t.tallies.Reset()
+	t.refs.Reset()
 	if t.named == nil {
 		t.named = map[string]*tally{}
 	}
 	clear(t.named)
-	t.cells, t.roots = t.refs.take(len(s.devices)), t.refs.take(len(s.devices))
+	t.cells, t.roots = t.refs.Take(len(s.devices)), t.refs.Take(len(s.devices))
 	for p := range s.pools {
 		t.countRoots(&s.pools[p])
 		t.countCells(&s.pools[p])
@@ -98,7 +99,7 @@ func (t *taste) countRoots(pool *staged) {
 		}
 		root := t.named[names[0]]
 		if root == nil {
-			root = &t.tallies.take(1)[0]
+			root = t.tallies.New()
 			t.named[names[0]] = root
 		}
 		if root.count(pool, i); pool.wanted.Has(i) {
@@ -109,7 +110,7 @@ func (t *taste) countRoots(pool *staged) {
 
 func (t *taste) countCells(pool *staged) {
 	for _, members := range pool.Cells {
-		cell := &t.tallies.take(1)[0]
+		cell := t.tallies.New()
 		for _, i := range members {
 			if cell.count(pool, i); pool.wanted.Has(i) {
 				t.cells[pool.numbers[i]] = cell
