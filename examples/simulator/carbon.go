@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/chart"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -30,13 +31,13 @@ type flexibleJob struct {
 	length    time.Duration
 }
 
-// A freedom is how far a policy may move a job.
-type freedom struct {
+// A flexibility is how far a policy may move a job.
+type flexibility struct {
 	anywhere bool
 	slack    time.Duration
 }
 
-// A carbonResult is what one freedom gains, for each seed. Savings are in per cent of
+// A carbonResult is what one flexibility gains, for each seed. Savings are in per cent of
 // what the jobs emit if each runs at once and at home.
 type carbonResult struct {
 	Where     string  `json:"where"`
@@ -57,20 +58,20 @@ func setupCarbon(flags *flag.FlagSet) runner {
 		if err != nil {
 			return nil, err
 		}
-		var freedoms []freedom
+		var flexibilities []flexibility
 		for _, anywhere := range []bool{false, true} {
 			for slack := time.Duration(0); slack <= mostSlack; slack += slackStep {
-				freedoms = append(freedoms, freedom{anywhere, slack})
+				flexibilities = append(flexibilities, flexibility{anywhere, slack})
 			}
 		}
-		bar, results := s.progress("carbon", s.runs*len(freedoms)), make([]carbonResult, len(freedoms))
+		progress, results := s.progress("carbon", s.runs*len(flexibilities)), make([]carbonResult, len(flexibilities))
 		for _, seed := range s.seeds() {
 			drawn := w.drawJobs(*jobs, seed)
-			for i, f := range freedoms {
+			for i, f := range flexibilities {
 				if err := w.measure(ctx, drawn, f, &results[i]); err != nil {
 					return nil, err
 				}
-				bar.advance(1)
+				progress.advance(1)
 			}
 		}
 		return carbonReport(fmt.Sprintf("%d generated jobs on %s", *jobs, w.label), s.seeds(), results), nil
@@ -87,7 +88,10 @@ type carbonWorld struct {
 func newCarbonWorld(dir string) (w carbonWorld, err error) {
 	if dir == "" {
 		w.grids = generateGrids()
-	} else if w.grids, err = readGrids(dir); err != nil {
+	} else {
+		w.grids, err = readGrids(dir)
+	}
+	if err != nil {
 		return w, err
 	}
 	if hours := len(w.grids[0].actual.Intensity); time.Duration(hours)*time.Hour <= longestRun+mostSlack {
@@ -101,7 +105,8 @@ func newCarbonWorld(dir string) (w carbonWorld, err error) {
 			Name: g.name, Labels: map[string]string{regionLabel: g.name}, Allocatable: snapshot.Resources{snapshot.Pods: 1},
 		})
 	}
-	if w.label = "the grids of " + strings.Join(names, ", "); dir == "" {
+	w.label = "the grids of " + strings.Join(names, ", ")
+	if dir == "" {
 		w.label = "generated grids, not real data"
 	}
 	w.snap, err = snapshot.New(nodes, nil)
@@ -122,12 +127,12 @@ func (w *carbonWorld) drawJobs(n int, seed int64) []flexibleJob {
 }
 
 // measure adds one seed's figures to a result.
-func (w *carbonWorld) measure(ctx context.Context, jobs []flexibleJob, f freedom, result *carbonResult) error {
+func (w *carbonWorld) measure(ctx context.Context, jobs []flexibleJob, f flexibility, result *carbonResult) error {
 	forecast := func(g *grid) score.Forecast { return g.forecast }
 	foresight := func(g *grid) score.Forecast { return g.actual }
 	var baseline, saved, possible, delay, worse float64
 	for _, j := range jobs {
-		atOnce, err := w.shift(ctx, j, freedom{}, forecast)
+		atOnce, err := w.shift(ctx, j, flexibility{}, forecast)
 		if err != nil {
 			return err
 		}
@@ -150,7 +155,8 @@ func (w *carbonWorld) measure(ctx context.Context, jobs []flexibleJob, f freedom
 	if baseline == 0 {
 		return fmt.Errorf("the jobs emit nothing on %s, so there is nothing to save", w.label)
 	}
-	if result.Where, result.Slack = "at home", f.slack.Hours(); f.anywhere {
+	result.Where, result.Slack = "at home", f.slack.Hours()
+	if f.anywhere {
 		result.Where = "any region"
 	}
 	n := float64(len(jobs))
@@ -159,40 +165,41 @@ func (w *carbonWorld) measure(ctx context.Context, jobs []flexibleJob, f freedom
 	return nil
 }
 
-// A shifted job is when it starts, and what it really emits for each kilowatt.
-type shifted struct {
+// A jobRun is when a job starts, and what it really emits for each kilowatt.
+type jobRun struct {
 	start time.Time
 	grams float64
 }
 
-// shift finds the cleanest start in each region that a job may use, going by belief,
+// shift finds the cleanest start in each region that a job may use, going by a forecast,
 // and lets the scheduler choose among them.
-func (w *carbonWorld) shift(ctx context.Context, j flexibleJob, f freedom, belief func(*grid) score.Forecast) (shifted, error) {
-	options, expected := make(map[string]shifted), make(map[string]float64)
+func (w *carbonWorld) shift(ctx context.Context, j flexibleJob, f flexibility, forecastOf func(*grid) score.Forecast) (jobRun, error) {
+	options, expected := make(map[string]jobRun), make(map[string]float64)
 	for i := range w.grids {
 		if !f.anywhere && i != j.home {
 			continue
 		}
 		g := &w.grids[i]
-		start, err := belief(g).CleanestStart(j.submitted, j.submitted.Add(f.slack+j.length), j.length)
+		start, err := forecastOf(g).CleanestStart(j.submitted, j.submitted.Add(f.slack+j.length), j.length)
 		if err != nil {
-			return shifted{}, err
+			return jobRun{}, err
 		}
-		if expected[g.name], err = belief(g).Mean(start, j.length); err != nil {
-			return shifted{}, err
+		expected[g.name], err = forecastOf(g).Mean(start, j.length)
+		if err != nil {
+			return jobRun{}, err
 		}
 		actual, err := g.actual.Mean(start, j.length)
 		if err != nil {
-			return shifted{}, err
+			return jobRun{}, err
 		}
-		options[g.name] = shifted{start, actual * j.length.Hours()}
+		options[g.name] = jobRun{start, actual * j.length.Hours()}
 	}
 	if !f.anywhere {
 		return options[w.grids[j.home].name], nil
 	}
 	cleanest, err := score.Cleanest(regionLabel, expected)
 	if err != nil {
-		return shifted{}, err
+		return jobRun{}, err
 	}
 	region, err := nodeFor(ctx, muster.New(muster.Options{Gang: gang.Options{NodeScorer: cleanest}}), w.snap, nil)
 	return options[region], err
@@ -221,16 +228,16 @@ func carbonReport(title string, seeds []int64, results []carbonResult) *report {
 			},
 		},
 		json:  map[string]any{"workload": title, "seeds": seeds, "policies": results},
-		chart: chart{title: title, xLabel: "slack, hours", yLabel: "CO2 saved, %"},
+		chart: chart.Chart{Title: title, XLabel: "slack, hours", YLabel: "CO2 saved, %"},
 	}
 	for _, c := range results {
 		r.table.add(c.Where, fmt.Sprint(c.Slack), c.Saved.format(1), c.Foresight.format(1), c.Delay.format(1), c.Worse.format(1))
 		if c.Slack == 0 {
-			r.chart.series = append(r.chart.series, series{name: c.Where}, series{name: c.Where + ", with foresight"})
+			r.chart.Series = append(r.chart.Series, chart.Series{Name: c.Where}, chart.Series{Name: c.Where + ", with foresight"})
 		}
-		lines := r.chart.series[len(r.chart.series)-2:]
-		lines[0].points = append(lines[0].points, point{c.Slack, c.Saved.mean()})
-		lines[1].points = append(lines[1].points, point{c.Slack, c.Foresight.mean()})
+		lines := r.chart.Series[len(r.chart.Series)-2:]
+		lines[0].Points = append(lines[0].Points, chart.Point{X: c.Slack, Y: c.Saved.mean()})
+		lines[1].Points = append(lines[1].Points, chart.Point{X: c.Slack, Y: c.Foresight.mean()})
 	}
 	return r
 }

@@ -54,7 +54,8 @@ func readCSV(path string, required []string, each func(*csvRow)) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		row.cells = cells
-		if each(&row); row.err != nil {
+		each(&row)
+		if row.err != nil {
 			line, _ := reader.FieldPos(0)
 			return fmt.Errorf("%s:%d: %w", path, line, row.err)
 		}

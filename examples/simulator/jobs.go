@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/chart"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -115,7 +116,8 @@ func (e *jobsExperiment) load(dir string) (w jobsWorkload, err error) {
 		e.topology = cmp.Or(e.topology, filepath.Join(dir, "..", "lingjun", "topo.csv"))
 	}
 	if err == nil && e.topology != "" {
-		if w.racks, err = readRacks(e.topology); err != nil {
+		w.racks, err = readRacks(e.topology)
+		if err != nil {
 			err = fmt.Errorf("--topology: %w", err)
 		}
 	}
@@ -134,12 +136,12 @@ func (e *jobsExperiment) run(ctx context.Context, s *settings) (*report, error) 
 	if err != nil {
 		return nil, err
 	}
-	bar := s.progress("jobs", len(policies)*s.runs*len(w.jobs))
+	progress := s.progress("jobs", len(policies)*s.runs*len(w.jobs))
 	results := make([]jobsResult, len(policies))
 	for i, p := range policies {
 		results[i].Policy = p.name
 		for _, seed := range s.seeds() {
-			outcome, err := e.replay(ctx, w, p, seed, bar)
+			outcome, err := e.replay(ctx, w, p, seed, progress)
 			if err != nil {
 				return nil, fmt.Errorf("%s, seed %d: %w", p.name, seed, err)
 			}
@@ -150,7 +152,7 @@ func (e *jobsExperiment) run(ctx context.Context, s *settings) (*report, error) 
 }
 
 // replay runs one policy. The seed draws the racks and the urgent jobs.
-func (e *jobsExperiment) replay(ctx context.Context, w jobsWorkload, p jobsPolicy, seed int64, bar *progress) (jobsOutcome, error) {
+func (e *jobsExperiment) replay(ctx context.Context, w jobsWorkload, p jobsPolicy, seed int64, progress *progress) (jobsOutcome, error) {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	snap, err := drawCluster(w.racks, w.hosts, random)
 	if err != nil {
@@ -161,7 +163,7 @@ func (e *jobsExperiment) replay(ctx context.Context, w jobsWorkload, p jobsPolic
 		snap: snap, topology: p.topology, checkpoint: e.checkpoint,
 		queue: muster.NewQueue(scheduler, muster.QueueOptions{NoBackfill: !p.backfill, Lookahead: e.lookahead}),
 	}
-	if err := r.run(ctx, w.jobs, func() bool { return random.Float64() < e.urgent }, bar); err != nil {
+	if err := r.run(ctx, w.jobs, func() bool { return random.Float64() < e.urgent }, progress); err != nil {
 		return jobsOutcome{}, err
 	}
 	return r.outcome(w.hosts), nil
@@ -185,7 +187,7 @@ func jobsReport(w jobsWorkload, seeds []int64, results []jobsResult) *report {
 			},
 		},
 		json:  map[string]any{"workload": title, "seeds": seeds, "policies": results},
-		chart: chart{title: title, xLabel: "racks per gang", yLabel: "mean wait, hours"},
+		chart: chart.Chart{Title: title, XLabel: "racks per gang", YLabel: "mean wait, hours"},
 	}
 	for _, result := range results {
 		var utilisation, wait, p99, gangWait, racks, lost sample
@@ -194,7 +196,7 @@ func jobsReport(w jobsWorkload, seeds []int64, results []jobsResult) *report {
 			gangWait, racks, lost = append(gangWait, o.GangWait), append(racks, o.RacksPerGang), append(lost, o.Lost)
 		}
 		r.table.add(result.Policy, utilisation.format(1), wait.format(2), p99.format(1), gangWait.format(2), racks.format(2), lost.format(0))
-		r.chart.series = append(r.chart.series, series{result.Policy, []point{{racks.mean(), wait.mean()}}})
+		r.chart.Series = append(r.chart.Series, chart.Series{Name: result.Policy, Points: []chart.Point{{X: racks.mean(), Y: wait.mean()}}})
 	}
 	return r
 }

@@ -57,7 +57,7 @@ type jobsOutcome struct {
 }
 
 // run replays jobs, which are in order of submission, until all have finished.
-func (r *replay) run(ctx context.Context, jobs []job, urgent func() bool, bar *progress) error {
+func (r *replay) run(ctx context.Context, jobs []job, urgent func() bool, progress *progress) error {
 	r.tasks, r.lastSubmission = make(map[string]*task), jobs[len(jobs)-1].submitted
 	for next := 0; next < len(jobs) || len(r.running) > 0; {
 		r.now = math.MaxInt64
@@ -67,7 +67,7 @@ func (r *replay) run(ctx context.Context, jobs []job, urgent func() bool, bar *p
 		for n := len(r.running); n > 0 && r.running[n-1].ends() <= r.now; n-- {
 			r.now = r.running[n-1].ends()
 			r.finish(r.running[n-1])
-			bar.advance(1)
+			progress.advance(1)
 		}
 		for ; next < len(jobs) && jobs[next].submitted == r.now; next++ {
 			if err := r.submit(next, jobs[next], urgent()); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/gang/score/learn"
+	"github.com/muster/muster/internal/chart"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -23,7 +24,7 @@ type learner struct {
 func learners() []learner {
 	return []learner{
 		{name: "default", fixed: score.Pack{}},
-		// The default seeks load, which this world punishes, so it is an easy mark alone.
+		// The default seeks load, which this world punishes, so spread is the fairer baseline.
 		{name: "spread", fixed: score.Spread{}},
 		{name: "learned"},
 		{name: "learned, no exploring", options: learn.Options{NoExplore: true}},
@@ -64,14 +65,14 @@ func compareLearners(ctx context.Context, s *settings, rule string, pods int) (*
 			header: []string{"policy", "start-up s", "regret s", "regret in the last quarter s"},
 			notes:  []string{"Regret is the time lost for each pod against the best possible node."},
 		},
-		chart: chart{title: title, xLabel: "pods placed", yLabel: "total regret, seconds"},
+		chart: chart.Chart{Title: title, XLabel: "pods placed", YLabel: "total regret, seconds"},
 	}
 	var results []learnResult
-	bar := s.progress("learn", len(learners())*s.runs)
+	progress := s.progress("learn", len(learners())*s.runs)
 	for _, l := range learners() {
-		result, line := learnResult{Policy: l.name}, series{l.name, make([]point, pods)}
+		result, line := learnResult{Policy: l.name}, chart.Series{Name: l.name, Points: make([]chart.Point, pods)}
 		for _, seed := range s.seeds() {
-			times, regrets, err := l.play(ctx, rule, pods, seed)
+			times, regrets, err := l.simulate(ctx, rule, pods, seed)
 			if err != nil {
 				return nil, err
 			}
@@ -80,19 +81,19 @@ func compareLearners(ctx context.Context, s *settings, rule string, pods int) (*
 			var total float64
 			for i, regret := range regrets {
 				total += regret
-				line.points[i] = point{float64(i + 1), line.points[i].y + total/float64(s.runs)}
+				line.Points[i] = chart.Point{X: float64(i + 1), Y: line.Points[i].Y + total/float64(s.runs)}
 			}
-			bar.advance(1)
+			progress.advance(1)
 		}
-		results, r.chart.series = append(results, result), append(r.chart.series, line)
+		results, r.chart.Series = append(results, result), append(r.chart.Series, line)
 		r.table.add(l.name, result.Startup.format(1), result.Regret.format(2), result.LateRegret.format(2))
 	}
 	r.json = map[string]any{"workload": title, "seeds": s.seeds(), "policies": results}
 	return r, nil
 }
 
-// play places pods in a new world, and returns each one's expected time and regret.
-func (l learner) play(ctx context.Context, rule string, pods int, seed int64) (times, regrets sample, err error) {
+// simulate places pods in a new world, and returns each one's expected time and regret.
+func (l learner) simulate(ctx context.Context, rule string, pods int, seed int64) (times, regrets sample, err error) {
 	w, err := newStartupWorld(rule, seed)
 	if err != nil {
 		return nil, nil, err

@@ -69,7 +69,8 @@ func (w *startupWorld) drawEffects() {
 	}
 	for model := range labelValues {
 		for disk := range labelValues {
-			if w.seconds[model][disk] = models[model] + disks[disk]; w.rule == paired {
+			w.seconds[model][disk] = models[model] + disks[disk]
+			if w.rule == paired {
 				w.seconds[model][disk] = 2 * mostPerLabel * w.random.Float64()
 			}
 		}

@@ -3,7 +3,7 @@
 //	go run ./examples/simulator openb --policy best-fit,fragmentation
 //
 // Each command takes the directory of a public trace with --data, and without
-// it runs on a small generated workload. docs/policies.md names the traces and
+// it runs on a small generated workload. docs/simulator.md names the traces and
 // gives the results. The program uses nothing but muster's public API.
 package main
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/internal/chart"
 )
 
 // simulate returns what a command prints.
@@ -48,7 +50,7 @@ func TestAReportIsATableAndAChartWithItsTextEscaped(t *testing.T) {
 	const name = `<b>"R&D"</b>`
 	r := report{
 		table: table{title: "Title", header: []string{"policy", "score"}, notes: []string{"Note."}},
-		chart: chart{title: name, series: []series{{name, []point{{1, 5}}}, {"flat", []point{{1, 5}, {2, 5}}}}},
+		chart: chart.Chart{Title: name, Series: []chart.Series{{Name: "flat", Points: []chart.Point{{X: 1, Y: 5}, {X: 2, Y: 5}}}}},
 	}
 	r.table.add("several", sample{1, 2, 3}.format(1))
 	r.table.add("one", sample{4}.format(1))
@@ -60,21 +62,11 @@ func TestAReportIsATableAndAChartWithItsTextEscaped(t *testing.T) {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	var picture struct {
-		Texts []string `xml:"text"`
+		Texts []string `xml:"g>text"`
 	}
 	require.NoError(t, xml.Unmarshal(data, &picture))
 	assert.Subset(t, picture.Texts, []string{name, "flat", "5"})
 	assert.NotContains(t, string(data), "NaN")
-}
-
-func TestControlCharactersCannotBreakAChart(t *testing.T) {
-	const name = "a\x00\x1b[2J\xff]]>b"
-	c := chart{title: name, xLabel: name, yLabel: name, series: []series{{name, []point{{1, 5}}}}}
-	var picture struct {
-		Texts []string `xml:"text"`
-	}
-	require.NoError(t, xml.Unmarshal([]byte(c.svg()), &picture))
-	assert.Contains(t, picture.Texts, "a\ufffd\ufffd[2J\ufffd]]>b")
 }
 
 func TestControlCharactersCannotReachTheTerminal(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang/score"
+	"github.com/muster/muster/internal/chart"
 	"github.com/muster/muster/profile"
 )
 
@@ -47,7 +48,8 @@ func compareOnGPUs(ctx context.Context, s *settings, trace *gpuTrace, policies [
 	for i := range policies {
 		var err error
 		policies[i] = strings.TrimSpace(policies[i])
-		if schedulers[i], err = gpuScheduler(policies[i], trace); err != nil {
+		schedulers[i], err = gpuScheduler(policies[i], trace)
+		if err != nil {
 			return nil, fmt.Errorf("--policy: %w", err)
 		}
 	}
@@ -66,7 +68,7 @@ func compareOnGPUs(ctx context.Context, s *settings, trace *gpuTrace, policies [
 			}
 		}
 		r.table.add(policy, allocation[fullLoad].format(2), allocation[finalLoad].format(2))
-		r.chart.series = append(r.chart.series, unallocated(policy, allocation[:]))
+		r.chart.Series = append(r.chart.Series, unallocated(policy, allocation[:]))
 		result := openbResult{trace.name, policy, s.seeds(), map[string]float64{}, map[string]float64{}}
 		for _, load := range []int{fullLoad, finalLoad} {
 			key := strconv.Itoa(load)
@@ -74,7 +76,8 @@ func compareOnGPUs(ctx context.Context, s *settings, trace *gpuTrace, policies [
 		}
 		results = append(results, result)
 	}
-	if r.json = results; len(results) == 1 {
+	r.json = results
+	if len(results) == 1 {
 		r.json = results[0]
 	}
 	return r, nil
@@ -91,16 +94,16 @@ func newOpenbReport(trace *gpuTrace, seeds []int64) *report {
 			header: []string{"policy", fmt.Sprintf("at %d%% demand", fullLoad), fmt.Sprintf("at %d%% demand", finalLoad)},
 			notes:  []string{note},
 		},
-		chart: chart{title: "GPU capacity left idle: " + trace.name, xLabel: "demand so far (% of capacity)", yLabel: "not allocated (%)"},
+		chart: chart.Chart{Title: "GPU capacity left idle: " + trace.name, XLabel: "demand so far (% of capacity)", YLabel: "not allocated (%)"},
 	}
 }
 
 // unallocated draws the end of a run, which is where policies differ.
-func unallocated(policy string, allocation []sample) series {
+func unallocated(policy string, allocation []sample) chart.Series {
 	const firstLoad = 75
-	line := series{name: policy}
+	line := chart.Series{Name: policy}
 	for load := firstLoad; load < len(allocation); load++ {
-		line.points = append(line.points, point{float64(load), 100 - allocation[load].mean()})
+		line.Points = append(line.Points, chart.Point{X: float64(load), Y: 100 - allocation[load].mean()})
 	}
 	return line
 }

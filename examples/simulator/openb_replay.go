@@ -44,7 +44,8 @@ func replayGPUs(ctx context.Context, scheduler *profile.Set, trace *gpuTrace, se
 			if err != nil {
 				return nil, err
 			}
-			if refused[pod] = !placed; placed {
+			refused[pod] = !placed
+			if placed {
 				allocated += pod.demand()
 			}
 		}
@@ -59,7 +60,8 @@ func replayGPUs(ctx context.Context, scheduler *profile.Set, trace *gpuTrace, se
 
 	curve := make([]float64, len(records))
 	for load, record := range records {
-		if curve[load] = record.mean(); len(record) == 0 && load > 0 {
+		curve[load] = record.mean()
+		if len(record) == 0 && load > 0 {
 			curve[load] = curve[load-1] // In a small cluster one pod can skip a load.
 		}
 	}

@@ -84,10 +84,12 @@ func loadGPUTrace(dir, list string) (*gpuTrace, error) {
 	nodePath, podPath := filepath.Join(dir, "openb_node_list_gpu_node.csv"), filepath.Join(dir, "openb_pod_list_"+list+".csv")
 	t := &gpuTrace{name: "openb " + list}
 	var err error
-	if t.nodes, err = readGPUNodes(nodePath); err != nil {
+	t.nodes, err = readGPUNodes(nodePath)
+	if err != nil {
 		return nil, err
 	}
-	if t.pods, err = readGPUPods(podPath); err != nil {
+	t.pods, err = readGPUPods(podPath)
+	if err != nil {
 		return nil, err
 	}
 	if t.capacity() == 0 {

@@ -9,13 +9,15 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/muster/muster/internal/chart"
 )
 
 // A report is a command's result in each form that can be asked for.
 type report struct {
 	table table
 	json  any
-	chart chart
+	chart chart.Chart
 }
 
 // write prints the report, and then saves its chart if one was asked for: a
@@ -32,7 +34,7 @@ func (r *report) write(w io.Writer, s *settings) error {
 	if err != nil || s.svg == "" {
 		return err
 	}
-	if err := os.WriteFile(s.svg, []byte(r.chart.svg()), 0o644); err != nil {
+	if err := os.WriteFile(s.svg, []byte(chart.SVG(r.chart)), 0o644); err != nil {
 		return fmt.Errorf("writing the chart: %w", err)
 	}
 	return nil
