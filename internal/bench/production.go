@@ -9,14 +9,15 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// The label of a node's pool, and the taint of the pools that are set aside.
+// The label of a node's pool, the pool that has GPUs, and the taint of the others that
+// are set aside.
 const (
 	Pool      = "pool"
+	GPUPool   = "h100"
 	Dedicated = "dedicated"
 )
 
 const (
-	gpuPool                       = "h100"
 	cpuPools, openPools           = 12, 4
 	rackNodes, blockRacks, zones  = 20, 10, 3
 	nodeGPUs                      = 8
@@ -83,7 +84,7 @@ func (g *generator) node(i int, hasGPUs bool) snapshot.Node {
 		Allocatable:   snapshot.Resources{snapshot.Pods: 110, "ephemeral-storage": 900 * gib},
 		Unschedulable: g.random.IntN(100) == 0,
 	}
-	pool, cpu, memory := gpuPool, int64(191_450), int64(2000)
+	pool, cpu, memory := GPUPool, int64(191_450), int64(2000)
 	if hasGPUs {
 		node.Name, node.Allocatable[GPU] = fmt.Sprintf("gpu-%06d", i), nodeGPUs
 		node.Taints = []snapshot.Taint{{Key: GPU, Value: "present", Effect: snapshot.NoSchedule}}

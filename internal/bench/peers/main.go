@@ -1,5 +1,5 @@
-// Command peers times muster beside kube-scheduler, Kueue and the upstream DRA
-// allocator, on the same Kubernetes objects, and prints the tables in Markdown.
+// Command peers times whole scheduling cycles of muster, kube-scheduler, Kueue and the
+// upstream DRA allocator on the same Kubernetes objects, and prints tables in Markdown.
 // docs/peers.md describes the method.
 package main
 
@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/internal/bench/peers/scenario"
 	"github.com/muster/muster/internal/bench/peers/side"
 	"github.com/muster/muster/internal/bench/peers/upstream"
+	"github.com/muster/muster/internal/chart"
 )
 
 type options struct {
@@ -36,13 +37,14 @@ func main() {
 	choice(&o.scenarios, "scenarios", func(s scenario.Scenario) string { return s.Name })
 	choice(&o.peers, "peers", func(k side.Kind) string { return k.Name })
 	flag.Func("nodes", "a `list` of cluster sizes (default each scenario's own)", o.setSizes)
-	flag.IntVar(&o.schedule.turns, "turns", 5, "how many turns each side takes")
-	flag.IntVar(&o.schedule.rounds, "rounds", 5, "how many decisions make a turn")
-	flag.DurationVar(&o.schedule.patience, "patience", time.Second, "a peer makes no more decisions in a turn that has lasted this long")
+	flag.IntVar(&o.schedule.turns, "turns", 3, "how many turns each side takes")
+	flag.IntVar(&o.schedule.rounds, "rounds", 15, "how many cycles make a turn")
+	flag.DurationVar(&o.schedule.patience, "patience", 2*time.Second, "the time that a peer is given with each turn")
+	flag.IntVar(&o.schedule.fresh, "fresh", 5, "how many times the first decision with devices is timed")
 	flag.StringVar(&o.chart, "chart", "", "draw time against cluster size in this SVG `file`")
-	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile to this `file`; muster's decisions have the tag muster=decide")
+	flag.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile to this `file`; muster's cycles have the tag side=muster")
 	flag.Parse()
-	if flag.NArg() > 0 || o.schedule.turns < 1 || o.schedule.rounds < 1 {
+	if flag.NArg() > 0 || min(o.schedule.turns, o.schedule.rounds, o.schedule.fresh) < 1 || o.schedule.patience < 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -100,10 +102,11 @@ func (o *options) run(ctx context.Context, out io.Writer) (err error) {
 	}
 	rows, err := o.measure(ctx)
 	// The rows before a failure took minutes, and still hold.
-	if _, writeErr := io.WriteString(out, tables(rows, o.peers)); err != nil || writeErr != nil || o.chart == "" {
+	_, writeErr := io.WriteString(out, tables(rows, o.peers))
+	if err != nil || writeErr != nil || o.chart == "" {
 		return errors.Join(err, writeErr)
 	}
-	return os.WriteFile(o.chart, []byte(chart(rows)), 0o644)
+	return os.WriteFile(o.chart, []byte(chart.SVG(charts(rows)...)), 0o644)
 }
 
 func (o *options) measure(ctx context.Context) (rows []row, err error) {

@@ -18,7 +18,11 @@ import (
 // its own memory in the CPU's caches and its own garbage to collect.
 type schedule struct {
 	turns, rounds int
-	patience      time.Duration
+	// patience is the time that a peer is given with each turn. It skips the cycles of
+	// its rounds while it has used more than it was given, but follows their changes.
+	patience time.Duration
+	// fresh is how many times the first decision with devices is timed.
+	fresh int
 }
 
 // A row is one scenario at one size. Its first timing is muster's.
@@ -29,9 +33,21 @@ type row struct {
 
 // A timing is all that was measured of one side.
 type timing struct {
-	name                          string
-	building                      time.Duration
-	preparing, deciding, updating samples
+	name   string
+	cycles []side.Cycle
+	// first has the first decision of each side that was built only for that.
+	building, first, updating samples
+}
+
+func (t *timing) samples(part func(side.Cycle) time.Duration) (s samples) {
+	for _, c := range t.cycles {
+		s = append(s, part(c))
+	}
+	return s
+}
+
+func (t *timing) median(part func(side.Cycle) time.Duration) time.Duration {
+	return t.samples(part).median()
 }
 
 type samples []time.Duration
@@ -43,31 +59,40 @@ func (s samples) quantile(q float64) time.Duration {
 
 func (s samples) median() time.Duration { return s.quantile(0.5) }
 
-// A round is one gang and what follows muster's decision on it.
+// A round is one gang and what follows muster's cycle for it.
 type round struct {
 	gang   object.Gang
 	change scenario.Change
 }
 
-// measure lets muster lead each turn. The peers then decide on the same gangs in
+// measure lets muster lead each turn. The peers then schedule the same gangs in
 // the same states of the cluster.
 func measure(ctx context.Context, s scenario.Scenario, peers []side.Kind, plan schedule) (row, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	cluster, r := s.Cluster(), row{scenario: s}
-	var players []player
+	var runners []*runner
 	for _, kind := range append([]side.Kind{side.Muster}, peers...) {
-		if !kind.Takes(s) {
-			continue
+		if kind.Takes(s) {
+			t := &timing{name: kind.Name}
+			runners, r.timings = append(runners, &runner{timing: t, kind: kind, scenario: s}), append(r.timings, t)
 		}
-		runtime.GC()
-		watch := stopwatch.Start()
-		built, err := kind.Build(ctx, s, cluster)
-		if err != nil {
-			return row{}, fmt.Errorf("%s: %w", kind.Name, err)
+	}
+	inTurn := func(step func(*runner) error) error {
+		for _, r := range runners {
+			if err := step(r); err != nil {
+				return fmt.Errorf("%s: %w", r.name, err)
+			}
 		}
-		t := &timing{name: kind.Name, building: watch.Elapsed()}
-		players, r.timings = append(players, player{t, built, s}), append(r.timings, t)
+		return nil
+	}
+	for i := 0; s.Claim != nil && i < plan.fresh; i++ {
+		if err := inTurn(func(r *runner) error { return r.decideFirst(ctx, cluster) }); err != nil {
+			return row{}, err
+		}
+	}
+	if err := inTurn(func(r *runner) error { return r.build(ctx, cluster) }); err != nil {
+		return row{}, err
 	}
 	churn := s.Churn(cluster)
 	for turn := range plan.turns {
@@ -75,70 +100,93 @@ func measure(ctx context.Context, s scenario.Scenario, peers []side.Kind, plan s
 		for i := range rounds {
 			rounds[i].gang = s.Gang(turn*plan.rounds + i)
 		}
-		if err := players[0].lead(ctx, rounds, churn); err != nil {
-			return row{}, fmt.Errorf("%s: %w", players[0].name, err)
-		}
-		for _, p := range players[1:] {
-			if err := p.follow(ctx, rounds, plan.patience); err != nil {
-				return row{}, fmt.Errorf("%s: %w", p.name, err)
+		err := inTurn(func(r *runner) error {
+			runtime.GC()
+			if r == runners[0] {
+				return r.lead(ctx, rounds, churn)
 			}
+			return r.follow(ctx, rounds, time.Duration(turn+1)*plan.patience)
+		})
+		if err != nil {
+			return row{}, err
 		}
 	}
 	return r, nil
 }
 
-type player struct {
+// A runner takes one side through a scenario, and notes the times.
+type runner struct {
 	*timing
-	side     side.Side
+	kind     side.Kind
 	scenario scenario.Scenario
+	side     side.Side
+	spent    time.Duration // on cycles
+}
+
+// build replaces the side with one that has decided nothing.
+func (r *runner) build(ctx context.Context, cluster object.Cluster) (err error) {
+	watch := stopwatch.Start()
+	r.side, err = r.kind.Build(ctx, r.scenario, cluster)
+	r.building = append(r.building, watch.Elapsed())
+	return err
+}
+
+func (r *runner) decideFirst(ctx context.Context, cluster object.Cluster) error {
+	if err := r.build(ctx, cluster); err != nil {
+		return err
+	}
+	gang := r.scenario.Gang(0)
+	runtime.GC()
+	cycle, err := r.schedule(ctx, gang)
+	r.first = append(r.first, cycle.Deciding)
+	return err
 }
 
 // lead fills in the change of each round.
-func (p player) lead(ctx context.Context, rounds []round, churn *scenario.Churn) error {
-	runtime.GC()
+func (r *runner) lead(ctx context.Context, rounds []round, churn *scenario.Churn) error {
 	for i := range rounds {
-		r := &rounds[i]
-		decision, err := p.decide(ctx, r.gang)
+		cycle, err := r.schedule(ctx, rounds[i].gang)
 		if err != nil {
 			return err
 		}
-		r.change = churn.Next(r.gang, decision.Plan)
-		if err := p.update(ctx, r.change); err != nil {
+		r.cycles = append(r.cycles, cycle)
+		rounds[i].change = churn.Next(rounds[i].gang, cycle.Plan)
+		if err := r.update(ctx, rounds[i].change); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p player) follow(ctx context.Context, rounds []round, patience time.Duration) error {
-	runtime.GC()
-	watch := stopwatch.Start()
-	for i, r := range rounds {
-		if i == 0 || watch.Elapsed() < patience {
-			if _, err := p.decide(ctx, r.gang); err != nil {
+// follow begins no cycle once all of them together have taken more than the allowance.
+func (r *runner) follow(ctx context.Context, rounds []round, allowance time.Duration) error {
+	for _, round := range rounds {
+		if r.spent <= allowance {
+			cycle, err := r.schedule(ctx, round.gang)
+			if err != nil {
 				return err
 			}
+			r.cycles, r.spent = append(r.cycles, cycle), r.spent+cycle.Total()
 		}
-		if err := p.update(ctx, r.change); err != nil {
+		if err := r.update(ctx, round.change); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// decide fails on an unexpected outcome, whose time would be that of another question.
-func (p player) decide(ctx context.Context, gang object.Gang) (side.Decision, error) {
-	d, err := p.side.Decide(ctx, gang)
-	if err == nil && d.Placed == p.scenario.Refused {
-		err = fmt.Errorf("%s: placed is %t, which the scenario does not expect", gang.Group.Name, d.Placed)
+// schedule fails on an unexpected outcome, whose time would be that of another question.
+func (r *runner) schedule(ctx context.Context, gang object.Gang) (side.Cycle, error) {
+	cycle, err := r.side.Schedule(ctx, gang)
+	if err == nil && cycle.Placed == r.scenario.Refused {
+		err = fmt.Errorf("%s: placed is %t, which the scenario does not expect", gang.Pods[0].Name, cycle.Placed)
 	}
-	p.preparing, p.deciding = append(p.preparing, d.Preparing), append(p.deciding, d.Deciding)
-	return d, err
+	return cycle, err
 }
 
-func (p player) update(ctx context.Context, change scenario.Change) error {
+func (r *runner) update(ctx context.Context, change scenario.Change) error {
 	watch := stopwatch.Start()
-	err := p.side.Update(ctx, change)
-	p.updating = append(p.updating, watch.Elapsed())
+	err := r.side.Update(ctx, change)
+	r.updating = append(r.updating, watch.Elapsed())
 	return err
 }

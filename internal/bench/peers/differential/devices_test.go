@@ -21,7 +21,8 @@ const (
 func (c *trial) addDevices() {
 	gpus, nics := object.Class(object.GPUs), object.Class(object.NICs)
 	gpus.Spec.ExtendedResourceName, gpus.CreationTimestamp = new(extended), past
-	if nics.CreationTimestamp = past; c.chance(20) {
+	nics.CreationTimestamp = past
+	if c.chance(20) {
 		nics.Spec.ExtendedResourceName = new(extended)
 		nics.CreationTimestamp.Time = past.AddDate(0, 0, c.between(-1, 1))
 	}
@@ -148,7 +149,8 @@ func (c *trial) attach(pool []*resourcev1.ResourceSlice) []*resourcev1.ResourceS
 	}
 	for _, slice := range pool {
 		spec := &slice.Spec
-		switch spec.NodeName = nil; c.IntN(3) {
+		spec.NodeName = nil
+		switch c.IntN(3) {
 		case 0:
 			spec.AllNodes = new(true)
 		case 1:

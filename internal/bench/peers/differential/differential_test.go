@@ -34,7 +34,8 @@ func TestPod(t *testing.T) {
 			switch {
 			case status.IsSuccess() && d.placed():
 				seen[accepted]++
-				if d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).accepts(result.Plan.Bindings[0]); d.refusal == nil {
+				d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).accepts(result.Plan.Bindings[0])
+				if d.refusal == nil {
 					continue
 				}
 			case !status.IsSuccess() && !d.placed():
@@ -71,7 +72,8 @@ func TestGang(t *testing.T) {
 			seen["muster places more"]++
 		}
 		if d.placed() {
-			if d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).run(); d.refusal != nil {
+			d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).run()
+			if d.refusal != nil {
 				seen.excuse(t, d)
 			}
 		}

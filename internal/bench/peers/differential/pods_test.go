@@ -163,7 +163,8 @@ func (c *trial) nodeTerm() (term corev1.NodeSelectorTerm) {
 func (c *trial) labelTerm() corev1.NodeSelectorTerm {
 	return corev1.NodeSelectorTerm{MatchExpressions: some(c, 100, func() corev1.NodeSelectorRequirement {
 		r := corev1.NodeSelectorRequirement{Key: pick(c, zone, object.Rack, generation)}
-		switch r.Operator = pick[corev1.NodeSelectorOperator](c, "In", "In", "NotIn", "NotIn", "Exists", "Exists", "DoesNotExist", "Gt", "Lt"); r.Operator {
+		r.Operator = pick[corev1.NodeSelectorOperator](c, "In", "In", "NotIn", "NotIn", "Exists", "Exists", "DoesNotExist", "Gt", "Lt")
+		switch r.Operator {
 		case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
 			r.Values = some(c, 100, func() string { return c.labelValue(r.Key) })
 		case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt:

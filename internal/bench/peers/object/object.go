@@ -34,7 +34,7 @@ type Cluster struct {
 	Nodes []*corev1.Node
 	// Pods are bound or nominated.
 	Pods []*corev1.Pod
-	// Others are devices, claims, volumes and namespaces.
+	// Others are devices, claims, volumes, budgets and namespaces.
 	Others []Object
 }
 
@@ -43,7 +43,7 @@ func (c Cluster) Objects() []metav1.Object {
 	return slices.Concat(Generic(c.Nodes), Generic(c.Pods), Generic(c.Others))
 }
 
-// A Gang is a PodGroup and its pending members.
+// A Gang is a PodGroup and its pending members, or one pod and no group.
 type Gang struct {
 	Group *schedulingv1beta1.PodGroup
 	Pods  []*corev1.Pod
@@ -71,7 +71,12 @@ func NewGang(name, topology string, priority int32, pods []*corev1.Pod) Gang {
 }
 
 // Objects lists all of g.
-func (g Gang) Objects() []metav1.Object { return append(Generic(g.Pods), g.Group) }
+func (g Gang) Objects() []metav1.Object {
+	if g.Group == nil {
+		return Generic(g.Pods)
+	}
+	return append(Generic(g.Pods), g.Group)
+}
 
 // Generic forgets the type of some objects.
 func Generic[T metav1.Object](objects []T) []metav1.Object {

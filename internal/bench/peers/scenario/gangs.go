@@ -44,7 +44,7 @@ func (r racks) build(nodes int, random *rand.Rand) (c object.Cluster) {
 		}
 		for left := r.fill + random.IntN(9-r.fill); left > 0; {
 			if gpus := 1 << random.IntN(4); gpus <= left {
-				c.Pods = append(c.Pods, tenant(fmt.Sprint(name, "-", left), name, gpus, random))
+				c.Pods = append(c.Pods, gpuPod(fmt.Sprint(name, "-", left), name, gpus, random))
 				left -= gpus
 			}
 		}
@@ -52,8 +52,8 @@ func (r racks) build(nodes int, random *rand.Rand) (c object.Cluster) {
 	return c
 }
 
-// tenant returns a running pod that takes at most its GPUs' share of the node.
-func tenant(name, node string, gpus int, random *rand.Rand) *corev1.Pod {
+// gpuPod returns a running pod that takes at most its GPUs' share of the node.
+func gpuPod(name, node string, gpus int, random *rand.Rand) *corev1.Pod {
 	pod := object.Pod(name, object.Resources(gpus*(6+random.IntN(9)), gpus*(48+random.IntN(73)), gpus))
 	pod.Spec.Priority = new(10 * random.Int32N(3))
 	return object.Running(pod, node)

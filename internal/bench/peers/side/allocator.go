@@ -55,7 +55,7 @@ func newAllocator(_ context.Context, s scenario.Scenario, cluster object.Cluster
 	return a, nil
 }
 
-func (a *allocatorSide) Decide(ctx context.Context, gang object.Gang) (Decision, error) {
+func (a *allocatorSide) Schedule(ctx context.Context, gang object.Gang) (Cycle, error) {
 	watch := stopwatch.Start()
 	claims := make([]*resourcev1.ResourceClaim, len(gang.Pods))
 	for i, pod := range gang.Pods {
@@ -66,14 +66,13 @@ func (a *allocatorSide) Decide(ctx context.Context, gang object.Gang) (Decision,
 			a.cel.GetOrCompile(selector.CEL.Expression)
 		}
 	}
-	preparing := watch.Elapsed()
-	watch = stopwatch.Start()
+	making := watch.Lap()
 	placed, err := a.place(ctx, claims)
 	deciding := watch.Elapsed()
 	for _, pod := range gang.Pods {
 		a.release(pod.Name)
 	}
-	return Decision{Placed: placed, Preparing: preparing, Deciding: deciding}, err
+	return Cycle{Placed: placed, Making: making, Deciding: deciding}, err
 }
 
 // place resumes the scan for each claim where the last one ended. The claims are

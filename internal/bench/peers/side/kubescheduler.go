@@ -16,12 +16,15 @@ func newKubeScheduler(ctx context.Context, _ scenario.Scenario, cluster object.C
 	return kubeSchedulerSide{scheduler}, err
 }
 
-func (k kubeSchedulerSide) Decide(ctx context.Context, gang object.Gang) (Decision, error) {
+func (k kubeSchedulerSide) Schedule(ctx context.Context, gang object.Gang) (Cycle, error) {
 	attempt, err := k.scheduler.Try(ctx, gang)
-	placed := attempt.Bound+attempt.Nominated == len(gang.Pods)
-	return Decision{Placed: placed, Preparing: attempt.Queueing, Deciding: attempt.Deciding}, err
+	return Cycle{
+		Placed: attempt.Bound+attempt.Nominated == len(gang.Pods),
+		Making: attempt.Queueing, Refreshing: attempt.Refreshing, Deciding: attempt.Deciding, Applying: attempt.Assuming,
+	}, err
 }
 
+// Update ends with a refresh, so that a cycle pays only for the changes that it makes.
 func (k kubeSchedulerSide) Update(_ context.Context, change scenario.Change) error {
 	for _, pod := range change.Finished {
 		if err := k.scheduler.RemovePod(pod); err != nil {

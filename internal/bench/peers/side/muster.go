@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster"
-	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/scenario"
 	"github.com/muster/muster/internal/bench/peers/stopwatch"
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/snapshot"
 )
 
 type musterSide struct {
@@ -31,40 +31,44 @@ func newMuster(_ context.Context, s scenario.Scenario, cluster object.Cluster) (
 	return &musterSide{muster.New(muster.Options{}), loaded, catalog}, nil
 }
 
-func (m *musterSide) Decide(ctx context.Context, g object.Gang) (Decision, error) {
-	watch := stopwatch.Start()
-	prepared, err := m.prepare(g)
-	if err != nil {
-		return Decision{}, err
-	}
-	d := Decision{Preparing: watch.Elapsed()}
-
-	var result muster.Result
-	pprof.Do(ctx, pprof.Labels("muster", "decide"), func(ctx context.Context) {
-		watch := stopwatch.Start()
-		result, err = m.scheduler.SchedulePrepared(ctx, m.cluster.Snapshot, prepared)
-		d.Deciding = watch.Elapsed()
-	})
-	if err != nil {
-		return Decision{}, err
-	}
-	if result.Verdict != muster.Scheduled && result.Verdict != muster.Unschedulable {
-		return Decision{}, fmt.Errorf("%s: %s", result.Verdict, result.Explanation)
-	}
-	d.Placed, d.Plan = len(result.Plan.Bindings) == len(g.Pods), result.Plan
-	return d, muster.Verify(m.cluster.Snapshot, result.Plan)
+func (m *musterSide) Schedule(ctx context.Context, gang object.Gang) (c Cycle, err error) {
+	pprof.Do(ctx, pprof.Labels("side", "muster"), func(ctx context.Context) { c, err = m.cycle(ctx, gang) })
+	return c, err
 }
 
-func (m *musterSide) prepare(g object.Gang) (*gang.Prepared, error) {
-	loaded, err := kube.Load(append(g.Objects(), m.catalog...)...)
+func (m *musterSide) cycle(ctx context.Context, gang object.Gang) (c Cycle, err error) {
+	watch := stopwatch.Start()
+	group, err := m.makeGroup(gang)
+	if err != nil {
+		return Cycle{}, err
+	}
+	c.Making = watch.Lap()
+
+	result, err := m.scheduler.Schedule(ctx, m.cluster.Snapshot, group)
+	c.Deciding = watch.Lap()
+	switch {
+	case err != nil || result.Verdict == muster.Unschedulable:
+		return c, err
+	case result.Verdict != muster.Scheduled:
+		return Cycle{}, fmt.Errorf("%s: %s", result.Verdict, result.Explanation)
+	}
+
+	err = m.cluster.Snapshot.Apply(result.Plan)
+	c.Applying = watch.Lap()
+	c.Placed, c.Plan = len(result.Plan.Bindings) == len(gang.Pods), result.Plan
+	return c, err
+}
+
+func (m *musterSide) makeGroup(gang object.Gang) (*snapshot.PodGroup, error) {
+	if gang.Group == nil {
+		pod, _, err := m.cluster.Pod(gang.Pods[0])
+		return &snapshot.PodGroup{Namespace: pod.Namespace, Priority: pod.Priority, Pods: []snapshot.Pod{pod}}, err
+	}
+	loaded, err := kube.Load(append(gang.Objects(), m.catalog...)...)
 	if err != nil {
 		return nil, err
 	}
-	group := loaded.Pending[0]
-	if group.Err != nil {
-		return nil, group.Err
-	}
-	return gang.Prepare(group.PodGroup)
+	return loaded.Pending[0].PodGroup, loaded.Pending[0].Err
 }
 
 func (m *musterSide) Update(_ context.Context, change scenario.Change) error {
@@ -74,8 +78,11 @@ func (m *musterSide) Update(_ context.Context, change scenario.Change) error {
 			return errors.New("no pod to finish: " + pod.Name)
 		}
 	}
-	if err := snap.Apply(change.Plan); err != nil {
-		return err
+	// The cycle could only nominate pods that had victims to wait for.
+	if len(change.Plan.WaitFor) > 0 {
+		if err := snap.Apply(change.Plan); err != nil {
+			return err
+		}
 	}
 	for _, pod := range change.Started {
 		converted, _, err := m.cluster.Pod(pod)

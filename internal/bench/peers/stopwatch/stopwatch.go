@@ -26,6 +26,14 @@ func (s Stopwatch) Elapsed() time.Duration {
 	return min(wall, cpuTime()-s.cpu)
 }
 
+// Lap returns the elapsed time and starts again. Reading the CPU time, which takes a
+// system call, counts in neither lap.
+func (s *Stopwatch) Lap() time.Duration {
+	elapsed := s.Elapsed()
+	*s = Start()
+	return elapsed
+}
+
 // cpuTime avoids CLOCK_PROCESS_CPUTIME_ID, which Linux advances only in ticks while
 // a profile is being taken.
 func cpuTime() time.Duration {

@@ -44,7 +44,8 @@ func (s *Scheduler) Allocate(ctx context.Context, pod *corev1.Pod, node string, 
 	}
 	results := make([]*resourcev1.AllocationResult, len(claims))
 	for i, claim := range claims {
-		if results[i] = s.claims().GetPendingAllocation(claim.UID); results[i] == nil {
+		results[i] = s.claims().GetPendingAllocation(claim.UID)
+		if results[i] == nil {
 			return nil, errors.New("nothing was allocated for " + claim.Name)
 		}
 	}

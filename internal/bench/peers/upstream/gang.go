@@ -24,6 +24,9 @@ type Attempt struct {
 	// Queueing is the time to admit the pods to the queue. Deciding runs from the
 	// end of the snapshot's update until the first pod is assumed or reported as failed.
 	Queueing, Deciding time.Duration
+	// Assuming is the time to add the bound pods to the cache. Refreshing is the time
+	// to carry them into the snapshot, which the next cycle would begin with.
+	Assuming, Refreshing time.Duration
 }
 
 // Declare makes a gang known to the plugins, and does not queue it.
@@ -39,42 +42,70 @@ func (s *Scheduler) groups() clientcache.Store {
 	return s.informers.Scheduling().V1beta1().PodGroups().Informer().GetStore()
 }
 
-// Try declares a gang, runs one scheduling cycle for it, and withdraws it.
+// Try runs one scheduling cycle for a gang or a lone pod, and takes back its result.
 func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
-	watch, queue := stopwatch.Start(), s.inner.SchedulingQueue
-	if err := s.Declare(gang); err != nil {
+	watch := stopwatch.Start()
+	if err := s.enqueue(ctx, gang); err != nil {
 		return Attempt{}, err
 	}
-	for _, pod := range gang.Pods {
-		queue.Add(ctx, pod)
-	}
-	queue.AddPodGroup(s.log, gang.Group)
-	o := &observer{Cache: s.inner.Cache, done: queue.Done, Attempt: Attempt{Queueing: watch.Elapsed()}}
+	o := &observer{Cache: s.inner.Cache, done: s.inner.SchedulingQueue.Done, Attempt: Attempt{Queueing: watch.Elapsed()}}
 
 	// A gang that a plugin keeps out of the queue would make the cycle wait for ever.
-	if len(queue.PodsInActiveQ()) > 0 {
+	if len(s.inner.SchedulingQueue.PodsInActiveQ()) > 0 {
 		s.inner.Cache, s.inner.FailureHandler = o, o.fail
 		s.inner.ScheduleOne(ctx)
 		s.inner.Cache = o.Cache
 	}
 
+	watch = stopwatch.Start()
+	err := s.Refresh()
+	o.Refreshing, o.Bound = watch.Elapsed(), len(o.assumed)
+
+	for _, pod := range o.assumed {
+		err = errors.Join(err, s.inner.Cache.ForgetPod(s.log, pod))
+	}
+	return o.Attempt, errors.Join(o.err, err, s.Refresh(), s.withdraw(gang))
+}
+
+func (s *Scheduler) enqueue(ctx context.Context, gang object.Gang) error {
+	if gang.Group == nil {
+		s.inner.SchedulingQueue.Add(ctx, gang.Pods[0])
+		return nil
+	}
+	if err := s.Declare(gang); err != nil {
+		return err
+	}
 	for _, pod := range gang.Pods {
-		queue.Delete(s.log, pod)
+		s.inner.SchedulingQueue.Add(ctx, pod)
+	}
+	s.inner.SchedulingQueue.AddPodGroup(s.log, gang.Group)
+	return nil
+}
+
+func (s *Scheduler) withdraw(gang object.Gang) error {
+	if gang.Group == nil {
+		s.inner.SchedulingQueue.Delete(s.log, gang.Pods[0])
+		return nil
+	}
+	for _, pod := range gang.Pods {
+		s.inner.SchedulingQueue.Delete(s.log, pod)
 		s.inner.Cache.RemovePodGroupMember(pod)
 	}
-	queue.DeletePodGroup(s.log, gang.Group)
+	s.inner.SchedulingQueue.DeletePodGroup(s.log, gang.Group)
 	s.inner.Cache.RemovePodGroup(s.log, gang.Group)
-	return o.Attempt, errors.Join(o.err, s.groups().Delete(gang.Group))
+	return s.groups().Delete(gang.Group)
 }
 
 // An observer stands in for the scheduler's cache and failure handler during one
-// cycle. It notes what was decided and when, and lets none of it take effect.
+// cycle. It notes what was decided and when, and stops each pod once it is assumed, so
+// that none is bound.
 type observer struct {
 	cache.Cache
 	Attempt
-	done  func(types.UID)
-	watch stopwatch.Stopwatch
-	err   error
+	assumed []*corev1.Pod
+	done    func(types.UID)
+	watch   stopwatch.Stopwatch
+	err     error
 }
 
 var errObserved = errors.New("the decision is only observed")
@@ -85,9 +116,13 @@ func (o *observer) UpdateSnapshot(log klog.Logger, snapshot *cache.Snapshot) err
 	return err
 }
 
-func (o *observer) AssumePod(klog.Logger, *corev1.Pod) error {
+func (o *observer) AssumePod(log klog.Logger, pod *corev1.Pod) error {
 	o.decided()
-	o.Bound++
+	watch := stopwatch.Start()
+	if err := o.Cache.AssumePod(log, pod); err != nil {
+		return err
+	}
+	o.Assuming, o.assumed = o.Assuming+watch.Elapsed(), append(o.assumed, pod)
 	return errObserved
 }
 
