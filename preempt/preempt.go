@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"sync"
 
 	"github.com/muster/muster/gang"
-	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/evict"
-	"github.com/muster/muster/internal/solve"
+	"github.com/muster/muster/internal/room"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -46,7 +43,7 @@ type VictimCost interface {
 type Preemptor struct {
 	solver  *gang.Solver
 	options Options
-	memory  sync.Pool // of *evict.Memory
+	finder  room.Finder
 }
 
 // New returns a preemptor that places groups as the solver does, and has the
@@ -67,83 +64,52 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	if p.solver == nil { // the zero value
 		p = New(nil, p.options)
 	}
-	engine := (*solve.Engine)(p.solver)
-	meter := engine.Meter(ctx)
-	var placed gang.Result
-	complete := func(vacated *snapshot.Snapshot) (plan snapshot.Plan, found bool, err error) {
-		placed, err = p.solver.Solve(ctx, vacated, group)
-		return placed.Plan, placed.Verdict == gang.Scheduled, err
-	}
-	memory, ok := p.memory.Get().(*evict.Memory)
-	if !ok {
-		memory = new(evict.Memory)
-	}
-	request := evict.Request{Engine: engine, Meter: meter, Memory: memory, Snap: snap, Group: (*solve.Prepared)(group), Complete: complete}
-	outcome, err := evict.Select(request, p.hooks(ctx, snap))
-	p.memory.Put(memory) // not deferred: a hook's panic leaves it half written
+	policy := &policy{options: p.options, group: group.Group(), movable: func(unit []*snapshot.Pod) bool { return p.movable(ctx, snap, unit) }}
+	outcome, err := p.finder.Find(ctx, p.solver, snap, group, policy)
 	if err != nil {
 		return Result{}, err
 	}
-
-	result := Result{Result: placed}
+	result := Result{Result: outcome.Result}
 	switch {
 	case outcome.Idle:
 		result.Result, err = p.solver.Solve(ctx, snap, group)
-		return result, err
-	case outcome.Answer == budget.Yes:
-		p.describe(ctx, snap, &result, &outcome)
+	case outcome.Verdict == gang.Scheduled:
+		result.Explanation = explainPlan(outcome.Plan, outcome.Explanation)
+		if len(outcome.Victims) > 0 {
+			result.Preemption = p.report(ctx, snap, &outcome)
+		}
 	default:
-		result.Result = p.refusal(group.Group(), outcome.Answer)
+		result.Plan.Group = policy.group
+		result.Explanation = gang.Explanation{Group: policy.group.Name, Message: p.explainRefusal(policy.group, outcome.Verdict)}
 	}
-	result.Work = result.Work.Add(gang.Work(meter.Tally()))
-	result.Interrupted = result.Interrupted || meter.Err() != nil
-	return result, nil
+	return result, err
 }
 
-func (p *Preemptor) hooks(ctx context.Context, snap *snapshot.Snapshot) evict.Options {
-	hooks := evict.Options{HardBudgets: p.options.HardBudgets}
-	if p.options.Filter != nil {
-		hooks.Allows = p.options.Filter.Allows
-	}
-	if p.options.Cost != nil {
-		hooks.Cost = p.options.Cost.Cost
-	}
-	if p.options.Relocate {
-		hooks.Movable = func(unit []*snapshot.Pod) bool { return p.movable(ctx, snap, unit) }
-	}
-	return hooks
-}
-
-func (p *Preemptor) refusal(group *snapshot.PodGroup, answer budget.Answer) gang.Result {
-	result := gang.Result{Verdict: gang.Unschedulable, Plan: snapshot.Plan{Group: group}}
-	e := &result.Explanation
-	e.Group = group.Name
+func (p *Preemptor) explainRefusal(group *snapshot.PodGroup, verdict gang.Verdict) string {
 	switch {
-	case answer == budget.Unknown:
-		result.Verdict, e.Message = gang.Undecided, "the search for victims ended before it found enough"
+	case verdict == gang.Undecided:
+		return "the search for victims ended before it found enough"
 	case group.NeverPreempts:
-		e.Message = "the group never preempts"
+		return "the group never preempts"
 	case p.options.HardBudgets:
-		e.Message = "no evictions that are allowed and within their budgets would let it start"
+		return "no evictions that are allowed and within their budgets would let it start"
 	default:
-		e.Message = "no evictions that are allowed would let it start"
+		return "no evictions that are allowed would let it start"
 	}
-	return result
 }
 
-// describe completes a result that has what the solver said of the vacated cluster.
-func (p *Preemptor) describe(ctx context.Context, snap *snapshot.Snapshot, result *Result, o *evict.Outcome) {
-	if result.Verdict != gang.Scheduled { // the plan is the one that the victims were found with
-		result.Explanation = gang.Explanation{Group: o.Plan.Group.Name, Message: fmt.Sprint(pods(len(o.Plan.Bindings)), " for the quorum")}
+// explainPlan completes what the solver said, if anything, of the cluster without the victims.
+func explainPlan(plan snapshot.Plan, e gang.Explanation) gang.Explanation {
+	if e.Message == "" { // the plan is the one that the victims were found with
+		e = gang.Explanation{Group: plan.Group.Name, Message: pods(len(plan.Bindings)) + " for the quorum"}
 	}
-	result.Verdict, result.Plan = gang.Scheduled, o.Plan
-	if n := len(o.Plan.Victims); n > 0 {
-		result.Explanation.Message += ", after evicting " + pods(n)
-		result.Preemption = p.report(ctx, snap, o)
+	if n := len(plan.Victims); n > 0 {
+		e.Message += ", after evicting " + pods(n)
 	}
-	if n := len(o.Plan.WaitFor) - len(o.Plan.Victims); n > 0 {
-		result.Explanation.Message += ", once the room of " + pods(n) + " already terminating is free"
+	if n := len(plan.WaitFor) - len(plan.Victims); n > 0 {
+		e.Message += ", once the room of " + pods(n) + " already terminating is free"
 	}
+	return e
 }
 
 func pods(n int) string {
@@ -153,7 +119,7 @@ func pods(n int) string {
 	return fmt.Sprint(n, " pods")
 }
 
-func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *evict.Outcome) *Report {
+func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *room.Outcome) *Report {
 	var moves map[*snapshot.Pod]string
 	if p.options.Relocate {
 		moves = p.moves(ctx, snap, o)
@@ -163,13 +129,13 @@ func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *evic
 		pod, _ := snap.Pod(e.Namespace, e.Pod)
 		r.Victims, highest = append(r.Victims, Victim{e, pod.Priority, o.For[pod], moves[pod]}), max(highest, pod.Priority)
 	}
-	r.Cost, r.LowerBound = costOf(o.Price, highest), costOf(o.Bound, o.BoundPriority)
+	r.Cost, r.LowerBound = costOf(o.Cost, highest), costOf(o.Bound, int32(max(o.BoundRank, math.MinInt32)))
 	if r.Least {
 		r.LowerBound = r.Cost
 	}
 	return r
 }
 
-func costOf(price evict.Price, highest int32) Cost {
-	return Cost{int(price[evict.Violations]), price[evict.Custom], highest, int(price[evict.Pods]), price[evict.Priorities]}
+func costOf(c room.Cost, highest int32) Cost {
+	return Cost{int(c[room.Violations]), c[room.Custom], highest, int(c[room.Pods]), c[prioritySum]}
 }

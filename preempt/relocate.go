@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/gang"
-	"github.com/muster/muster/internal/evict"
+	"github.com/muster/muster/internal/room"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -17,13 +17,13 @@ func (p *Preemptor) movable(ctx context.Context, snap *snapshot.Snapshot, unit [
 		fork.Release(pod.Namespace, pod.Name)
 		fork.RemoveNode(pod.Node)
 	}
-	_, ok := p.again(ctx, fork, unit)
+	_, ok := p.placeAgain(ctx, fork, unit)
 	return ok
 }
 
 // moves places the victims again, the highest priority first, on the cluster as it
 // will be once the plan is carried out.
-func (p *Preemptor) moves(ctx context.Context, snap *snapshot.Snapshot, o *evict.Outcome) map[*snapshot.Pod]string {
+func (p *Preemptor) moves(ctx context.Context, snap *snapshot.Snapshot, o *room.Outcome) map[*snapshot.Pod]string {
 	fork := snap.Fork()
 	for _, e := range o.Plan.WaitFor {
 		fork.Release(e.Namespace, e.Pod)
@@ -32,9 +32,9 @@ func (p *Preemptor) moves(ctx context.Context, snap *snapshot.Snapshot, o *evict
 		return nil
 	}
 	moves := map[*snapshot.Pod]string{}
-	byPriority := func(a, b evict.Unit) int { return cmp.Compare(b.Priority, a.Priority) }
-	for _, u := range slices.SortedStableFunc(slices.Values(o.Units), byPriority) {
-		plan, ok := p.again(ctx, fork, u.Pods)
+	byPriority := func(a, b room.Unit) int { return cmp.Compare(b.Rank, a.Rank) }
+	for _, u := range slices.SortedStableFunc(slices.Values(o.Victims), byPriority) {
+		plan, ok := p.placeAgain(ctx, fork, u.Pods)
 		if !ok || fork.Apply(plan) != nil {
 			continue
 		}
@@ -46,9 +46,9 @@ func (p *Preemptor) moves(ctx context.Context, snap *snapshot.Snapshot, o *evict
 	return moves
 }
 
-// again plans a unit as a new gang. One that cannot be judged, as with a
+// placeAgain plans a unit as a new gang. One that cannot be judged, as with a
 // constraint that is not supported, is not known to fit.
-func (p *Preemptor) again(ctx context.Context, snap *snapshot.Snapshot, unit []*snapshot.Pod) (snapshot.Plan, bool) {
+func (p *Preemptor) placeAgain(ctx context.Context, snap *snapshot.Snapshot, unit []*snapshot.Pod) (snapshot.Plan, bool) {
 	group := &snapshot.PodGroup{Namespace: unit[0].Namespace, MinCount: len(unit), Priority: unit[0].Priority}
 	for _, pod := range unit {
 		pending := *pod

@@ -81,9 +81,9 @@ func (p *Problem) repels(pod *snapshot.Pod, shape int, keys func(string) bool) b
 	return from(pod, p.Shapes[shape].Pod) || from(p.Shapes[shape].Pod, pod)
 }
 
-// Sustains reports whether a shape's affinity or spread counts a running pod, so
+// CountedBy reports whether a shape's affinity or spread counts a running pod, so
 // that evicting it may do the shape harm.
-func (p *Problem) Sustains(pod *snapshot.Pod, shape int) bool {
+func (p *Problem) CountedBy(pod *snapshot.Pod, shape int) bool {
 	c := p.Shapes[shape].Pod.Constraints
 	return len(c.Affinity) > 0 && p.selecting(p.Source.Namespace, c.Affinity...)(pod) ||
 		slices.ContainsFunc(c.Spread, func(s snapshot.Spread) bool {
@@ -91,10 +91,10 @@ func (p *Problem) Sustains(pod *snapshot.Pod, shape int) bool {
 		})
 }
 
-// Meddles reports whether a running pod may matter to a shape for more than the
+// Interacts reports whether a running pod may matter to a shape for more than the
 // room that it takes.
-func (p *Problem) Meddles(pod *snapshot.Pod, shape int) bool {
-	return p.clashes(pod, shape) || p.repels(pod, shape, func(string) bool { return true }) || p.Sustains(pod, shape) ||
+func (p *Problem) Interacts(pod *snapshot.Pod, shape int) bool {
+	return p.clashes(pod, shape) || p.repels(pod, shape, func(string) bool { return true }) || p.CountedBy(pod, shape) ||
 		p.Shapes[shape].claiming && p.HasDevices(pod) ||
 		slices.ContainsFunc(p.Limits, func(l *Limit) bool { return l.Amounts[shape] > 0 && pod.Consumes(l.resource) > 0 })
 }

@@ -1,0 +1,94 @@
+package room
+
+import (
+	"encoding/binary"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/internal/solve"
+)
+
+// deviceSteps is about what it takes to ask the devices of a node one question
+// with some of its pods gone.
+const deviceSteps = 4000
+
+// A deviceCheck asks the allocator what one node holds with some of its pods gone.
+type deviceCheck struct {
+	group  *group
+	whatIf *whatIf
+	// emptied, if not nil, is the devices with every possible victim gone. It knows which
+	// claims could be met by devices that pods on other nodes hold.
+	emptied *problem.Devices
+}
+
+func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceCheck {
+	c := &deviceCheck{group: g, whatIf: w}
+	if g.Devices == nil || g.Devices.Insular() || len(terms.Ceilings) == 0 {
+		return c
+	}
+	fork := w.base.Fork()
+	for r := range ledger.Read(w.base).Pods() {
+		if policy.Rank(r.Pod) <= terms.MaxRank && !g.Needs(r.Pod) && g.HasDevices(r.Pod) {
+			if !w.meter.Tick(2 * releaseSteps) {
+				break
+			}
+			fork.Release(r.Namespace, r.Name)
+		}
+	}
+	w.on(fork, w.engine.OpenUnordered, func(search *solve.Search) { c.emptied = search.Devices })
+	return c
+}
+
+// fit reports whether the devices of n might hold a pattern once the occupants with the
+// chosen indexes are gone. Claims that other nodes can affect are taken to fit, and so is
+// whatever the budget leaves in doubt.
+func (c *deviceCheck) fit(n *node, pattern []int, gone func(int) bool) bool {
+	var key []byte
+	claiming := false
+	for shape, pods := range pattern {
+		key, claiming = binary.AppendUvarint(key, uint64(pods)), claiming || pods > 0 && c.group.Shapes[shape].Claiming()
+	}
+	if !claiming {
+		return true
+	}
+	var going []*Unit
+	for i := range n.occupants {
+		if o := &n.occupants[i]; o.hasDevices && gone(i) {
+			key, going = binary.AppendUvarint(key, uint64(i)), append(going, o.Unit)
+		}
+	}
+	fits, known := n.devicesFit[string(key)]
+	if !known {
+		if n.devicesFit == nil {
+			n.devicesFit = map[string]bool{}
+		}
+		fits = c.ask(n.slot, pattern, going)
+		n.devicesFit[string(key)] = fits
+	}
+	return fits
+}
+
+func (c *deviceCheck) ask(slot ledger.Slot, pattern []int, going []*Unit) bool {
+	holds := func(devices *problem.Devices) bool {
+		if c.emptied != nil {
+			devices.AdoptTies(c.emptied)
+		}
+		return devices.HoldsLocally(slot, pattern) || !devices.Sure()
+	}
+	if len(going) == 0 {
+		return holds(c.group.Devices)
+	}
+	w := c.whatIf
+	fork, name := w.base.Fork(), c.group.Table.Name(slot)
+	for _, u := range going {
+		for _, pod := range u.Pods {
+			if pod.Node == name {
+				fork.Release(pod.Namespace, pod.Name)
+			}
+		}
+	}
+	w.meter.Spend(deviceSteps + 2*releaseSteps*len(going))
+	fits := true // unless the allocator gets to say
+	w.on(fork, w.engine.OpenUnordered, func(search *solve.Search) { fits = holds(search.Devices) })
+	return fits
+}

@@ -1,0 +1,46 @@
+package room
+
+import (
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A solution is some victims that are enough.
+type solution struct {
+	victims []*Unit
+	cost    Cost
+	domain  *ledger.Domain
+	// placement reaches the quorum once they are gone. A simple group may have no plan for it.
+	placement placement
+	plan      snapshot.Plan
+}
+
+// An incumbent keeps the best solution so far.
+type incumbent struct {
+	solution // zero until one is found
+	terms    *Terms
+	group    *group
+	whatIf   *whatIf
+}
+
+func (b *incumbent) found() bool { return b.domain != nil }
+
+func (b *incumbent) tier() int { return int(b.cost[Tier]) }
+
+// mayLoseTo reports whether a solution within a bound could be better.
+func (b *incumbent) mayLoseTo(bound Cost) bool {
+	return b.terms.allow(bound) && (!b.found() || bound.less(&b.cost))
+}
+
+// consider reprieves the victims that a solution can do without, and keeps it if it is
+// then the best. It works out the cost, and the placement if there is only a plan.
+func (b *incumbent) consider(s solution) {
+	if s.placement == nil {
+		s.placement = b.group.placementOf(s.plan)
+	}
+	s.victims = newReprieve(b.group, b.whatIf.meter, b.whatIf.base, s.plan, s.placement).needed(s.victims, nil)
+	s.cost = b.terms.costOf(s.victims)
+	if b.mayLoseTo(s.cost) {
+		b.solution = s
+	}
+}

@@ -1,0 +1,156 @@
+package room
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+)
+
+// A node has the units of one tier that have pods on it. It knows the rules that concern
+// that node alone. Leaving out the others can only make room look cheaper, so what nodes
+// say is a lower bound.
+type node struct {
+	slot      ledger.Slot
+	slack     []int64 // with every occupant there; may be negative
+	most      []int   // by shape, a bound on its pods with every occupant gone
+	occupants []occupant
+
+	curves []curve // by shape, at the present weights; the estimator's
+	// devicesFit is the deviceCheck's answers, by pattern and occupants gone.
+	devicesFit map[string]bool
+}
+
+// An occupant is the part of a unit that is on one node.
+type occupant struct {
+	*Unit
+	frees      []int64
+	blocks     []int // the shapes that it keeps off the node
+	hasDevices bool
+}
+
+// blocksAny reports whether o must go for a pattern, whatever the room.
+func (o *occupant) blocksAny(pattern []int) bool {
+	return slices.ContainsFunc(o.blocks, func(shape int) bool { return pattern[shape] > 0 })
+}
+
+// A nodeTable makes the nodes of one tier as they are asked for.
+type nodeTable struct {
+	*nodeMemory
+	group *group
+	units *unitTable
+	scan  *scanner
+	// interacting is nil until needed.
+	interacting []*Unit
+}
+
+// at returns nil if the node takes no pod even with the whole tier gone.
+func (t *nodeTable) at(slot ledger.Slot) *node {
+	if !t.visited[slot] {
+		t.visited[slot], t.bySlot[slot] = true, t.newNode(slot)
+	}
+	return t.bySlot[slot]
+}
+
+func (t *nodeTable) newNode(slot ledger.Slot) *node {
+	g, first := t.group, 0
+	for first < len(g.Shapes) && !t.scan.mightTake(slot, first) {
+		first++
+	}
+	if first == len(g.Shapes) {
+		return nil
+	}
+	pods, frees, room := t.scan.vacate(slot)
+	var n *node
+	for shape := first; shape < len(g.Shapes); shape++ {
+		if most := g.capacity(room, shape); most > 0 && g.Suits(shape, slot) {
+			if n == nil {
+				n = &t.nodeSlab.keep(node{slot: slot, most: t.countSlab.take(len(g.Shapes))})[0]
+			}
+			n.most[shape] = most
+		}
+	}
+	if n != nil {
+		t.addOccupants(n, pods, frees)
+		t.findBlocks(n)
+	}
+	return n
+}
+
+// addOccupants gives n its slack, and the occupants that the pods belong to.
+func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
+	g, width := t.group, len(t.group.Resources)
+	amounts := t.amountSlab.keep(frees...)
+	n.slack, n.occupants = t.amountSlab.take(width), t.occupantSlab.take(len(pods))[:0]
+	for r, resource := range g.Resources {
+		n.slack[r] = resource.Slack(n.slot)
+	}
+	for i, bound := range pods {
+		u, own := t.units.of(bound.Pod), amounts[i*width:(i+1)*width]
+		if u == nil || u.Rank > t.scan.tier.ceiling {
+			continue
+		}
+		if known := slices.IndexFunc(n.occupants, func(o occupant) bool { return len(u.Pods) > 1 && o.Unit == u }); known >= 0 {
+			o := &n.occupants[known]
+			addTo(o.frees, own)
+			o.hasDevices = o.hasDevices || g.HasDevices(bound.Pod)
+			continue
+		}
+		u.weigh(g)
+		n.occupants = append(n.occupants, occupant{Unit: u, frees: own, hasDevices: g.HasDevices(bound.Pod)})
+	}
+	slices.SortFunc(n.occupants, func(a, b occupant) int { return byName(a.Unit, b.Unit) })
+}
+
+func (t *nodeTable) findBlocks(n *node) {
+	for shape := 0; !t.group.roomOnly && shape < len(t.group.Shapes); shape++ {
+		for _, bound := range ledger.Read(t.scan.base).Tenants(n.slot) {
+			if !t.group.Blocks(bound.Pod, shape, n.slot) {
+				continue
+			}
+			if i := slices.IndexFunc(n.occupants, func(o occupant) bool { return o.Unit == t.units.byPod[bound.Pod] }); i >= 0 {
+				n.occupants[i].blocks = append(n.occupants[i].blocks, shape)
+			} else {
+				n.most[shape] = 0
+			}
+		}
+	}
+}
+
+// unitsFor returns the units of the tier that occupy the nodes, or that interact with the
+// group from anywhere.
+func (t *nodeTable) unitsFor(slots []ledger.Slot) (units []*Unit) {
+	seen := map[*Unit]bool{}
+	add := func(u *Unit) {
+		if !seen[u] {
+			seen[u], units = true, append(units, u)
+		}
+	}
+	for _, slot := range slots {
+		for n, i := t.at(slot), 0; n != nil && i < len(n.occupants); i++ {
+			add(n.occupants[i].Unit)
+		}
+	}
+	if t.interacting == nil && !t.group.roomOnly {
+		t.findInteracting()
+	}
+	for _, u := range t.interacting {
+		add(u)
+	}
+	return units
+}
+
+// findInteracting reads the pods of the tier, and no others.
+func (t *nodeTable) findInteracting() {
+	t.interacting = []*Unit{}
+	for _, slot := range t.group.Cluster.Nodes() {
+		for _, bound := range t.scan.inTier(slot) {
+			if !t.scan.meter.Tick(32) || !t.group.interacts(bound.Pod) {
+				continue
+			}
+			if u := t.units.of(bound.Pod); u != nil && u.Rank <= t.scan.tier.ceiling {
+				t.interacting = append(t.interacting, u)
+			}
+		}
+	}
+	slices.SortFunc(t.interacting, byName)
+}

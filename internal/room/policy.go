@@ -1,0 +1,79 @@
+package room
+
+import (
+	"math"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Policy says which running pods may give way, and at what cost. It gives each pod a
+// rank, and a tier is all the pods up to some rank. One Policy serves one search.
+type Policy interface {
+	// Begin is called first, with the snapshot that the other calls are about.
+	Begin(snap *snapshot.Snapshot) Terms
+	Rank(pod *snapshot.Pod) int64
+	// Select appends the pods of a node whose rank is at most a ceiling, in the ledger's
+	// order. It is called for every node in every tier, so it should not read the pods.
+	Select(pods []BoundPod, slot ledger.Slot, ceiling int64) []BoundPod
+	// Price sets the policy's terms of a unit's Cost and charges it to any totals, or
+	// reports that the unit must stay.
+	Price(u *Unit) bool
+}
+
+// A BoundPod is the ledger's entry for a pod on a node.
+type BoundPod = ledger.Tenant[snapshot.Pod]
+
+// Terms are what a policy says of the snapshot as a whole.
+type Terms struct {
+	// Ceilings has the highest rank of each tier, in rising order.
+	Ceilings []int64
+	// MaxRank is the rank above which every pod stays. No ceiling is higher.
+	MaxRank int64
+	// RankName is what a trace calls a rank.
+	RankName string
+	// MinSecondary is the least that one pod adds to the Secondary term of a Cost.
+	MinSecondary int64
+	// Custom is set if units have a Custom term.
+	Custom bool
+	Totals TotalsRule
+}
+
+// A Total caps what victims take from it together, as a disruption budget does.
+type Total struct{ Allowed int }
+
+// A TotalsRule says what becomes of victims that exceed a Total.
+type TotalsRule uint8
+
+// The rules.
+const (
+	NoTotals   TotalsRule = iota // the policy charges none
+	SoftTotals                   // the excess counts as Violations
+	HardTotals                   // there may be no excess
+)
+
+// A tier is the units whose rank is at most its ceiling. Tier 0 is empty, and tier i
+// has the i-th of the policy's ceilings.
+type tier struct {
+	index   int
+	ceiling int64
+}
+
+func (t *Terms) tier(index int) tier {
+	if index == 0 {
+		return tier{0, math.MinInt64}
+	}
+	return tier{index, t.Ceilings[index-1]}
+}
+
+// tierOf returns the lowest tier that has a rank.
+func (t *Terms) tierOf(rank int64) int {
+	i, _ := slices.BinarySearch(t.Ceilings, rank)
+	return i + 1
+}
+
+// allow reports whether victims of some cost, or within some bound, could be taken.
+func (t *Terms) allow(c Cost) bool {
+	return c.possible() && (c[Violations] == 0 || t.Totals != HardTotals)
+}

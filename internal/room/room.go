@@ -1,0 +1,183 @@
+package room
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/solve"
+	"github.com/muster/muster/snapshot"
+)
+
+// An Outcome is what a search found.
+type Outcome struct {
+	// Result is Scheduled, Unschedulable or Undecided, unless the group is Idle. Its plan
+	// waits for no pod that it can do without. It has an Explanation only if the solver
+	// placed the whole group once the victims were gone.
+	gang.Result
+	// Idle is set if the group has no pod to place. The rest is then zero.
+	Idle bool
+
+	Victims []Unit
+	Cost    Cost
+	// Bound is at most the cost of any victims that would do. BoundRank is the ceiling of
+	// its tier.
+	Bound     Cost
+	BoundRank int64
+	// For has, for each victim, the pods that it was in the way of.
+	For map[*snapshot.Pod][]string
+}
+
+// Least reports whether no victims cost less than those of o.
+func (o *Outcome) Least() bool { return !o.Bound.cheaper(&o.Cost) }
+
+// A Finder searches for room, and keeps scratch memory from one search to the next. The
+// zero value is ready, and is safe for concurrent use.
+type Finder struct {
+	memory sync.Pool // of *memory
+}
+
+// Find chooses the victims, if any, for which a group starts. It places pods as the
+// solver does, within the solver's budget, and never writes snap. Errors and deadlines
+// are as for [gang.Solver.Solve].
+func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.Snapshot, group *gang.Prepared, policy Policy) (Outcome, error) {
+	engine := (*solve.Engine)(solver)
+	meter := engine.Meter(ctx)
+	s := &search{snap: snap, whatIf: &whatIf{engine: engine, meter: meter, base: snap, group: (*solve.Prepared)(group)}}
+	compiled, err := s.compile()
+	if err != nil || compiled.Root == nil {
+		return Outcome{Idle: true}, err
+	}
+	if s.domains, err = compiled.Domains(); err != nil {
+		return Outcome{}, err
+	}
+	m, ok := f.memory.Get().(*memory)
+	if !ok {
+		m = new(memory)
+	}
+	s.prepare(newGroup(compiled.Problem), policy, m)
+	bound := s.exploreTiers()
+	outcome := Outcome{Result: gang.Result{Verdict: gang.Undecided}}
+	switch {
+	case s.best.found() && s.whatIf.err == nil && !meter.Cancelled():
+		outcome = s.finish(ctx, solver, group, bound)
+	case meter.Err() == nil && !s.terms.allow(bound):
+		outcome.Verdict = gang.Unschedulable
+	}
+	err = cmp.Or(s.whatIf.err, compiled.Devices.Failure())
+	if err == nil && s.whatIf.meter.Cancelled() {
+		err = s.whatIf.meter.Err()
+	}
+	// None of this is deferred: a hook's panic leaves the memory half written.
+	compiled.Close()
+	m.release()
+	f.memory.Put(m)
+	outcome.Work = outcome.Work.Add(gang.Work(meter.Tally()))
+	outcome.Interrupted = outcome.Interrupted || meter.Err() != nil
+	return outcome, err
+}
+
+// A search is one call of Find. It chooses the tiers to explore, and makes the outcome.
+type search struct {
+	snap        *snapshot.Snapshot
+	terminating []*Unit // the pods that snap has and whatIf.base has not
+	domains     []*ledger.Domain
+
+	policy Policy
+	terms  *Terms
+	memory *memory
+
+	whatIf  *whatIf
+	group   *group
+	units   *unitTable
+	devices *deviceCheck
+	best    *incumbent
+}
+
+// compile takes away the terminating pods and compiles the group on what is left. Those
+// that the group needs stay, as its own count for its quorum while they are there.
+func (s *search) compile() (*solve.Search, error) {
+	w := s.whatIf
+	compiled, err := w.engine.Open(s.snap, w.group, w.meter)
+	if err != nil {
+		return nil, err
+	}
+	w.group = compiled.Prepared()
+	for t := range ledger.Read(s.snap).Tagged(ledger.Leaver, "") {
+		if !compiled.Needs(t.Pod) {
+			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Interacts)})
+		}
+	}
+	if len(s.terminating) == 0 {
+		return compiled, nil
+	}
+	compiled.Close()
+	w.base = w.without(s.terminating)
+	return w.engine.Open(w.base, w.group, w.meter)
+}
+
+func (s *search) prepare(g *group, policy Policy, m *memory) {
+	terms := policy.Begin(s.whatIf.base)
+	// Nobody gives way for extra pods. Without a MinCount each pod is its own quorum.
+	if g.Root.Quorum == 0 && g.Source.MinCount > 0 {
+		terms.Ceilings = nil
+	}
+	s.group, s.policy, s.terms, s.memory = g, policy, &terms, m
+	s.units = &unitTable{&m.units, policy, s.terms, g, s.whatIf}
+	s.devices = newDeviceCheck(g, s.whatIf, policy, s.terms)
+	s.best = &incumbent{terms: s.terms, group: g, whatIf: s.whatIf}
+}
+
+// finish lets the extra pods take what room the best solution leaves.
+func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Prepared, bound Cost) Outcome {
+	// A plan is owed even after the deadline, and what is left to do takes no search.
+	w, best := s.whatIf, s.best.solution
+	w.meter = w.meter.Overtime()
+	fork := w.without(best.victims)
+	var o Outcome
+	o.Result, w.err = solver.Solve(ctx, fork, group)
+	if o.Verdict != gang.Scheduled {
+		o.Verdict, o.Plan, o.Explanation = gang.Scheduled, best.plan, gang.Explanation{}
+		if o.Plan.Group == nil {
+			o.Plan, _ = w.place(fork, best.domain)
+		}
+	}
+	if w.err != nil {
+		return Outcome{}
+	}
+	// Victims first, so that none is reprieved on the strength of a pod that is terminating.
+	placed := s.group.placementOf(o.Plan)
+	victims := newReprieve(s.group, w.meter, w.base, o.Plan, placed).needed(best.victims, nil)
+	awaited := newReprieve(s.group, w.meter, s.snap, o.Plan, placed).needed(s.terminating, victims)
+	if best.cost.less(&bound) { // the bound may be only for solutions that are better
+		bound = best.cost
+	}
+	o.Plan, o.For = withEvictions(o.Plan, slices.Concat(victims, awaited)), s.group.beneficiaries(o.Plan, victims)
+	o.Cost, o.Bound, o.BoundRank = s.terms.costOf(victims), bound, s.terms.tier(int(bound[Tier])).ceiling
+	for _, u := range victims {
+		o.Victims = append(o.Victims, Unit{Pods: slices.Clone(u.Pods), Rank: u.Rank}) // u is in s.memory
+	}
+	return o
+}
+
+// withEvictions returns a plan that waits for the units, in order of name.
+func withEvictions(plan snapshot.Plan, units []*Unit) snapshot.Plan {
+	var pods []*snapshot.Pod
+	for _, u := range units {
+		pods = append(pods, u.Pods...)
+	}
+	slices.SortFunc(pods, func(a, b *snapshot.Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	for _, pod := range pods {
+		e := snapshot.Eviction{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, Node: pod.Node}
+		plan.WaitFor = append(plan.WaitFor, e)
+		if !pod.Terminating {
+			plan.Victims = append(plan.Victims, e)
+		}
+	}
+	return plan
+}

@@ -1,0 +1,146 @@
+package room
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Unit is running pods that give way together or not at all.
+type Unit struct {
+	Pods []*snapshot.Pod // in order of name
+	Rank int64           // the highest of theirs
+	// Cost has no Tier, and the Violations of only those totals that allow nothing.
+	Cost Cost
+
+	charges []charge // to the other totals
+	nodes   int
+	// interacts is set if it may matter for more than the room that it takes.
+	interacts bool
+	// weight is the share of its cost, scaled, that each node bears which needs it gone.
+	weight Cost
+}
+
+type charge struct {
+	total  *Total
+	amount int
+}
+
+// Charge notes that u takes one more from a total.
+func (u *Unit) Charge(total *Total) {
+	switch i := slices.IndexFunc(u.charges, func(c charge) bool { return c.total == total }); {
+	case total.Allowed == 0:
+		u.Cost[Violations]++
+	case i < 0:
+		u.charges = append(u.charges, charge{total, 1})
+	default:
+		u.charges[i].amount++
+	}
+}
+
+// sharesCost reports whether the weight of u depends on what other nodes do.
+func (u *Unit) sharesCost() bool { return u.nodes > 1 || len(u.charges) > 0 }
+
+// coupled reports whether the cost or the use of taking u depends on other nodes.
+func (u *Unit) coupled() bool { return u.sharesCost() || u.interacts }
+
+func (u *Unit) terminating() bool { return u.Pods[0].Terminating }
+
+func (u *Unit) release(from *snapshot.Snapshot) {
+	for _, pod := range u.Pods {
+		from.Release(pod.Namespace, pod.Name)
+	}
+}
+
+// alone returns the cost of taking only u. No set of units costs less than the sum of
+// theirs, as what a total allows is then shared.
+func (u *Unit) alone() Cost {
+	cost := u.Cost
+	for _, c := range u.charges {
+		cost[Violations] += int64(max(c.amount-c.total.Allowed, 0))
+	}
+	return cost
+}
+
+// weigh gives u its optimistic weight: an equal part of its cost for each of the nodes
+// that a placement of g could need it gone from.
+func (u *Unit) weigh(g *group) { u.weight = u.alone().shared(min(u.nodes, g.Root.Size)) }
+
+func byName(a, b *Unit) int {
+	return cmp.Or(strings.Compare(a.Pods[0].Name, b.Pods[0].Name), strings.Compare(a.Pods[0].Namespace, b.Pods[0].Namespace))
+}
+
+// costOf returns the cost of all the units, each of which is listed once.
+func (t *Terms) costOf(units []*Unit) (cost Cost) {
+	charged := map[*Total]int{}
+	for _, u := range units {
+		cost.add(&u.Cost)
+		cost[Tier] = max(cost[Tier], int64(t.tierOf(u.Rank)))
+		for _, c := range u.charges {
+			charged[c.total] += c.amount
+		}
+	}
+	for total, amount := range charged {
+		cost[Violations] += int64(max(amount-total.Allowed, 0))
+	}
+	return cost
+}
+
+// A unitTable gathers pods into units as they are asked for, and has each priced once.
+type unitTable struct {
+	*unitMemory
+	policy Policy
+	terms  *Terms
+	group  *group
+	whatIf *whatIf
+}
+
+// of returns the unit of a bound pod, or nil if the pod must stay.
+func (t *unitTable) of(pod *snapshot.Pod) *Unit {
+	u, known := t.byPod[pod]
+	if known {
+		return u
+	}
+	if t.byPod == nil {
+		t.byPod = map[*snapshot.Pod]*Unit{}
+	}
+	if pod.EvictedWith == "" {
+		u = t.newUnit(t.podSlab.keep(pod), 1)
+		t.byPod[pod] = u
+		return u
+	}
+	var pods []*snapshot.Pod
+	var slots []ledger.Slot
+	for member := range ledger.Read(t.whatIf.base).Tagged(ledger.Comrade, ledger.Qualify(pod.Namespace, pod.EvictedWith)) {
+		pods, slots = append(pods, member.Pod), append(slots, member.Slot)
+	}
+	slices.Sort(slots)
+	if len(pods) > 0 {
+		u = t.newUnit(pods, len(slices.Compact(slots)))
+	}
+	for _, pod := range pods {
+		t.byPod[pod] = u
+	}
+	return u
+}
+
+func (t *unitTable) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
+	u := &t.unitSlab.take(1)[0]
+	u.Pods, u.Rank, u.Cost[Pods], u.nodes = pods, math.MinInt64, int64(len(pods)), nodes
+	for _, pod := range pods {
+		u.Rank = max(u.Rank, t.policy.Rank(pod))
+		if u.Rank > t.terms.MaxRank || t.group.Needs(pod) {
+			return nil
+		}
+	}
+	if !t.policy.Price(u) {
+		return nil
+	}
+	u.interacts = slices.ContainsFunc(pods, t.group.interacts)
+	t.whatIf.meter.Tick(40 * len(pods))
+	return u
+}
