@@ -24,7 +24,7 @@ func (o *object) asOwner() owner {
 // noteOwners records the workloads that o shows to be expanded already.
 func (l *loader) noteOwners(o *object) {
 	namespace, labels := o.value.GetNamespace(), o.value.GetLabels()
-	_, isPod := o.value.(*corev1.Pod)
+	isPod := o.gvk.Kind == "Pod"
 	for _, ref := range o.value.GetOwnerReferences() {
 		by := owner{ref.Kind, namespace, ref.Name}
 		switch {

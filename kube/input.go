@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -22,7 +23,10 @@ import (
 type Input struct {
 	objects  []*object
 	warnings []error
-	read     tally
+
+	read      tally
+	templates map[[sha256.Size]byte]*podTemplate // by the hash of their text
+	splitter  manifest.Splitter
 }
 
 // Add adds copies of objects: those of k8s.io/api, of this package, unstructured
@@ -63,19 +67,27 @@ func (in *Input) addTyped(o *object) error {
 	if err != nil {
 		return o.errorf(snapshot.ErrInvalid, "", "%v", err)
 	}
-	return in.decode(o, document)
+	k, err := o.kind()
+	if k == nil {
+		return err
+	}
+	if err := o.decode(k, document); err != nil {
+		return err
+	}
+	return in.keep(o, k.scope)
 }
 
-// decode replaces the value of o, which so far serves to name it, and keeps o
-// if its kind is of use.
-func (in *Input) decode(o *object, document []byte) error {
+// kind returns nil for a kind that is of no use.
+func (o *object) kind() (*kind, error) {
 	k, err := lookUpKind(o.gvk)
 	if err != nil {
-		return o.errorf(snapshot.ErrInvalid, "kind", "%v", err)
+		return nil, o.errorf(snapshot.ErrInvalid, "kind", "%v", err)
 	}
-	if k == nil {
-		return nil
-	}
+	return k, nil
+}
+
+// decode replaces the value of o, which so far serves to name it.
+func (o *object) decode(k *kind, document []byte) error {
 	value, _ := reflect.New(k.goType).Interface().(metav1.Object) // true of all kinds
 	unknown, fault := manifest.Decode(document, value)
 	if fault != nil {
@@ -91,7 +103,7 @@ func (in *Input) decode(o *object, document []byte) error {
 		}
 	}
 	o.value = value
-	return in.keep(o, k.scope)
+	return nil
 }
 
 func (in *Input) keep(o *object, s scope) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -90,12 +91,12 @@ func foreign(group, name string) kind {
 // lookUpKind returns nil for a kind that is of no use here, and an error for a
 // slip of the pen that would otherwise pass for one.
 func lookUpKind(gvk schema.GroupVersionKind) (*kind, error) {
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == gvk.Kind && k.group == gvk.Group }); i >= 0 {
+		return &kinds[i], nil
+	}
 	var meant *kind
 	for i := range kinds {
 		k := &kinds[i]
-		if k.group == gvk.Group && k.name == gvk.Kind {
-			return k, nil
-		}
 		// Only Kubernetes itself has groups without a dot.
 		misplaced := !strings.Contains(gvk.Group, ".") && strings.EqualFold(k.name, gvk.Kind)
 		misspelt := k.group == gvk.Group && withinEdits(strings.ToLower(gvk.Kind), strings.ToLower(k.name), 1)

@@ -56,9 +56,11 @@ func (in *Input) Load() (*Cluster, error) {
 		l.survey, l.countReplicas, l.surveyDevices, l.catalog.add, l.addNode,
 		l.addBudget, l.addSlice, l.addDeviceClass, l.addClaim, l.declare, l.addPod, l.expand,
 	} {
+		var f findings
 		for _, o := range objects {
-			f := findings{source: o}
-			if pass(&f); f.err != nil {
+			f = findings{source: o}
+			pass(&f)
+			if f.err != nil {
 				return nil, f.err
 			}
 			l.warn(f.warnings...)
@@ -120,6 +122,14 @@ func (o *object) identity() identity {
 	return identity{o.gvk.GroupKind(), o.value.GetNamespace(), o.value.GetName()}
 }
 
+func (o *object) equals(other *object) bool {
+	var u unpacker
+	if pod := u.pod(o); pod != nil {
+		return reflect.DeepEqual(pod, u.pod(other))
+	}
+	return reflect.DeepEqual(o.value, other.value)
+}
+
 // distinct names the objects that have only a generateName, drops exact repeats
 // and sorts the rest, so that nothing after it depends on the order of input.
 func distinct(objects []*object) ([]*object, error) {
@@ -128,7 +138,7 @@ func distinct(objects []*object) ([]*object, error) {
 		if o.value.GetName() == "" {
 			continue
 		}
-		if first := seen[o.identity()]; first != nil && !reflect.DeepEqual(first.value, o.value) {
+		if first := seen[o.identity()]; first != nil && !first.equals(o) {
 			return nil, o.errorf(snapshot.ErrInvalid, "metadata.name", "is also that of another %s in %s", o.gvk.Kind, cmp.Or(first.file, "the input"))
 		}
 		seen[o.identity()] = o
@@ -143,18 +153,14 @@ func distinct(objects []*object) ([]*object, error) {
 			seen[o.identity()] = o
 		}
 	}
-	var sorted []*object
-	for _, id := range slices.SortedFunc(maps.Keys(seen), identity.compare) {
-		sorted = append(sorted, seen[id])
-	}
-	return sorted, nil
+	return slices.SortedFunc(maps.Values(seen), (*object).compare), nil
 }
 
-func (a identity) compare(b identity) int {
-	return cmp.Or(
-		strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name),
-		strings.Compare(a.kind.Kind, b.kind.Kind), strings.Compare(a.kind.Group, b.kind.Group),
-	)
+func (o *object) compare(other *object) int {
+	if order := cmp.Or(strings.Compare(o.value.GetNamespace(), other.value.GetNamespace()), strings.Compare(o.value.GetName(), other.value.GetName())); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(o.gvk.Kind, other.gvk.Kind), strings.Compare(o.gvk.Group, other.gvk.Group))
 }
 
 // A loader is a Cluster in the making.
@@ -177,6 +183,9 @@ type loader struct {
 	jobGroup map[owner]string // the PodGroup that a Job already has
 	podNames map[owner]bool
 	expanded expansion
+
+	unpacker unpacker
+	previous *member // the last to be converted
 }
 
 func newLoader(c *catalog) *loader {
@@ -238,6 +247,8 @@ func (o *object) ownsItsConstraints() bool {
 	switch value := o.value.(type) {
 	case *corev1.Pod:
 		return value.Spec.NodeName == ""
+	case *packedPod:
+		return value.nodeName == ""
 	case *PodGroup, *volcanoGroup, *job:
 		return true
 	}

@@ -2,7 +2,9 @@ package kube
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -115,8 +117,8 @@ func (m *member) isPending() bool { return m.Node == "" }
 func (m *member) isRunning() bool { return m.Node != "" && !m.Terminating }
 
 func (l *loader) addPod(f *findings) {
-	if pod, ok := f.source.value.(*corev1.Pod); ok {
-		l.join(groupOf(pod), &podConverter{findings: f, catalog: l.catalog, pod: pod.DeepCopy()})
+	if pod := l.unpacker.pod(f.source); pod != nil {
+		l.join(groupOf(pod), &podConverter{findings: f, catalog: l.catalog, pod: pod})
 	}
 }
 
@@ -151,13 +153,41 @@ func (l *loader) join(key groupKey, c *podConverter) {
 	case labelsAPI:
 		m.groupSize = c.positive("metadata.labels."+earlyGroupSize, pod.Labels[earlyGroupSize])
 	}
+	m.shareWith(l.previous)
+	l.previous = m
 	d.add(m)
 }
 
+// shareWith makes m use the memory of another pod wherever the two are equal. That
+// also lets the solver see that they have one shape without reading them.
+func (m *member) shareWith(other *member) {
+	if other == nil {
+		return
+	}
+	shareMap(&m.Labels, other.Labels)
+	shareMap(&m.annotations, other.annotations)
+	shareMap(&m.Requests, other.Requests)
+	shareMap(&m.Draws, other.Draws)
+	if len(m.Portions) > 0 && maps.EqualFunc(m.Portions, other.Portions, slices.Equal) {
+		m.Portions = other.Portions
+	}
+	if len(m.Claims) > 0 && slices.Equal(m.Claims, other.Claims) {
+		m.Claims = other.Claims
+	}
+	if reflect.DeepEqual(m.Constraints, other.Constraints) {
+		m.Constraints = other.Constraints
+	}
+}
+
+func shareMap[M ~map[string]V, V comparable](own *M, other M) {
+	if len(other) > 0 && maps.Equal(*own, other) {
+		*own = other
+	}
+}
+
 func (d *declaration) add(m *member) {
-	// Shared constraints save memory, and the solver the comparison of them.
-	if n := len(d.members); n > 0 && reflect.DeepEqual(d.members[n-1].Constraints, m.Constraints) {
-		m.Constraints = d.members[n-1].Constraints
+	if n := len(d.members); n > 0 {
+		m.shareWith(d.members[n-1])
 	}
 	d.members = append(d.members, m)
 }

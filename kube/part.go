@@ -97,9 +97,13 @@ func (l *loader) convertPart(d *declaration, p *part) *snapshot.PodGroup {
 		d.enrol(&m.Pod, p.name, p.minCount)
 	}
 	l.rank(p)
+	var own, imposed *snapshot.Constraints // the last of each, so that pods go on sharing
 	for _, m := range p.members {
 		if m.isPending() {
-			m.Constraints = d.imposeOn(m.Constraints)
+			if imposed == nil || m.Constraints != own {
+				own, imposed = m.Constraints, d.imposeOn(m.Constraints)
+			}
+			m.Constraints = imposed
 			g.Pods = append(g.Pods, m.Pod)
 		}
 		if !m.isPending() || m.NominatedNode != "" {

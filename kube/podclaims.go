@@ -154,7 +154,7 @@ func (d *declaration) placeClaims(p *part) {
 		return
 	}
 	for _, m := range d.members {
-		own := slices.DeleteFunc(m.Claims, func(ref snapshot.ClaimRef) bool { return ref.Claim == "" && ref.Spec == nil })
+		own := slices.DeleteFunc(slices.Clone(m.Claims), func(ref snapshot.ClaimRef) bool { return ref.Claim == "" && ref.Spec == nil })
 		if len(own) < len(m.Claims) {
 			m.Claims, d.unsupported = own, union(d.unsupported, []string{podSetClaims})
 		}

@@ -178,7 +178,6 @@ func (v *revision) form(root groupKey, groups []groupKey) *Group {
 			d.hasHadPods, d.succeeded, err = true, d.succeeded+p.succeeded, cmp.Or(err, p.err)
 			if p.member != nil {
 				m := *p.member // forming a group writes its members
-				m.Claims = slices.Clone(m.Claims)
 				d.add(&m)
 			}
 		}

@@ -49,7 +49,7 @@ spec:
 // TestOpenB plans on the 1,213 GPU nodes of Alibaba's openb trace.
 func TestOpenB(t *testing.T) {
 	nodes := publicData(t, "openb/openb_node_list_gpu_node.yaml")
-	cluster, err := load([]string{nodes}, nil)
+	cluster, err := load([]string{nodes}, nil, new(progress))
 	require.NoError(t, err)
 
 	status, groups := planJSON(t, gangOnOneModel(64), "-f", nodes, "-f", "-")

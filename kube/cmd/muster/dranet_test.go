@@ -47,7 +47,7 @@ func TestP4d(t *testing.T) {
 	for _, name := range []string{"resourceslice-gpu.yaml", "resourceslice-dranet.yaml", "device-class.yaml", "resource-claim-template.yaml"} {
 		args = append(args, "-f", filepath.Join(dir, name))
 	}
-	cluster, err := load([]string{dir}, nil)
+	cluster, err := load([]string{dir}, nil, new(progress))
 	require.NoError(t, err)
 	require.Empty(t, cluster.Warnings)
 	attribute := func(d jsonDevice, name string) []string {

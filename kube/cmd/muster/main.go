@@ -15,10 +15,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/topology"
 )
 
@@ -29,14 +31,21 @@ const (
 	exitBadInput     = 2
 )
 
+// memoryLimit makes the collector work harder as the heap nears 1 GiB, where by default
+// it would let the heap grow to twice what is in use.
+const memoryLimit = 900 << 20
+
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 // run is the whole command, and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
-	status, err := execute(ctx, args, stdin, printer{out}, printer{diagnostics})
+	status, err := execute(ctx, args, stdin, printer{out}, printer{diagnostics}, newProgress(stderr))
 	if err = errors.Join(err, out.Flush()); err != nil {
 		printer{diagnostics}.linef("muster: %v", err)
 		status = exitBadInput
@@ -45,7 +54,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return status
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnostics printer) (status int, err error) {
+func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnostics printer, progress *progress) (status int, err error) {
 	opts, err := parseArgs(args)
 	if errors.Is(err, pflag.ErrHelp) {
 		out.lines(usage())
@@ -57,7 +66,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnosti
 	if err != nil {
 		return 0, err
 	}
-	cluster, err := load(opts.files, stdin)
+	cluster, err := load(opts.files, stdin, progress)
 	if err != nil {
 		return 0, err
 	}
@@ -80,14 +89,16 @@ func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnosti
 	return status, nil
 }
 
-func load(files []string, stdin io.Reader) (*kube.Cluster, error) {
+func load(files []string, stdin io.Reader, progress *progress) (*kube.Cluster, error) {
+	defer progress.clear()
 	var in kube.Input
+	read := func(name string, r io.Reader) error { return in.Read(name, progress.follow(name, r)) }
 	for _, file := range files {
 		var err error
 		if file == "-" {
-			err = in.Read("standard input", stdin)
+			err = read("standard input", stdin)
 		} else {
-			err = in.ReadPath(file)
+			err = manifest.EachFile(file, read)
 		}
 		if err != nil {
 			return nil, err

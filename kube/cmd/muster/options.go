@@ -1,14 +1,13 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster"
@@ -120,13 +119,20 @@ func (o *options) scheduler() (*profile.Set, error) {
 }
 
 func loadProfiles(set *profile.Set, r io.Reader) error {
-	documents, err := manifest.Documents(r)
+	var profiles []byte
+	count := 0
+	err := manifest.EachDocument(r, func(d *jsontext.Decoder) error {
+		document, err := d.ReadValue()
+		if err == nil && document.Kind() != 'n' {
+			profiles, count = document.Clone(), count+1
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	documents = slices.DeleteFunc(documents, func(d json.RawMessage) bool { return string(d) == "null" })
-	if len(documents) != 1 {
-		return fmt.Errorf("must hold one document of profiles, not %d", len(documents))
+	if count != 1 {
+		return fmt.Errorf("must hold one document of profiles, not %d", count)
 	}
-	return set.Load(documents[0])
+	return set.Load(profiles)
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
@@ -14,87 +16,52 @@ import (
 
 // The limits of a YAML file.
 const (
-	maxYAMLBytes  = 16 << 20 // of one document, whose parsing takes 40 times as much memory
-	maxAliasBytes = 16 << 20 // what aliases may add to all of them
+	maxAliasBytes = 16 << 20 // what aliases may add to all of its documents
 	maxKeys       = 10_000   // of one mapping; the YAML library compares all pairs
 )
 
-var errLongDocument = fmt.Errorf("a YAML document is larger than %d MiB, and is not a List as kubectl writes one", maxYAMLBytes>>20)
-
-// measureYAML holds the number and the size of documents to their limits before any is
-// parsed, and returns those that are too long to parse whole. A line that begins with
-// three dashes ends a document wherever it is.
-func measureYAML(data []byte) (lists []longList, err error) {
-	const separator = "\n---"
-	count, at, line := 0, 0, 1
-	for document := range bytes.SplitSeq(data, []byte(separator)) {
-		if count++; count > MaxObjects {
-			return nil, errTooManyDocuments
-		}
-		if len(document) > maxYAMLBytes {
-			list, err := cutList(document, line)
-			if err != nil {
-				return nil, fmt.Errorf("line %d: %w", line, err)
-			}
-			list.start, list.end = max(at-len(separator), 0), at+len(document)
-			lists = append(lists, list)
-		}
-		at, line = at+len(document)+len(separator), line+bytes.Count(document, []byte("\n"))+1
-	}
-	return lists, nil
-}
-
-func yamlDocuments(data []byte, lists []longList) (documents []json.RawMessage, err error) {
-	t, at := new(tagger), 0
-	// Blank lines stand for what came before, so that errors have the right line.
-	addUpTo := func(end int) error {
-		before := bytes.Repeat([]byte("\n"), bytes.Count(data[:at], []byte("\n")))
-		more, err := t.documents(io.MultiReader(bytes.NewReader(before), bytes.NewReader(data[at:end])))
-		documents = append(documents, more...)
-		return err
-	}
-	for _, list := range lists {
-		if err := addUpTo(list.start); err != nil {
-			return nil, err
-		}
-		document, err := list.toJSON(t)
-		if err != nil {
-			return nil, err
-		}
-		documents, at = append(documents, document), list.end
-	}
-	if err := addUpTo(len(data)); err != nil {
-		return nil, err
-	}
-	return documents, nil
-}
-
-func (t *tagger) documents(r io.Reader) (documents []json.RawMessage, err error) {
-	t.anchorBytes = map[*yaml.Node]int{}
-	for decoder := yaml.NewDecoder(r); ; {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return documents, nil
-		} else if err != nil {
-			return nil, err
-		}
-		document, err := t.toJSON(&node)
-		if err != nil {
-			return nil, err
-		}
-		documents = append(documents, document)
-	}
-}
-
-// A tagger settles the types of bare scalars, and measures aliases before
-// anything expands them.
-type tagger struct {
+// A yamlParser converts the excerpts of one file. It settles the types of bare scalars,
+// and measures aliases before anything expands them.
+type yamlParser struct {
 	anchorBytes map[*yaml.Node]int
 	aliasBytes  int
 }
 
-func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
-	if _, err := t.walk(node, position{}); err != nil {
+// parse passes on each document of an excerpt as JSON.
+func (p *yamlParser) parse(e excerpt, use func(document []byte) error) error {
+	p.anchorBytes = map[*yaml.Node]int{}
+	// The library names no line for a fault in the first that it is given.
+	skipped := max(e.line-2, 0)
+	text := io.MultiReader(strings.NewReader(strings.Repeat("\n", e.line-1-skipped)), bytes.NewReader(e.text))
+	for decoder := yaml.NewDecoder(text); ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return renumber(err, skipped)
+		}
+		document, err := p.toJSON(&node)
+		if err != nil {
+			return renumber(err, skipped)
+		}
+		if err := use(document); err != nil {
+			return err
+		}
+	}
+}
+
+var lineNumber = regexp.MustCompile(`\bline \d+`)
+
+// renumber makes the lines that an error names count from the top of the file.
+func renumber(err error, skipped int) error {
+	return errors.New(lineNumber.ReplaceAllStringFunc(err.Error(), func(match string) string {
+		n, _ := strconv.Atoi(strings.TrimPrefix(match, "line "))
+		return "line " + strconv.Itoa(n+skipped)
+	}))
+}
+
+func (p *yamlParser) toJSON(node *yaml.Node) ([]byte, error) {
+	if _, err := p.walk(node, position{}); err != nil {
 		return nil, err
 	}
 	var value any
@@ -113,14 +80,15 @@ func (t *tagger) toJSON(node *yaml.Node) (json.RawMessage, error) {
 }
 
 // walk tags the scalars under node and returns its size with aliases expanded.
-func (t *tagger) walk(node *yaml.Node, at position) (int, error) {
+func (p *yamlParser) walk(node *yaml.Node, at position) (int, error) {
 	size := len(node.Value) + 1
 	switch {
 	case node.Kind == yaml.ScalarNode:
 		tag(node, at.holdsText())
 	case node.Kind == yaml.AliasNode:
-		size = t.anchorBytes[node.Alias]
-		if t.aliasBytes += size; t.aliasBytes > maxAliasBytes {
+		size = p.anchorBytes[node.Alias]
+		p.aliasBytes += size
+		if p.aliasBytes > maxAliasBytes {
 			return 0, fmt.Errorf("line %d: aliases expand to more than %d MiB", node.Line, maxAliasBytes>>20)
 		}
 	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys:
@@ -131,14 +99,14 @@ func (t *tagger) walk(node *yaml.Node, at position) (int, error) {
 		if node.Kind == yaml.MappingNode {
 			childAt = position{parent: at.field, field: node.Content[i-i%2].Value, isKey: i%2 == 0}
 		}
-		n, err := t.walk(child, childAt)
+		n, err := p.walk(child, childAt)
 		if err != nil {
 			return 0, err
 		}
 		size += n
 	}
 	if node.Anchor != "" {
-		t.anchorBytes[node] = size
+		p.anchorBytes[node] = size
 	}
 	return size, nil
 }
