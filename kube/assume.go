@@ -31,10 +31,12 @@ type assumptions struct {
 	placed   map[ref]placement
 	evicted  map[string]map[ref]types.UID // by namespace
 	reserved map[ref]*Reservation
+	// reservedBy has, for each pod, the claims whose reservations list it.
+	reservedBy relation[ref, ref]
 }
 
 func newAssumptions() assumptions {
-	return assumptions{map[ref]placement{}, map[string]map[ref]types.UID{}, map[ref]*Reservation{}}
+	return assumptions{map[ref]placement{}, map[string]map[ref]types.UID{}, map[ref]*Reservation{}, relation[ref, ref]{}}
 }
 
 type placement struct {
@@ -147,6 +149,9 @@ func (t *Tracker) assumeEvicted(victims []snapshot.Eviction) {
 
 func (t *Tracker) assumeReserved(r ref, reservation Reservation) {
 	reservation.Allocation, reservation.Pods = reservation.Allocation.DeepCopy(), slices.Clone(reservation.Pods)
+	for _, consumer := range reservation.Pods {
+		t.reservedBy.add(ref{"Pod", r.namespace, consumer.Name}, r)
+	}
 	if earlier := t.reserved[r]; earlier != nil {
 		reservation.Pods = append(earlier.Pods, reservation.Pods...)
 		if reservation.Allocation == nil {
@@ -155,6 +160,18 @@ func (t *Tracker) assumeReserved(r ref, reservation Reservation) {
 	}
 	t.reserved[r] = &reservation
 	t.due.add(stageClaim, r)
+}
+
+// unreserve takes some pods off what is assumed of a claim.
+func (t *Tracker) unreserve(claim ref, ended func(resourcev1.ResourceClaimConsumerReference) bool) {
+	reservation := t.reserved[claim]
+	for _, consumer := range reservation.Pods {
+		t.reservedBy.remove(ref{"Pod", claim.namespace, consumer.Name}, claim)
+	}
+	reservation.Pods = slices.DeleteFunc(reservation.Pods, ended)
+	for _, consumer := range reservation.Pods {
+		t.reservedBy.add(ref{"Pod", claim.namespace, consumer.Name}, claim)
+	}
 }
 
 // Forget takes back all that was assumed of some pods, because they could not be
@@ -169,10 +186,8 @@ func (t *Tracker) Forget(namespace string, pods ...string) {
 func (t *Tracker) forget(r ref) {
 	delete(t.placed, r)
 	t.endEviction(r)
-	for claim, reservation := range t.reserved { // as few as there are writes under way
-		if claim.namespace == r.namespace {
-			reservation.Pods = slices.DeleteFunc(reservation.Pods, func(c resourcev1.ResourceClaimConsumerReference) bool { return c.Name == r.name })
-		}
+	for _, claim := range slices.Collect(maps.Keys(t.reservedBy[r])) {
+		t.unreserve(claim, func(c resourcev1.ResourceClaimConsumerReference) bool { return c.Name == r.name })
 	}
 	t.due.add(stagePod, r)
 	t.touch(r)
@@ -222,14 +237,16 @@ func (v *revision) assumedPod() *corev1.Pod {
 // first. It ends with the pod, since a relist can skip the claim's whole use.
 func (v *revision) assumedClaim() *object {
 	o, reservation := v.object(v.of), v.reserved[v.of]
-	if o == nil || reservation == nil || reservation.UID != o.value.GetUID() {
-		delete(v.reserved, v.of)
+	if reservation == nil {
 		return o
 	}
-	claim, _ := o.value.(*resourcev1.ResourceClaim)
-	reservation.Pods = slices.DeleteFunc(reservation.Pods, func(c resourcev1.ResourceClaimConsumerReference) bool {
+	var claim *resourcev1.ResourceClaim
+	if o != nil && reservation.UID == o.value.GetUID() {
+		claim, _ = o.value.(*resourcev1.ResourceClaim)
+	}
+	v.unreserve(v.of, func(c resourcev1.ResourceClaimConsumerReference) bool {
 		pod := v.observedPod(ref{"Pod", v.of.namespace, c.Name})
-		return pod == nil || pod.UID != c.UID || isFinished(pod) || slices.Contains(claim.Status.ReservedFor, c)
+		return claim == nil || pod == nil || pod.UID != c.UID || isFinished(pod) || slices.Contains(claim.Status.ReservedFor, c)
 	})
 	if len(reservation.Pods) == 0 {
 		delete(v.reserved, v.of)

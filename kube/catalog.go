@@ -84,8 +84,12 @@ func (c *catalog) countResources(node snapshot.Node, step int) (flipped []string
 			continue
 		}
 		before := c.nodeResources[name]
-		if c.nodeResources[name] += step; before == 0 || before+step == 0 {
+		c.nodeResources[name] = before + step
+		if before == 0 || before+step == 0 {
 			flipped = append(flipped, name)
+		}
+		if before+step == 0 {
+			delete(c.nodeResources, name)
 		}
 	}
 	return flipped

@@ -12,8 +12,10 @@ func (t *Tracker) Leftovers() (names []string) {
 		"done": t.done, "readers": t.readers, "written": t.written, "population": t.population, "slices": t.slices,
 		"children": t.children, "poolDevices": t.poolDevices, "pods": t.pods, "members": t.members, "roots": t.roots,
 		"trees": t.trees, "placed": t.placed, "evicted": t.evicted, "reserved": t.reserved,
+		"reservedBy": t.reservedBy, "siblings": t.siblings, "resources": t.catalog.nodeResources,
 		"volumes": t.catalog.volumes, "volume claims": t.catalog.claims,
 		"pools": inv.pools, "claims": inv.claims, "conditions": inv.conditions, "doubts": inv.doubts, "doubtful": inv.doubtful,
+		"specs": inv.specs, "sources": inv.sources, "selectors": inv.selectors,
 	} {
 		if reflect.ValueOf(table).Len() > 0 {
 			names = append(names, name)

@@ -33,7 +33,8 @@ type inventory struct {
 	templates map[types.NamespacedName]*claim
 	claims    map[types.NamespacedName]*claim
 
-	sweepAbove int // the number of sources and selectors that calls for a sweep
+	sweepAbove   int // the number of sources and selectors that calls for a sweep
+	usersAtSweep int // that of claims and classes at the last one
 }
 
 func newInventory() inventory {

@@ -42,13 +42,15 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 	longList := `{"kind": "List", "items": [` + strings.Repeat(" ", 17<<20)
 	for name, c := range map[string]struct{ manifests, want string }{
 		"nodes":            {numbered(node, 100_001), "document 100001: the input has more than 100000 nodes"},
-		"objects":          {`{"apiVersion": "v1", "kind": "PodList", "items": [` + strings.Repeat("{},", 500_000) + "{}]}", "items[500000]: the input has more than 500000 objects"},
+		"objects":          {`{"apiVersion": "v1", "kind": "SecretList", "items": [` + strings.Repeat("{},", 500_000) + "{}]}", "items[500000]: the input has more than 500000 objects"},
 		"JSON documents":   {strings.Repeat("null ", 500_001), "has more than 500000 documents"},
 		"YAML documents":   {strings.Repeat("---\n", 500_001), "has more than 500000 documents"},
 		"an object":        {`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 3<<20) + "{}]}}", "the Pod is larger than 8 MiB"},
-		"a YAML document":  {"a: b\n---\n" + strings.Repeat("- 1\n", 5<<20), "line 2: a YAML document is larger than 16 MiB"},
+		"a YAML document":  {"# first\n---\n" + strings.Repeat("- 1\n", 5<<20), "line 2: a YAML document is larger than 16 MiB"},
 		"a YAML item":      {"items:\n- a: " + strings.Repeat("b", 17<<20), "line 1: a YAML document is larger than 16 MiB"},
-		"YAML items":       {"items:\n" + strings.Repeat("- 1\n", 5<<20), "a List has more than 500000 items"},
+		"YAML values":      {"a: [" + strings.Repeat("0,", 1<<20) + "]", "has more than 1000000 values"},
+		"a JSON value":     {`{"a": "` + strings.Repeat("b", 33<<20), "in.yaml: has a value of more than 32 MiB"},
+		"values":           {`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 1<<20) + "{}]}}", "has more than 200000 values"},
 		"JSON cut short":   {longList, "unexpected EOF"},
 		"keys":             {strings.Repeat("key: value\n", 10_001), "more than 10000 keys"},
 		"YAML nesting":     {strings.Repeat("- ", 10_001), "exceeded max depth of 10000"},
@@ -77,7 +79,7 @@ func TestALongListIsReadItemByItem(t *testing.T) {
 	assert.Equal(t, "01", n16.Labels["rack"])
 
 	_, err = load(strings.Replace(file, "name: n1\n", "name: n1: x\n", 1))
-	require.ErrorContains(t, err, "in the item that begins at line 15: yaml: line 6")
+	require.ErrorContains(t, err, "yaml: line 20:")
 	_, err = load(file + "---\na: b: c")
 	require.ErrorContains(t, err, "yaml: line 179")
 }
@@ -94,9 +96,9 @@ func TestNodesAreCountedOverAllFiles(t *testing.T) {
 func TestAFilePastTheLimitIsNotRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "large.yaml")
 	require.NoError(t, os.WriteFile(path, nil, 0o644))
-	require.NoError(t, os.Truncate(path, 256<<20+1))
+	require.NoError(t, os.Truncate(path, 4<<30+1))
 	var err error
 	bytes := allocated(func() { err = new(kube.Input).ReadPath(path) })
-	require.EqualError(t, err, path+": is larger than 256 MiB")
+	require.EqualError(t, err, path+": is larger than 4 GiB")
 	assert.Less(t, bytes, uint64(1<<20))
 }

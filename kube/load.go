@@ -133,15 +133,15 @@ func (o *object) equals(other *object) bool {
 // distinct names the objects that have only a generateName, drops exact repeats
 // and sorts the rest, so that nothing after it depends on the order of input.
 func distinct(objects []*object) ([]*object, error) {
-	seen := make(map[identity]*object, len(objects))
+	seen, kept := make(map[identity]*object, len(objects)), make([]*object, 0, len(objects))
 	for _, o := range objects {
-		if o.value.GetName() == "" {
-			continue
-		}
-		if first := seen[o.identity()]; first != nil && !first.equals(o) {
+		switch first := seen[o.identity()]; {
+		case o.value.GetName() == "":
+		case first == nil:
+			seen[o.identity()], kept = o, append(kept, o)
+		case !first.equals(o):
 			return nil, o.errorf(snapshot.ErrInvalid, "metadata.name", "is also that of another %s in %s", o.gvk.Kind, cmp.Or(first.file, "the input"))
 		}
-		seen[o.identity()] = o
 	}
 	generated := map[string]int{}
 	for _, o := range objects {
@@ -150,10 +150,11 @@ func distinct(objects []*object) ([]*object, error) {
 				generated[prefix]++
 				o.value.SetName(prefix + strconv.Itoa(generated[prefix]))
 			}
-			seen[o.identity()] = o
+			seen[o.identity()], kept = o, append(kept, o)
 		}
 	}
-	return slices.SortedFunc(maps.Values(seen), (*object).compare), nil
+	slices.SortFunc(kept, (*object).compare)
+	return kept, nil
 }
 
 func (o *object) compare(other *object) int {
@@ -185,6 +186,7 @@ type loader struct {
 	expanded expansion
 
 	unpacker unpacker
+	pattern  pattern
 	previous *member // the last to be converted
 }
 

@@ -117,20 +117,60 @@ func (m *member) isPending() bool { return m.Node == "" }
 func (m *member) isRunning() bool { return m.Node != "" && !m.Terminating }
 
 func (l *loader) addPod(f *findings) {
-	if pod := l.unpacker.pod(f.source); pod != nil {
-		l.join(groupOf(pod), &podConverter{findings: f, catalog: l.catalog, pod: pod})
+	packed, _ := f.source.value.(*packedPod)
+	if l.pattern.fits(packed) {
+		key, m := l.pattern.memberFor(packed)
+		d := l.declaration(key)
+		d.hasHadPods, d.members = true, append(d.members, m)
+		return
+	}
+	pod := l.unpacker.pod(f.source)
+	if pod == nil {
+		return
+	}
+	key := groupOf(pod)
+	m := l.join(key, &podConverter{findings: f, catalog: l.catalog, pod: pod})
+	// A warning names its pod, and so does the claim of an ephemeral volume.
+	if packed != nil && m != nil && len(f.warnings) == 0 && !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
+		l.pattern = pattern{packed, m, key, key == groupKey{lonePod, pod.Namespace, pod.Name}}
 	}
 }
 
-// join converts a pod and makes it a member of a group.
-func (l *loader) join(key groupKey, c *podConverter) {
+// A pattern is a converted pod from which others of its template can be copied.
+type pattern struct {
+	pod    *packedPod
+	member *member
+	group  groupKey
+	alone  bool
+}
+
+// fits reports whether two pods differ in nothing that conversion depends on.
+func (p *pattern) fits(pod *packedPod) bool {
+	return pod != nil && p.pod != nil && pod.template == p.pod.template &&
+		(pod.UID == "") == (p.pod.UID == "") && (pod.nodeName == "") == (p.pod.nodeName == "")
+}
+
+func (p *pattern) memberFor(pod *packedPod) (groupKey, *member) {
+	key, m := p.group, *p.member
+	if p.alone {
+		key.name = pod.Name
+	}
+	m.Name, m.UID, m.Node, m.created = pod.Name, string(pod.UID), pod.nodeName, pod.CreationTimestamp.Time
+	if m.Node != "" {
+		m.Started, m.Ends = lifetime(pod.started, m.runTime)
+	}
+	return key, &m
+}
+
+// join converts a pod and makes it a member of a group, unless it will never run.
+func (l *loader) join(key groupKey, c *podConverter) *member {
 	d, pod := l.declaration(key), c.pod
 	d.hasHadPods, c.groupClaims = true, d.claims
 	if pod.Status.Phase == corev1.PodSucceeded {
 		d.succeeded++
 	}
 	if isFinished(pod) || pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil {
-		return
+		return nil
 	}
 	_, named := namedGroup(&pod.ObjectMeta, &pod.Spec)
 	c.require(pod.Spec.SchedulingGroup == nil || named || len(c.source.unknown) > 0, "spec.schedulingGroup.podGroupName", "is missing")
@@ -156,6 +196,7 @@ func (l *loader) join(key groupKey, c *podConverter) {
 	m.shareWith(l.previous)
 	l.previous = m
 	d.add(m)
+	return m
 }
 
 // shareWith makes m use the memory of another pod wherever the two are equal. That

@@ -93,7 +93,7 @@ func (in *Input) keepWhole(o *object, k *kind, document []byte) (size int, err e
 	if err := o.decode(k, document); err != nil {
 		return 0, err
 	}
-	return modelBytes + heldBytes(o.value), in.keep(o, k.scope)
+	return objectBytes + heldBytes(o.value), in.keep(o, k.scope)
 }
 
 // packPod decodes a pod only if it is the first of its template.
@@ -121,7 +121,7 @@ func (in *Input) packPod(o *object, k *kind, document []byte, stored bool) (size
 	pod := &packedPod{ObjectMeta: t.meta, nodeName: own.NodeName, started: own.Started, template: t}
 	pod.Name, pod.UID, pod.CreationTimestamp = own.Name, own.UID, own.Created
 	o.value, o.unknown = pod, t.unknown
-	return size + modelBytes + len(aside), in.keep(o, namespaced)
+	return size + podBytes + len(aside), in.keep(o, namespaced)
 }
 
 func newPodTemplate(o *object, text []byte, own *ownFields) (*podTemplate, error) {

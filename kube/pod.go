@@ -54,12 +54,7 @@ func (c *podConverter) convert() snapshot.Pod {
 		pod.NominatedNode = c.pod.Status.NominatedNodeName
 	} else {
 		c.constraints.Gates, c.constraints.Unsupported = nil, nil
-		if started := c.pod.Status.StartTime; started != nil {
-			pod.Started = started.UTC()
-			if limit := runTime(c.pod); limit > 0 {
-				pod.Ends = pod.Started.Add(limit)
-			}
-		}
+		pod.Started, pod.Ends = lifetime(c.pod.Status.StartTime, runTime(c.pod))
 		// The controller of a static pod is its node.
 		by := metav1.GetControllerOfNoCopy(c.pod)
 		pod.Permanent = by != nil && (by.Kind == "DaemonSet" || by.Kind == "Node")
@@ -148,6 +143,17 @@ func (c *podConverter) convertPorts() {
 func runTime(pod *corev1.Pod) time.Duration {
 	seconds := ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)
 	return time.Duration(min(max(seconds, 0), math.MaxInt32)) * time.Second // the API's range
+}
+
+// lifetime returns when a bound pod began and will end, each zero if it is not known.
+func lifetime(start *metav1.Time, runTime time.Duration) (started, ends time.Time) {
+	if start == nil {
+		return started, ends
+	}
+	if runTime > 0 {
+		ends = start.UTC().Add(runTime)
+	}
+	return start.UTC(), ends
 }
 
 func isFinished(pod *corev1.Pod) bool {

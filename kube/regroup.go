@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/muster/muster/snapshot"
@@ -19,6 +20,30 @@ type trackedPod struct {
 	succeeded int
 	devices   []snapshot.AllocatedDevice // held along with its nomination
 	err       error
+	// controller is zero if it has none, or has finished.
+	controller ref
+}
+
+// siblings are the pods of one controller, each of which shares what it can with the last.
+type siblings struct {
+	count int
+	last  *member
+}
+
+func (t *Tracker) addSibling(p *trackedPod) {
+	if p.controller != (ref{}) {
+		s := t.siblings[p.controller]
+		p.member.shareWith(s.last)
+		t.siblings[p.controller] = siblings{s.count + 1, p.member}
+	}
+}
+
+func (t *Tracker) removeSibling(p *trackedPod) {
+	if s := t.siblings[p.controller]; s.count > 1 {
+		t.siblings[p.controller] = siblings{s.count - 1, s.last}
+	} else {
+		delete(t.siblings, p.controller)
+	}
 }
 
 // A tree is what came of a root and the groups below it.
@@ -34,7 +59,11 @@ func (v *revision) pod() {
 	if reflect.DeepEqual(old, p) {
 		return
 	}
+	if p != nil {
+		v.addSibling(p)
+	}
 	if old != nil {
+		v.removeSibling(old)
 		delete(v.pods, v.of)
 		v.members.remove(old.group, v.of)
 		v.unsettled[old.group] = struct{}{}
@@ -61,8 +90,12 @@ func (v *revision) convertPod() *trackedPod {
 	}
 	p.err = v.run(o, func(f *findings) { l.join(p.group, &podConverter{findings: f, catalog: v.catalog, pod: pod}) })
 	d := l.groups[p.group]
-	if p.succeeded = d.succeeded; len(d.members) > 0 {
+	p.succeeded = d.succeeded
+	if len(d.members) > 0 {
 		p.member = d.members[0]
+		if by := metav1.GetControllerOfNoCopy(pod); by != nil {
+			p.controller = ref{by.Kind, pod.Namespace, by.Name}
+		}
 		if p.err != nil {
 			p.member.salvage(pod)
 		}

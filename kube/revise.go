@@ -206,9 +206,10 @@ func (v *revision) budget() {
 }
 
 // sweep drops the specs and selectors that nothing uses any more. It waits until
-// they may be half of all, which makes its cost constant for each.
+// they have doubled or their users have halved, which makes its cost constant for each.
 func (inv *inventory) sweep() {
-	if len(inv.sources)+len(inv.selectors) <= inv.sweepAbove {
+	users := len(inv.claims) + len(inv.classes)
+	if len(inv.sources)+len(inv.selectors) <= inv.sweepAbove && 2*users >= inv.usersAtSweep {
 		return
 	}
 	sources, selectors := map[*snapshot.ClaimSpec]*resourcev1.ResourceClaimSpec{}, map[snapshot.DeviceSelector]bool{}
@@ -232,4 +233,5 @@ func (inv *inventory) sweep() {
 	maps.DeleteFunc(inv.specs, func(_ string, spec *claimSpec) bool { return sources[&spec.ClaimSpec] == nil })
 	maps.DeleteFunc(inv.selectors, func(_ string, selector *celSelector) bool { return !selectors[selector] })
 	inv.sources, inv.sweepAbove = sources, 2*(len(inv.claims)+len(inv.selectors))
+	inv.usersAtSweep = users
 }

@@ -15,8 +15,9 @@ const (
 	// maxObjectValues bounds what decoding takes: the three bytes of "{}," may become 400.
 	maxObjectValues = 200_000
 	maxHeldBytes    = 640 << 20
-	// modelBytes is about the least that an object takes to be listed and converted.
-	modelBytes = 1 << 10
+	// These are about what it takes to list an object, and to list and convert a pod.
+	objectBytes = 512
+	podBytes    = 1536
 )
 
 // A tally counts what has been read from manifests.

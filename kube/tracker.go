@@ -41,6 +41,7 @@ type Tracker struct {
 	poolDevices map[ref][]snapshot.DeviceID
 	pods        map[ref]*trackedPod
 	members     relation[groupKey, ref]
+	siblings    map[ref]siblings      // by controller
 	roots       map[groupKey]groupKey // of the tree in which each group was last formed
 	trees       map[groupKey]tree     // by root
 
@@ -66,6 +67,7 @@ func (t *Tracker) init() {
 		poolDevices: map[ref][]snapshot.DeviceID{},
 		pods:        map[ref]*trackedPod{},
 		members:     relation[groupKey, ref]{},
+		siblings:    map[ref]siblings{},
 		roots:       map[groupKey]groupKey{},
 		trees:       map[groupKey]tree{},
 		assumptions: newAssumptions(),

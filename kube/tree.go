@@ -21,23 +21,25 @@ const maxCompositeDepth = 8
 
 // formGroups turns each tree of declarations into a Group and its bound pods.
 func (l *loader) formGroups() error {
-	keys := slices.SortedFunc(maps.Keys(l.groups), func(a, b groupKey) int {
-		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name), cmp.Compare(a.api, b.api))
-	})
-	for _, key := range keys {
-		d, depth := l.groups[key], 0
+	all := slices.SortedFunc(maps.Values(l.groups), func(a, b *declaration) int { return a.key.ref().compare(b.key.ref()) })
+	members := 0
+	for _, d := range all {
+		members += len(d.members)
+		depth := 0
 		for up := d; up != nil; up = up.parent {
 			if depth++; depth > maxCompositeDepth {
 				return d.errTooDeep()
 			}
 		}
 	}
-	for _, key := range keys {
-		if root := l.groups[key]; root.parent == nil {
-			l.formGroup(root)
+	l.pods = make([]snapshot.Pod, 0, members)
+	for i, d := range all {
+		if d.parent == nil {
+			l.formGroup(d)
 		}
-		if key.api == lonePod {
-			delete(l.groups, key) // most of a cluster, and of no further use
+		if d.key.api == lonePod { // most of a cluster, and of no further use
+			delete(l.groups, d.key)
+			all[i] = nil
 		}
 	}
 	slices.SortStableFunc(l.Pending, func(a, b *Group) int {

@@ -15,11 +15,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -54,6 +54,7 @@ type Mirror struct {
 	tracker kube.Tracker
 	stale   bool // the tracker has changes that shared lacks
 	changes kube.Changes
+	polled  map[types.NamespacedName]bool // the groups that Poll has given as pending
 }
 
 // Start finds which APIs the server has, and returns once it has read all of their
@@ -153,7 +154,7 @@ func (m *Mirror) update(change func()) {
 		m.shared = new(snapshot.Shared)
 	}
 	if m.changes == nil {
-		m.changes = kube.Changes{}
+		m.changes, m.polled = kube.Changes{}, map[types.NamespacedName]bool{}
 	}
 	m.sync()
 	change()
@@ -169,7 +170,12 @@ func (m *Mirror) sync() {
 	_ = m.shared.Update(func(snap *snapshot.Snapshot) error {
 		var changes kube.Changes
 		changes, faults = m.tracker.Sync(snap)
-		maps.Copy(m.changes, changes)
+		for name, group := range changes {
+			m.changes[name] = group
+			if group == nil && !m.polled[name] { // it came and went unseen
+				delete(m.changes, name)
+			}
+		}
 		return nil // a fault must not undo the other writes
 	})
 	if faults != nil {
@@ -185,7 +191,15 @@ func (m *Mirror) Changed() <-chan struct{} { return m.changed }
 // lead up to it from the last call. The first call returns all pending groups,
 // whichever scheduler they name. The groups must not be modified.
 func (m *Mirror) Poll() (snap *snapshot.Snapshot, changes kube.Changes) {
-	m.update(func() { snap, changes, m.changes = m.shared.Fork(), m.changes, kube.Changes{} })
+	m.update(func() {
+		snap, changes, m.changes = m.shared.Fork(), m.changes, kube.Changes{}
+		for name, group := range changes {
+			m.polled[name] = true
+			if group == nil {
+				delete(m.polled, name)
+			}
+		}
+	})
 	return snap, changes
 }
 
