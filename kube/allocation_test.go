@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/internal/golden"
 	"github.com/muster/muster/kube"
-	"github.com/muster/muster/kube/internal/golden"
 	"github.com/muster/muster/snapshot"
 )
 

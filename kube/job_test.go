@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/muster/muster/internal/golden"
 	"github.com/muster/muster/kube"
-	"github.com/muster/muster/kube/internal/golden"
 )
 
 func TestExpandJob(t *testing.T) {

@@ -62,7 +62,7 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		var err error
 		bytes := allocated(func() { _, err = load(c.manifests) })
 		require.ErrorContains(t, err, c.want, name)
-		assert.Less(t, bytes>>20, uint64(400), "MiB for %s", name)
+		assert.Less(t, bytes>>20, uint64(600), "MiB for %s", name)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/muster/muster/internal/golden"
 	"github.com/muster/muster/kube"
-	"github.com/muster/muster/kube/internal/golden"
 	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/snapshot"
 )

@@ -227,3 +227,18 @@ func TestStartReadsWhatTheServerHas(t *testing.T) {
 	_, err = Start(t.Context(), Options{Client: client})
 	assert.Error(t, err)
 }
+
+func TestAGroupThatComesAndGoesUnseenLeavesNoChange(t *testing.T) {
+	m, pod := newMirror(Options{}), parse(t, `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {`+container+`}}`)
+	for _, seen := range []bool{false, true, false} {
+		m.handler().OnAdd(pod, false)
+		m.update(func() {})
+		if seen {
+			m.Poll()
+		}
+		m.handler().OnDelete(pod)
+		_, changes := m.Poll()
+		assert.Equal(t, seen, len(changes) == 1)
+		assert.Empty(t, m.polled)
+	}
+}

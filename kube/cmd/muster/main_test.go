@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/muster/muster/kube/internal/golden"
+	"github.com/muster/muster/internal/golden"
 )
 
 const (
