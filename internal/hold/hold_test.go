@@ -196,8 +196,8 @@ func TestARuleDelaysTheHold(t *testing.T) {
 	}
 }
 
-// BenchmarkFirstHold finds holds on a full cluster in which each pod but the nodes' agents
-// ends at a time of its own, or in which no end is known.
+// BenchmarkFirstHold finds holds on a full cluster in which each pod or gang but the nodes'
+// agents ends at a time of its own, or in which no end is known.
 func BenchmarkFirstHold(b *testing.B) {
 	nodes, pods, _ := bench.Production{Nodes: 5000, Full: true, Seed: 1}.Objects()
 	tolerant := &snapshot.Constraints{Tolerations: []snapshot.Toleration{{Operator: snapshot.Exists}}}
@@ -211,6 +211,9 @@ func BenchmarkFirstHold(b *testing.B) {
 	for _, ends := range []string{"unknown", "distinct"} {
 		for i := 0; ends == "distinct" && i < len(pods); i++ {
 			pods[i].Ends = time.Unix(1e9, random.Int64N(int64(24*time.Hour)))
+			if unit := pods[i].EvictedWith; unit != "" && unit == pods[i-1].EvictedWith {
+				pods[i].Ends = pods[i-1].Ends
+			}
 		}
 		snap, err := snapshot.New(nodes, pods)
 		require.NoError(b, err)

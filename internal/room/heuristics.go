@@ -15,13 +15,16 @@ import (
 // the whole tier is not enough.
 func (t *tierSearch) tryHeuristics(domains []*domain) {
 	var rest []*domain
+	oneShape := len(t.group.Root.Demand) == 1
 	for _, d := range domains {
-		switch {
-		case !t.promising(d):
-		case len(t.group.Root.Demand) == 1 && len(d.estimate.assignments) > 0 && t.tryEstimate(d, d.estimate):
-			t.scaleSlopes(d)
-		default:
+		if !t.promising(d) {
+			continue
+		}
+		enough := (oneShape || t.terms.Eager) && len(d.estimate.assignments) > 0 && t.tryEstimate(d, d.estimate)
+		if !enough {
 			rest = append(rest, d)
+		} else if oneShape {
+			t.scaleSlopes(d)
 		}
 	}
 	if len(rest) > 0 {

@@ -38,6 +38,9 @@ type Terms struct {
 	// Custom is set if units have a Custom term.
 	Custom bool
 	Totals TotalsRule
+	// Eager first tries, for a group of several shapes, the victims that its dearest shape
+	// needs. They are often enough, which saves taking the whole tier away.
+	Eager bool
 }
 
 // A Total caps what victims take from it together, as a disruption budget does.
