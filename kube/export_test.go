@@ -1,31 +1,34 @@
 package kube
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+)
 
 // Facts returns all that t has written, of which a snapshot cannot list some kinds.
-func (t *Tracker) Facts() map[ref]fact { return t.written }
-
-// Leftovers names the tables of t that are not empty.
-func (t *Tracker) Leftovers() (names []string) {
-	inv := &t.catalog.inventory
-	for name, table := range map[string]any{
-		"done": t.done, "readers": t.readers, "written": t.written, "population": t.population, "slices": t.slices,
-		"children": t.children, "poolDevices": t.poolDevices, "pods": t.pods, "members": t.members, "roots": t.roots,
-		"trees": t.trees, "placed": t.placed, "evicted": t.evicted, "reserved": t.reserved,
-		"reservedBy": t.reservedBy, "siblings": t.siblings, "resources": t.catalog.nodeResources,
-		"volumes": t.catalog.volumes, "volume claims": t.catalog.claims,
-		"pools": inv.pools, "claims": inv.claims, "conditions": inv.conditions, "doubts": inv.doubts, "doubtful": inv.doubtful,
-		"specs": inv.specs, "sources": inv.sources, "selectors": inv.selectors,
-	} {
-		if reflect.ValueOf(table).Len() > 0 {
-			names = append(names, name)
-		}
-	}
-	return names
+func (t *Tracker) Facts() map[object.Ref]convert.Fact {
+	written := reflect.ValueOf(t.tracker()).Elem().FieldByName("written")
+	return *(*map[object.Ref]convert.Fact)(written.Addr().UnsafePointer())
 }
 
-// Cached returns the number of specs and selectors that t keeps.
-func (t *Tracker) Cached() int {
-	inv := &t.catalog.inventory
-	return len(inv.specs) + len(inv.sources) + len(inv.selectors)
+// Tables returns the size of each map and slice of t that is not empty, by the name of its field.
+func (t *Tracker) Tables() map[string]int {
+	sizes := map[string]int{}
+	var measure func(name string, v reflect.Value)
+	measure = func(name string, v reflect.Value) {
+		switch v = reflect.Indirect(v); v.Kind() {
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				measure(field.Name, value)
+			}
+		case reflect.Map, reflect.Slice:
+			if v.Len() > 0 {
+				sizes[name] = v.Len()
+			}
+		}
+	}
+	measure("", reflect.ValueOf(t.tracker()))
+	return sizes
 }

@@ -70,7 +70,7 @@ func (tr *tracked) facts() map[string]string {
 	for r, f := range tr.Facts() {
 		if value := reflect.ValueOf(f); value.Field(0).CanInterface() {
 			facts[fmt.Sprint(r)] = format(value)
-		} else { // a namespace or a limit, neither of which has pointers
+		} else { // a namespace, which has no pointers
 			facts[fmt.Sprint(r)] = fmt.Sprint(f)
 		}
 	}
@@ -161,7 +161,7 @@ func churn(t *testing.T, rng *rand.Rand, pool []metav1.Object) (loaded int) {
 	}
 	require.NoError(t, tr.sync())
 	assert.Empty(t, tr.String())
-	assert.Empty(t, tr.Leftovers())
+	assert.Equal(t, new(kube.Tracker).Tables(), tr.Tables(), "all that is left is what an empty tracker has")
 	return loaded
 }
 
@@ -200,7 +200,9 @@ func TestTrackerDropsSelectorsThatAreNoLongerUsed(t *testing.T) {
 		require.NoError(t, tr.set(objectsOf(fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a},
   spec: {devices: {requests: [{name: r, exactly: {deviceClassName: a, selectors: [{cel: {expression: 'device.driver == "d%d"'}}]}}]}}}`, i))...))
 	}
-	assert.Less(t, tr.Cached(), 10)
+	tables := tr.Tables()
+	assert.Less(t, tables["specs"]+tables["Sources"]+tables["selectors"], 10)
+	assert.Positive(t, min(tables["specs"], tables["Sources"], tables["selectors"]))
 }
 
 func TestWhatAQueueReadsOfAGroup(t *testing.T) {

@@ -7,12 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The API versions of PodGroup and Workload that [ExpandJob] writes.
-const (
-	apiVersion136 = "scheduling.k8s.io/v1alpha2"
-	apiVersion137 = "scheduling.k8s.io/v1beta1"
-)
-
 // A PodGroup is a PodGroup of scheduling.k8s.io, of Kubernetes 1.36 or 1.37, or
 // a CompositePodGroup; its TypeMeta says which. No release of k8s.io/api has all
 // of them, so this type has the fields of each and encodes to the same JSON.

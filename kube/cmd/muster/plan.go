@@ -58,7 +58,8 @@ func (p *planner) decide(ctx context.Context, d *decision) error {
 	}
 	start := time.Now()
 	prepared, err := gang.Prepare(d.group.PodGroup)
-	if d.preparing = time.Since(start); err != nil {
+	d.preparing = time.Since(start)
+	if err != nil {
 		return err
 	}
 	if p.timeout > 0 {
@@ -68,7 +69,8 @@ func (p *planner) decide(ctx context.Context, d *decision) error {
 	}
 	start = time.Now()
 	d.result, err = p.scheduler.SchedulePrepared(ctx, p.snap, prepared)
-	if d.deciding = time.Since(start); err != nil || d.result.Verdict != muster.Scheduled {
+	d.deciding = time.Since(start)
+	if err != nil || d.result.Verdict != muster.Scheduled {
 		return err
 	}
 	return p.snap.Apply(d.result.Plan)

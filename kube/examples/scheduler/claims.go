@@ -103,7 +103,8 @@ func (s *scheduler) updateClaim(ctx context.Context, namespace, name string, cha
 		// The finalizer keeps a claim from being deleted while its devices are in use.
 		if changed.Status.Allocation != nil && !slices.Contains(claim.Finalizers, resourcev1.Finalizer) {
 			claim.Finalizers = append(claim.Finalizers, resourcev1.Finalizer)
-			if claim, err = claims.Update(ctx, claim, metav1.UpdateOptions{}); err != nil {
+			claim, err = claims.Update(ctx, claim, metav1.UpdateOptions{})
+			if err != nil {
 				return err
 			}
 		}

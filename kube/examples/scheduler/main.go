@@ -50,7 +50,8 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		slog.Error("stopped", "error", err)
 		os.Exit(1)
 	}
@@ -89,7 +90,8 @@ func readProfiles(path string) (*profile.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text, err = yaml.ToJSON(text); err != nil {
+	text, err = yaml.ToJSON(text)
+	if err != nil {
 		return nil, err
 	}
 	return profiles, profiles.Load(text)

@@ -1,0 +1,78 @@
+package convert
+
+import (
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A Fact is a value that a snapshot holds under a name: a Node, Pod, Slice,
+// DeviceClass, Claim or DisruptionBudget of the model, a namespace or a limit.
+type Fact any
+
+type namespace struct {
+	name   string
+	Labels map[string]string
+}
+
+// NewNamespace adds the label that an API server gives every namespace.
+func NewNamespace(name string, labels map[string]string) namespace {
+	all := map[string]string{}
+	maps.Copy(all, labels)
+	all[corev1.LabelMetadataName] = name
+	return namespace{name, all}
+}
+
+type Limit struct {
+	Name string
+	snapshot.Limit
+}
+
+// Record adds a fact to snap, or replaces the one of its kind and name.
+func Record(snap *snapshot.Snapshot, f Fact) error {
+	switch f := f.(type) {
+	case snapshot.Node:
+		return snap.SetNode(f)
+	case snapshot.Pod:
+		return snap.SetPod(f)
+	case snapshot.Slice:
+		return snap.SetSlice(f)
+	case snapshot.DeviceClass:
+		return snap.SetDeviceClass(f)
+	case snapshot.Claim:
+		return snap.SetClaim(f)
+	case snapshot.DisruptionBudget:
+		return snap.SetDisruptionBudget(f)
+	case Limit:
+		return snap.SetLimit(f.Name, f.Limit)
+	case namespace:
+		snap.SetNamespace(f.name, f.Labels)
+		return nil
+	}
+	panic(fmt.Sprintf("kube: %T is not a fact", f))
+}
+
+// Erase takes a fact out of snap.
+func Erase(snap *snapshot.Snapshot, f Fact) {
+	switch f := f.(type) {
+	case snapshot.Node:
+		snap.RemoveNode(f.Name)
+	case snapshot.Pod:
+		snap.RemovePod(f.Namespace, f.Name)
+	case snapshot.Slice:
+		snap.RemoveSlice(f.Name)
+	case snapshot.DeviceClass:
+		snap.RemoveDeviceClass(f.Name)
+	case snapshot.Claim:
+		snap.RemoveClaim(f.Namespace, f.Name)
+	case snapshot.DisruptionBudget:
+		snap.RemoveDisruptionBudget(f.Namespace, f.Name)
+	case Limit:
+		snap.RemoveLimit(f.Name)
+	case namespace:
+		snap.SetNamespace(f.name, nil)
+	}
+}

@@ -1,0 +1,102 @@
+// Package group makes the groups of the model from the ways in which Kubernetes and
+// other schedulers declare them.
+//
+// A [Builder] gathers a [Declaration] for each group, which the kind of its object fills
+// in, and a [Member] for each pod. An [Expansion] adds the pods that controllers are yet
+// to create. A [Former] then cuts each declaration into parts that have rules of their own,
+// ranks their members, and gives a [Pending] group for each tree that has pods to place.
+package group
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+)
+
+// A Declaration is a group as the input has it, in whichever API.
+type Declaration struct {
+	Key Key
+	// source is nil if pods alone declare the group, or its object is missing.
+	source  *object.Object
+	created time.Time
+
+	// Condition is zero if the group's API has none to write.
+	Condition ConditionState
+
+	profile  string
+	MinCount int
+	Required string // a node label
+	priority *int32 // nil for that of the members
+	Floor    corev1.ResourceList
+	Claims   map[convert.ClaimEntry]convert.ClaimUse
+
+	neverPreempts, EvictedWhole bool
+	// gates and Unsupported hold for every pending pod below the group.
+	gates, Unsupported []string
+
+	// Divide, if not nil, cuts the group into the parts that its object asks for.
+	Divide func(whole *Part)
+
+	parent     *Declaration
+	children   []*Declaration
+	members    []*Member
+	HasHadPods bool
+	Succeeded  int
+
+	// These are set when the tree is formed.
+	treePriority *int32 // nil if the group is missing, and each pod keeps its own
+	claimant     string // the name of the part that has the claims
+	reshaped     bool   // it has parts or segments
+}
+
+// ConditionState is what an object's status says of whether it has been scheduled.
+type ConditionState struct {
+	Type       string
+	Generation int64 // of the object
+	IsTrue     bool
+}
+
+// isMissing reports whether d is named as a group that has an object, and the
+// input lacks it.
+func (d *Declaration) isMissing() bool { return d.source == nil && d.Key.API.objectKind() != "" }
+
+// A Builder gathers the groups of an input and their members, for a [Former].
+type Builder struct {
+	catalog *convert.Catalog
+	groups  map[Key]*Declaration
+
+	unpacker object.Unpacker
+	pattern  pattern
+	previous *Member // the last to be converted
+}
+
+// NewBuilder returns one that converts pods with c.
+func NewBuilder(c *convert.Catalog) *Builder {
+	return &Builder{catalog: c, groups: map[Key]*Declaration{}}
+}
+
+// Declaration returns a group, which is empty when it is first asked for.
+func (b *Builder) Declaration(key Key) *Declaration {
+	d := b.groups[key]
+	if d == nil {
+		d = &Declaration{Key: key}
+		b.groups[key] = d
+	}
+	return d
+}
+
+// Declare returns the group that an object stands for, for its kind to fill in.
+func (b *Builder) Declare(a API, source *object.Object) *Declaration {
+	d := b.Declaration(Key{a, source.Value.GetNamespace(), source.Value.GetName()})
+	d.source, d.created, d.profile = source, source.Value.GetCreationTimestamp().Time, source.Value.GetAnnotations()[convert.ProfileAnnotation]
+	return d
+}
+
+// Nest puts d below another group.
+func (b *Builder) Nest(d *Declaration, parent Key) {
+	d.parent = b.Declaration(parent)
+	d.parent.children = append(d.parent.children, d)
+}

@@ -1,0 +1,174 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// A Member is a pod that has not finished, and what its group must know of it.
+type Member struct {
+	snapshot.Pod
+	created     time.Time
+	runTime     time.Duration // zero if it has no deadline
+	scheduler   string
+	Annotations map[string]string
+	groupSize   int // what the pod says its group's quorum is, if it says
+	request     convert.TopologyRequest
+
+	neverPreempts bool
+}
+
+// IsPending reports whether the pod is yet to be bound.
+func (m *Member) IsPending() bool { return m.Node == "" }
+
+func (m *Member) isRunning() bool { return m.Node != "" && !m.Terminating }
+
+// AddPod makes the source of f, which is a pod, a member of its group.
+func (b *Builder) AddPod(f *object.Findings) {
+	packed, _ := f.Source.Value.(*object.PackedPod)
+	if b.pattern.fits(packed) {
+		m := b.addLike(&b.pattern, packed.Name)
+		m.UID, m.Node, m.created = string(packed.UID), packed.NodeName, packed.CreationTimestamp.Time
+		if m.Node != "" {
+			m.Started, m.Ends = convert.Lifetime(packed.Started, m.runTime)
+		}
+		return
+	}
+	pod := b.unpacker.Pod(f.Source)
+	key := GroupOf(pod)
+	m := b.Join(f, key, pod, convert.PodOptions{})
+	if packed != nil && m != nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // a warning names its pod
+		b.pattern = pattern{packed, m, key}
+	}
+}
+
+// A pattern is a converted pod from which others of its template can be copied.
+type pattern struct {
+	pod    *object.PackedPod // nil if a workload made it
+	member *Member
+	group  Key
+}
+
+// fits reports whether two pods differ in nothing that conversion depends on.
+func (p *pattern) fits(pod *object.PackedPod) bool {
+	return pod != nil && p.pod != nil && pod.Template == p.pod.Template &&
+		(pod.UID == "") == (p.pod.UID == "") && (pod.NodeName == "") == (p.pod.NodeName == "")
+}
+
+// hasEphemeralVolume reports whether the conversion of a pod depends on its name.
+func hasEphemeralVolume(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+}
+
+// addLike adds a copy of a pattern under another name.
+func (b *Builder) addLike(p *pattern, name string) *Member {
+	key, m := p.group, *p.member
+	if key == (Key{LonePod, m.Namespace, m.Name}) {
+		key.Name = name
+	}
+	m.Name = name
+	d := b.Declaration(key)
+	d.HasHadPods, d.members = true, append(d.members, &m)
+	return &m
+}
+
+// Join converts a pod and makes it a member of a group, unless it will never run.
+func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options convert.PodOptions) *Member {
+	d := b.Declaration(key)
+	d.HasHadPods, options.GroupClaims = true, d.Claims
+	if pod.Status.Phase == corev1.PodSucceeded {
+		d.Succeeded++
+	}
+	if convert.IsFinished(pod) || pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil {
+		return nil
+	}
+	_, named := Named(&pod.ObjectMeta, &pod.Spec)
+	f.Require(pod.Spec.SchedulingGroup == nil || named || len(f.Source.Unknown) > 0, "spec.schedulingGroup.podGroupName", "is missing")
+	f.Require(len(pod.Spec.Containers) > 0 || pod.Spec.NodeName != "", "spec.containers", "is missing")
+	m := &Member{
+		Pod:         convert.Pod(f, b.catalog, pod, options),
+		created:     pod.CreationTimestamp.Time,
+		runTime:     convert.RunTime(pod),
+		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		Annotations: pod.Annotations,
+		request:     convert.ParseTopologyRequest(f, pod.Annotations),
+	}
+	b.warnOfUnknownPriority(f, d, &pod.Spec)
+	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
+	convert.CheckPreemptionPolicy(f, "spec.preemptionPolicy", policy)
+	m.neverPreempts = b.catalog.NeverPreempts(policy, pod.Spec.Priority, pod.Spec.PriorityClassName)
+	if by := key.API.membership(); by != nil && by.size != nil {
+		m.groupSize = by.size(f, &pod.ObjectMeta)
+	}
+	m.ShareWith(b.previous)
+	b.previous = m
+	d.Add(m)
+	return m
+}
+
+// ShareWith makes m use the memory of another pod wherever the two are equal. That
+// also lets the solver see that they have one shape without reading them.
+func (m *Member) ShareWith(other *Member) {
+	if other == nil {
+		return
+	}
+	shareMap(&m.Labels, other.Labels)
+	shareMap(&m.Annotations, other.Annotations)
+	shareMap(&m.Requests, other.Requests)
+	shareMap(&m.Draws, other.Draws)
+	if len(m.Portions) > 0 && maps.EqualFunc(m.Portions, other.Portions, slices.Equal) {
+		m.Portions = other.Portions
+	}
+	if len(m.Claims) > 0 && slices.Equal(m.Claims, other.Claims) {
+		m.Claims = other.Claims
+	}
+	if reflect.DeepEqual(m.Constraints, other.Constraints) {
+		m.Constraints = other.Constraints
+	}
+}
+
+func shareMap[M ~map[string]V, V comparable](own *M, other M) {
+	if len(other) > 0 && maps.Equal(*own, other) {
+		*own = other
+	}
+}
+
+// Add appends a member.
+func (d *Declaration) Add(m *Member) {
+	if n := len(d.members); n > 0 {
+		m.ShareWith(d.members[n-1])
+	}
+	d.members = append(d.members, m)
+}
+
+// Salvage keeps enough of a pod that cannot be used for it to hold its room, and
+// for its group to be told.
+func (m *Member) Salvage(pod *corev1.Pod) {
+	m.Namespace, m.Name, m.UID, m.Node = pod.Namespace, pod.Name, string(pod.UID), pod.Spec.NodeName
+	m.NominatedNode, m.request = "", convert.TopologyRequest{}
+}
+
+// ConvertOne converts a pod that comes after the groups have been formed.
+func (b *Builder) ConvertOne(f *object.Findings, pod *corev1.Pod) (snapshot.Pod, error) {
+	key := GroupOf(pod)
+	d := cmp.Or(b.groups[key], &Declaration{Key: key})
+	converted := convert.Pod(f, b.catalog, pod, convert.PodOptions{GroupClaims: d.Claims})
+	switch {
+	case f.Err != nil:
+		return snapshot.Pod{}, f.Err
+	case d.reshaped:
+		return snapshot.Pod{}, f.Source.Errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.Name)
+	}
+	d.enrol(&converted, key.ModelName(), d.MinCount)
+	return converted, nil
+}

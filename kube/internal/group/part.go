@@ -1,0 +1,161 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// The constraints of groups that the model cannot express. A caller that enforces one
+// gives its name in gang.Options.Enforced.
+const (
+	minResources   = "minResources"
+	elasticPodSets = "elasticPodSets"
+	podSetClaims   = "podSetClaims"
+)
+
+// A Part is a declared group, or a piece of one that has rules of its own: a
+// Volcano task or subgroup, a Kueue pod set. It has members or parts.
+type Part struct {
+	name     string
+	MinCount int
+	Topology snapshot.Topology
+	claims   []snapshot.ClaimRef
+	Members  []*Member
+	Parts    []*Part
+}
+
+// Add appends a part of which minCount members must run.
+func (p *Part) Add(name string, minCount int, members []*Member) *Part {
+	child := &Part{name: p.name + "/" + name, MinCount: minCount, Members: members}
+	p.Parts = append(p.Parts, child)
+	return child
+}
+
+// RequireAllParts makes p, whose members are now in its parts, need each part.
+func (p *Part) RequireAllParts() { p.MinCount, p.Members = len(p.Parts), nil }
+
+// Partition returns the members by key, and the keys in order.
+func Partition(members []*Member, key func(*Member) string) (keys []string, byKey map[string][]*Member) {
+	byKey = map[string][]*Member{}
+	for _, m := range members {
+		k := key(m)
+		byKey[k] = append(byKey[k], m)
+	}
+	return slices.Sorted(maps.Keys(byKey)), byKey
+}
+
+// divide gives whole the parts that d's object and the annotations of its pods
+// ask for. What the model cannot express is added to d.unsupported.
+func (fm *Former) divide(d *Declaration, whole *Part) {
+	if !d.quorumMeetsFloor() {
+		d.Unsupported = append(d.Unsupported, minResources)
+	}
+	if d.Divide != nil {
+		d.Divide(whole)
+		d.Divide = nil // which may hold on to the whole input
+	}
+	fm.divideIntoPodSets(d, whole)
+	d.placeClaims(whole)
+	d.reshaped = len(whole.Parts)+len(whole.Topology.Segments) > 0
+}
+
+// quorumMeetsFloor reports whether any quorum requests minResources or more, in
+// which case a placement proves that the cluster had that much free.
+func (d *Declaration) quorumMeetsFloor() bool {
+	quorum := max(d.MinCount, 1)
+	if len(d.members) < quorum {
+		return true // the group waits anyway
+	}
+	for name, quantity := range d.Floor {
+		// Volcano repeats the floor under the names of a ResourceQuota.
+		if strings.HasPrefix(string(name), "count/") || strings.HasPrefix(string(name), "requests.") || strings.HasPrefix(string(name), "limits.") {
+			continue
+		}
+		requests := make([]int64, len(d.members))
+		for i, m := range d.members {
+			requests[i] = m.Requests[string(name)]
+			if name == corev1.ResourcePods {
+				requests[i] = 1
+			}
+		}
+		slices.Sort(requests)
+		short := quantity.ScaledValue(convert.Unit(name))
+		for _, request := range requests[:quorum] {
+			short -= min(short, request)
+		}
+		if short > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// convertPart returns p in the model, and keeps its pods for the snapshot.
+func (fm *Former) convertPart(d *Declaration, p *Part) *snapshot.PodGroup {
+	g := &snapshot.PodGroup{Namespace: d.Key.Namespace, Name: p.name, MinCount: p.MinCount, Topology: p.Topology, Claims: p.claims}
+	for _, child := range p.Parts {
+		g.Subgroups = append(g.Subgroups, fm.convertPart(d, child))
+	}
+	for _, m := range p.Members {
+		d.enrol(&m.Pod, p.name, p.MinCount)
+	}
+	fm.rank(p)
+	var own, imposed *snapshot.Constraints // the last of each, so that pods go on sharing
+	for _, m := range p.Members {
+		if m.IsPending() {
+			if imposed == nil || m.Constraints != own {
+				own, imposed = m.Constraints, d.imposeOn(m.Constraints)
+			}
+			m.Constraints = imposed
+			g.Pods = append(g.Pods, m.Pod)
+		}
+		if !m.IsPending() || m.NominatedNode != "" {
+			fm.Pods = append(fm.Pods, m.Pod)
+		}
+	}
+	return g
+}
+
+// imposeOn returns a pod's constraints with those of the group added.
+func (d *Declaration) imposeOn(own *snapshot.Constraints) *snapshot.Constraints {
+	if len(d.gates)+len(d.Unsupported) == 0 {
+		return own
+	}
+	var all snapshot.Constraints
+	if own != nil {
+		all = *own
+	}
+	all.Gates, all.Unsupported = object.Union(all.Gates, d.gates), object.Union(all.Unsupported, d.Unsupported)
+	return &all
+}
+
+// placeClaims gives the claims of d to the one part that has its members. The
+// model has no claim that several parts share.
+func (d *Declaration) placeClaims(p *Part) {
+	for len(p.Parts) == 1 {
+		p = p.Parts[0]
+	}
+	if len(p.Parts) == 0 {
+		d.claimant = p.name
+		for _, use := range d.Claims {
+			if use.IsReady() {
+				p.claims = append(p.claims, use.Ref)
+			}
+		}
+		slices.SortFunc(p.claims, func(a, b snapshot.ClaimRef) int { return strings.Compare(a.Name, b.Name) })
+		return
+	}
+	for _, m := range d.members {
+		own := slices.DeleteFunc(slices.Clone(m.Claims), func(ref snapshot.ClaimRef) bool { return ref.Claim == "" && ref.Spec == nil })
+		if len(own) < len(m.Claims) {
+			m.Claims, d.Unsupported = own, object.Union(d.Unsupported, []string{podSetClaims})
+		}
+	}
+}

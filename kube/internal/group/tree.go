@@ -1,0 +1,221 @@
+package group
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// MaxCompositeDepth is twice what Kubernetes allows, and leaves the model room
+// for the parts of a leaf.
+const MaxCompositeDepth = 8
+
+// A Former turns declarations into the groups and pods of the model.
+type Former struct {
+	Hierarchies [][]string // the levels of each Kueue Topology
+	FindNode    func(name string) (snapshot.Node, bool)
+	Reads       *object.Reads
+
+	// These are what it has made.
+	Pending  []*Pending
+	Pods     []snapshot.Pod // those that are bound or nominated
+	Warnings []error
+}
+
+// FormGroups turns each tree of declarations into a pending group and its bound pods, and puts the
+// groups in queue order.
+func (fm *Former) FormGroups(b *Builder) error {
+	all := slices.SortedFunc(maps.Values(b.groups), func(a, b *Declaration) int { return a.Key.Ref().Compare(b.Key.Ref()) })
+	members := 0
+	for _, d := range all {
+		members += len(d.members)
+		depth := 0
+		for up := d; up != nil; up = up.parent {
+			depth++
+			if depth > MaxCompositeDepth {
+				return d.errTooDeep()
+			}
+		}
+	}
+	fm.Pods = make([]snapshot.Pod, 0, members)
+	for i, d := range all {
+		if d.parent == nil {
+			fm.formGroup(d)
+		}
+		if d.Key.API == LonePod { // most of a cluster, and of no further use
+			delete(b.groups, d.Key)
+			all[i] = nil
+		}
+	}
+	slices.SortStableFunc(fm.Pending, func(a, b *Pending) int {
+		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.Created, b.Created),
+			strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	return nil
+}
+
+func (d *Declaration) errTooDeep() error {
+	return d.source.Errorf(snapshot.ErrInvalid, "spec.parentCompositePodGroupName",
+		"leads into a cycle, or to more than %d levels of groups", MaxCompositeDepth)
+}
+
+// compareCreation puts the zero time, of what is yet to be created, last.
+func compareCreation(a, b time.Time) int {
+	if a.IsZero() != b.IsZero() {
+		return b.Compare(a)
+	}
+	return a.Compare(b)
+}
+
+// FormTree forms one tree. A group that lies too deep, or in a cycle, is formed on its own
+// and is an error.
+func (fm *Former) FormTree(root *Declaration) (err error) {
+	if root.parent != nil {
+		root.parent, root.children, err = nil, nil, root.errTooDeep()
+	}
+	fm.formGroup(root)
+	return err
+}
+
+func (fm *Former) formGroup(root *Declaration) {
+	g := &Pending{Namespace: root.Key.Namespace, Name: root.Key.Name, Created: root.created}
+	members := slices.Collect(root.allMembers())
+	if root.source == nil && len(members) > 0 {
+		g.Created = slices.MinFunc(members, func(a, b *Member) int { return compareCreation(a.created, b.created) }).created
+	}
+	for _, m := range members {
+		first := members[0]
+		g.SchedulerName = first.scheduler
+		if m.scheduler != first.scheduler {
+			g.failf("pods %q and %q differ in schedulerName: %q and %q", first.Name, m.Name, first.scheduler, m.scheduler)
+			break
+		}
+	}
+	g.PodGroup = fm.model(g, root)
+	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
+	g.PodGroup.NeverPreempts = root.forbidsPreemption()
+	if len(g.Leaves) > 0 {
+		g.PodGroup.Profile = root.chooseProfile(g, members)
+		g.RunTime = longestRunTime(members)
+		g.Partial = slices.ContainsFunc(members, (*Member).isRunning) && !root.hasQuorum()
+		fm.Pending = append(fm.Pending, g)
+	}
+}
+
+// chooseProfile returns the profile that the root's object names, or else the one
+// that its pending pods agree on.
+func (d *Declaration) chooseProfile(g *Pending, members []*Member) (profile string) {
+	if d.profile != "" {
+		return d.profile
+	}
+	for _, m := range members {
+		switch named := m.Annotations[convert.ProfileAnnotation]; {
+		case named == "" || !m.IsPending():
+		case profile != "" && named != profile:
+			g.failf("pods differ in %s: %q and %q", convert.ProfileAnnotation, profile, named)
+		default:
+			profile = named
+		}
+	}
+	return profile
+}
+
+func longestRunTime(members []*Member) (longest time.Duration) {
+	for _, m := range members {
+		if m.IsPending() {
+			if m.runTime == 0 {
+				return 0
+			}
+			longest = max(longest, m.runTime)
+		}
+	}
+	return longest
+}
+
+// hasQuorum reports whether enough members or children of d run, and at least one.
+func (d *Declaration) hasQuorum() bool {
+	running := 0
+	for _, m := range d.members {
+		if m.isRunning() {
+			running++
+		}
+	}
+	for _, child := range d.children {
+		if child.hasQuorum() {
+			running++
+		}
+	}
+	return running >= max(d.MinCount, 1)
+}
+
+func (d *Declaration) allMembers() iter.Seq[*Member] {
+	return func(yield func(*Member) bool) {
+		for queue := []*Declaration{d}; len(queue) > 0; queue = append(queue[1:], queue[0].children...) {
+			for _, m := range queue[0].members {
+				if !yield(m) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// model converts d and the groups below it, and notes in g those to report on.
+func (fm *Former) model(g *Pending, d *Declaration) *snapshot.PodGroup {
+	if d.source == nil {
+		d.inferFromMembers(g)
+	}
+	d.inheritPriority()
+	if up := d.parent; up != nil {
+		d.gates, d.Unsupported = slices.Concat(d.gates, up.gates), slices.Concat(d.Unsupported, up.Unsupported)
+	}
+	whole := &Part{name: d.Key.ModelName(), MinCount: d.MinCount, Topology: snapshot.Topology{Required: d.Required}, Members: d.members}
+	fm.divide(d, whole)
+	converted := fm.convertPart(d, whole)
+	converted.EvictedWhole = d.EvictedWhole
+	for _, child := range d.children {
+		converted.Subgroups = append(converted.Subgroups, fm.model(g, child))
+	}
+	if d.isPending() {
+		g.Leaves = append(g.Leaves, newLeaf(d))
+	}
+	return converted
+}
+
+// inferFromMembers completes a group that has no object.
+func (d *Declaration) inferFromMembers(g *Pending) {
+	switch {
+	case d.isMissing():
+		d.gates = []string{convert.Missing(d.Key.API.objectKind(), d.Key.Name)}
+	case d.Key.API.membership() != nil:
+		for _, m := range d.members {
+			if first := d.members[0]; m.groupSize != first.groupSize {
+				g.failf("pods %q and %q differ on the size of the group: %d and %d", first.Name, m.Name, first.groupSize, m.groupSize)
+			}
+			d.MinCount = m.groupSize
+		}
+		if d.Key.API == kueueAPI { // Kueue does not wait for those that have succeeded
+			d.MinCount = max(d.MinCount-d.Succeeded, 1)
+		}
+	default:
+		d.MinCount = len(d.members)
+	}
+}
+
+// isPending reports whether d has pods to place, or is a gang whose first pod
+// is yet to come.
+func (d *Declaration) isPending() bool {
+	if d.HasHadPods || len(d.children) > 0 {
+		return slices.ContainsFunc(d.members, (*Member).IsPending)
+	}
+	return d.MinCount > 0 && !d.Condition.IsTrue
+}

@@ -1,0 +1,107 @@
+package kinds
+
+import (
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/object"
+)
+
+// A Kind is a sort of object that has a bearing on scheduling, in any version.
+type Kind struct {
+	schema.GroupKind
+	Namespaced bool
+	Stage      Stage
+	API        group.API    // of the group that an object declares, if it does
+	Type       reflect.Type // what an object is decoded into
+
+	// Each step is taken for all the objects of the stage before the next.
+	steps []func(*Loader, *object.Findings)
+}
+
+// All returns the rows of the table, which must not be modified.
+func All() []*Kind { return table }
+
+// Find returns nil for a kind that is not in the table.
+func Find(name schema.GroupKind) *Kind {
+	for _, k := range table {
+		if k.GroupKind == name {
+			return k
+		}
+	}
+	return nil
+}
+
+// A Stage says when the objects of a kind are converted. Each reads only what
+// those before it have gathered, and takes its objects in order of name.
+type Stage int
+
+// The stages, in order.
+const (
+	AdmissionStage   Stage = iota // what an API server applies to a new pod
+	SettingStage                  // few objects, of which one bears on the others as a default does
+	IndependentStage              // objects that depend on no other
+	BudgetStage
+	SliceStage
+	ClassStage
+	ClaimStage
+	TemplateStage // what groups and workloads are made from
+	GroupStage
+	PodStage
+	WorkloadStage
+	stages
+)
+
+// IsLive reports whether a live cluster is followed in the kinds of a stage. The
+// others matter only until admission and the controllers have done their work.
+func (s Stage) IsLive() bool { return s != AdmissionStage && s != TemplateStage && s != WorkloadStage }
+
+type scope bool
+
+const (
+	clusterWide scope = false
+	namespaced  scope = true
+)
+
+// row returns a kind whose objects are decoded into a T, and passed to each step.
+func row[T any](apiGroup, name string, s scope, stage Stage, steps ...func(*Loader, *object.Findings, *T)) *Kind {
+	k := &Kind{GroupKind: schema.GroupKind{Group: apiGroup, Kind: name}, Namespaced: s == namespaced, Stage: stage, Type: reflect.TypeFor[T]()}
+	for _, step := range steps {
+		k.steps = append(k.steps, func(l *Loader, f *object.Findings) {
+			value, _ := any(f.Source.Value).(*T) // true of all but a packed pod
+			step(l, f, value)
+		})
+	}
+	return k
+}
+
+// filed is the step of a kind that pods look up in the catalog.
+func filed[T any](add func(*convert.Catalog, *object.Findings, *T)) func(*Loader, *object.Findings, *T) {
+	return func(l *Loader, f *object.Findings, value *T) { add(l.Catalog, f, value) }
+}
+
+// gang returns a kind whose objects each declare a group. An unknown field in one fails its group.
+func gang[T any](apiGroup, name string, a group.API, declare func(*Loader, *object.Findings, *group.Declaration, *T)) *Kind {
+	k := row(apiGroup, name, namespaced, GroupStage, func(l *Loader, f *object.Findings, value *T) {
+		d := l.Groups.Declare(a, f.Source)
+		d.Unsupported = slices.Clone(f.Source.Unknown)
+		declare(l, f, d, value)
+	})
+	k.API = a
+	return k
+}
+
+// workload returns a kind whose controller makes pods. The function is called for each object
+// that has none in the input. It adds a [group.Replicas] for each template to the loader's
+// expansion, and declares the groups that the controller would.
+func workload[T any](apiGroup, name string, expand func(*Loader, *object.Findings, *T)) *Kind {
+	return row(apiGroup, name, namespaced, WorkloadStage, func(l *Loader, f *object.Findings, value *T) {
+		if l.expansion.AwaitsPods(f.Source) {
+			expand(l, f, value)
+		}
+	})
+}

@@ -1,0 +1,131 @@
+// Package read gathers objects from manifests and from typed values. It decodes those
+// whose kind is in the table, judges the fields that their types lack, and holds an input
+// to its limits.
+package read
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/kube/internal/kinds"
+	"github.com/muster/muster/kube/internal/manifest"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// An Input gathers the objects of the kinds in the table. The zero value is empty.
+type Input struct {
+	Objects  []*object.Object
+	Warnings []error
+
+	tally     tally
+	templates map[[sha256.Size]byte]*object.PodTemplate // by the hash of their text
+	splitter  manifest.Splitter
+}
+
+// Read reads a stream of documents. After an error it has added none of them.
+func (in *Input) Read(name string, r io.Reader) error {
+	if r == nil {
+		return object.ErrNil("reader of " + strconv.Quote(name))
+	}
+	l := listing{in: in, file: name}
+	before := l.mark()
+	if err := manifest.EachDocument(r, l.document); err != nil {
+		l.restore(before)
+		if _, named := errors.AsType[*snapshot.Error](err); !named {
+			return &snapshot.Error{Code: snapshot.ErrInvalid, Object: name, Detail: err.Error()}
+		}
+		return err
+	}
+	if !l.hasContent {
+		in.Warnings = append(in.Warnings, fmt.Errorf("%s: is empty", name)) // as a failed export leaves it
+	}
+	return nil
+}
+
+// Add adds a copy of a typed or unstructured object, which is not nil.
+func (in *Input) Add(value metav1.Object) error {
+	o := object.New(value)
+	if o.GVK.Kind == "" || o.GVK.Version == "" {
+		o.GVK.Kind = fmt.Sprintf("%T", o.Value)
+		return o.Errorf(snapshot.ErrInvalid, "", "has no apiVersion or no kind")
+	}
+	k, err := kindFor(o)
+	if k == nil {
+		return err
+	}
+	// Nodes and pods are nearly all of a cluster, and copying beats encoding.
+	switch value := o.Value.(type) {
+	case *corev1.Node:
+		o.Value = value.DeepCopy()
+		return in.keep(o, k)
+	case *corev1.Pod:
+		o.Value = value.DeepCopy()
+		return in.keep(o, k)
+	}
+	document, err := json.Marshal(o.Value)
+	if err != nil {
+		return o.Errorf(snapshot.ErrInvalid, "", "%v", err)
+	}
+	if err := decode(o, k, document); err != nil {
+		return err
+	}
+	return in.keep(o, k)
+}
+
+// kindFor returns nil for a kind that is of no use.
+func kindFor(o *object.Object) (*kinds.Kind, error) {
+	k, err := lookUpKind(o.GVK)
+	if err != nil {
+		return nil, o.Errorf(snapshot.ErrInvalid, "kind", "%v", err)
+	}
+	return k, nil
+}
+
+// decode replaces the value of o, which so far serves to name it.
+func decode(o *object.Object, k *kinds.Kind, document []byte) error {
+	value, _ := reflect.New(k.Type).Interface().(metav1.Object) // true of all kinds
+	unknown, fault := manifest.Decode(document, value)
+	if fault != nil {
+		return o.Errorf(snapshot.ErrInvalid, fault.Field, "%s", fault.Detail)
+	}
+	if o.GVK.Group == resourcev1.GroupName {
+		keepUnimplemented(o, unknown, document)
+		unknown = slices.DeleteFunc(unknown, func(path string) bool { return !strings.HasPrefix(path, "metadata.") })
+	}
+	if _, unread := value.(*kinds.Unexpanded); !unread {
+		if err := judgeUnknown(o, value, unknown); err != nil {
+			return err
+		}
+	}
+	o.Value = value
+	return nil
+}
+
+func (in *Input) keep(o *object.Object, k *kinds.Kind) error {
+	if k.Namespaced {
+		o.Value.SetNamespace(cmp.Or(o.Value.GetNamespace(), metav1.NamespaceDefault))
+	} else {
+		o.Value.SetNamespace("")
+	}
+	switch name := cmp.Or(o.Value.GetName(), o.Value.GetGenerateName()); {
+	case name == "":
+		return o.Errorf(snapshot.ErrInvalid, "metadata.name", "is missing")
+	case strings.Contains(name, "/"):
+		return o.Errorf(snapshot.ErrInvalid, "metadata.name", "may not contain a slash")
+	}
+	in.Objects = append(in.Objects, o)
+	return nil
+}

@@ -1,0 +1,149 @@
+package track
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+// The kinds of ref that no object has.
+const (
+	kindPool      = "pool"      // by driver and name
+	kindLimit     = "limit"     // of a Topology
+	kindEvictions = "evictions" // those assumed in a namespace
+)
+
+// A relation pairs keys with sets of values, and keeps no empty set.
+type relation[K, V comparable] map[K]map[V]struct{}
+
+func (r relation[K, V]) add(key K, value V) {
+	if r[key] == nil {
+		r[key] = map[V]struct{}{}
+	}
+	r[key][value] = struct{}{}
+}
+
+func (r relation[K, V]) remove(key K, value V) {
+	delete(r[key], value)
+	if len(r[key]) == 0 {
+		delete(r, key)
+	}
+}
+
+// A stage is a sort of conversion. Each reads only what earlier ones have made,
+// so one pass over them brings everything up to date.
+type stage int
+
+const (
+	stageTable  stage = iota // all the objects of a kind that has few
+	stageObject              // one that depends on no other
+	stagePool
+	stageClasses
+	stageClaim
+	stagePod
+	stageBudget
+	stageTree
+	stages
+)
+
+// A task is one conversion: the least that is done again when something changes.
+type task struct {
+	stage
+	object.Ref
+}
+
+// An agenda says which tasks a change calls for, as a build system does: each
+// task is noted with what it read and the facts that it stated, and is done again
+// when something that it read is touched.
+type agenda struct {
+	due     relation[stage, object.Ref]
+	done    map[task]trace
+	readers relation[object.Ref, task]
+
+	written map[object.Ref]convert.Fact // what the snapshot holds
+	// revised is what it is to hold instead, and nil for what is to go.
+	revised map[object.Ref]convert.Fact
+}
+
+type trace struct{ read, stated []object.Ref }
+
+func newAgenda() *agenda {
+	return &agenda{
+		due: relation[stage, object.Ref]{}, done: map[task]trace{}, readers: relation[object.Ref, task]{},
+		written: map[object.Ref]convert.Fact{}, revised: map[object.Ref]convert.Fact{},
+	}
+}
+
+// touch makes the readers of r due.
+func (a *agenda) touch(r object.Ref) {
+	for t := range a.readers[r] {
+		a.due.add(t.stage, t.Ref)
+	}
+}
+
+// begin returns the tasks of a stage that are due, in order, and withdraws what
+// they read and stated. All go at once, since a fact may pass from one to another.
+func (a *agenda) begin(s stage) []object.Ref {
+	due := slices.SortedFunc(maps.Keys(a.due[s]), object.Ref.Compare)
+	delete(a.due, s)
+	for _, r := range due {
+		t := task{s, r}
+		for _, read := range a.done[t].read {
+			a.readers.remove(read, t)
+		}
+		for _, stated := range a.done[t].stated {
+			a.revised[stated] = nil
+		}
+		delete(a.done, t)
+	}
+	return due
+}
+
+func (a *agenda) finish(t task, tr trace) {
+	for _, read := range tr.read {
+		a.readers.add(read, t)
+	}
+	if len(tr.read)+len(tr.stated) > 0 {
+		a.done[t] = tr
+	}
+}
+
+// latest returns a fact as it will be written, or nil.
+func (a *agenda) latest(r object.Ref) convert.Fact {
+	if f, revised := a.revised[r]; revised {
+		return f
+	}
+	return a.written[r]
+}
+
+// write brings snap up to date. It leaves alone what has not changed, since a
+// queue takes any write for a reason to try its groups again.
+func (a *agenda) write(snap *snapshot.Snapshot) (faults []error) {
+	for _, r := range slices.SortedFunc(maps.Keys(a.revised), object.Ref.Compare) {
+		f, old := a.revised[r], a.written[r]
+		if reflect.DeepEqual(f, old) {
+			continue
+		}
+		if f != nil {
+			err := convert.Record(snap, f)
+			if pod, isPod := f.(snapshot.Pod); isPod && err != nil {
+				faults = append(faults, err)
+				pod.Constraints = nil // it takes room, whatever is wrong with its rules
+				err = convert.Record(snap, pod)
+			}
+			if err == nil {
+				a.written[r] = f
+				continue
+			}
+			faults = append(faults, err)
+		}
+		convert.Erase(snap, old)
+		delete(a.written, r)
+	}
+	a.revised = map[object.Ref]convert.Fact{} // clear would keep the room of the first, largest batch
+	return faults
+}

@@ -1,0 +1,103 @@
+package track
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/kinds"
+	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/snapshot"
+)
+
+func (v *revision) pod() { v.replacePod(v.of, v.convertPod()) }
+
+func (v *revision) convertPod() *trackedPod {
+	o := v.object(v.of)
+	if o == nil {
+		return nil
+	}
+	pod, l := v.assumedPod(v.of), kinds.NewLoader(v.catalog)
+	p := &trackedPod{group: group.GroupOf(pod), devices: v.placed[v.of].devices}
+	if len(pod.Spec.ResourceClaims) > 0 { // they may be those of its group
+		v.reads.Note(p.group.Ref())
+		if source := v.object(p.group.Ref()); source != nil {
+			l.Add(&object.Findings{Source: source})
+		}
+	}
+	p.err = v.run(o, func(f *object.Findings) { p.member = l.Groups.Join(f, p.group, pod, convert.PodOptions{}) })
+	p.succeeded = l.Groups.Declaration(p.group).Succeeded
+	if p.member != nil {
+		if by := metav1.GetControllerOfNoCopy(pod); by != nil {
+			p.controller = object.Ref{Kind: by.Kind, Namespace: pod.Namespace, Name: by.Name}
+		}
+		if p.err != nil {
+			p.member.Salvage(pod)
+		}
+	}
+	return p
+}
+
+// tree forms a tree of groups from pods that are converted already.
+func (v *revision) tree() {
+	root := group.KeyOf(v.of)
+	formed := tree{groups: v.groupsOf(root)}
+	if len(formed.groups) > 0 {
+		formed.pending = v.form(root, formed.groups)
+	}
+	if old := v.trees[root].pending; reflect.DeepEqual(old, formed.pending) {
+		formed.pending = old
+	} else {
+		name := cmp.Or(root.ModelName(), string(group.LonePod)+"/"+root.Name)
+		v.changed[types.NamespacedName{Namespace: root.Namespace, Name: name}] = formed.pending
+	}
+	v.trees[root] = formed
+	if len(formed.groups) == 0 {
+		delete(v.trees, root)
+	}
+}
+
+func (v *revision) form(root group.Key, groups []group.Key) *group.Pending {
+	l := kinds.NewLoader(v.catalog)
+	var err error
+	for _, key := range groups {
+		v.roots[key] = root
+		if o := v.object(key.Ref()); o != nil {
+			err = cmp.Or(err, v.run(o, l.Add))
+		}
+		d := l.Groups.Declaration(key)
+		for _, r := range slices.SortedFunc(maps.Keys(v.members[key]), object.Ref.Compare) {
+			p := v.pods[r]
+			d.HasHadPods, d.Succeeded, err = true, d.Succeeded+p.succeeded, cmp.Or(err, p.err)
+			if p.member != nil {
+				m := *p.member // forming a group writes its members
+				d.Add(&m)
+			}
+		}
+	}
+	fm := group.Former{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads}
+	err = cmp.Or(fm.FormTree(l.Groups.Declaration(root)), err)
+	for _, pod := range fm.Pods {
+		r := object.PodRef(pod.Namespace, pod.Name)
+		pod.NominatedDevices = v.pods[r].devices
+		v.state(r, pod)
+	}
+	if len(fm.Pending) == 0 {
+		return nil
+	}
+	fm.Pending[0].Err = cmp.Or(err, fm.Pending[0].Err)
+	return fm.Pending[0]
+}
+
+func (v *revision) findNode(name string) (snapshot.Node, bool) {
+	r := object.Ref{Kind: "Node", Name: name}
+	v.reads.Note(r)
+	node, found := v.latest(r).(snapshot.Node)
+	return node, found
+}
