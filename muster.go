@@ -113,7 +113,7 @@ func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapsho
 // roomMayComeFree reports whether any pod is terminating or of a lower priority.
 func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
 	store := ledger.Read(snap)
-	for range store.Tagged(ledger.Leaver, "") {
+	if store.AnyTagged(ledger.Tag{Kind: ledger.Terminating, Text: ledger.Yes}, nil) {
 		return true
 	}
 	for lowest := range store.Priorities() {

@@ -26,12 +26,12 @@ type policy struct {
 
 	snap    *snapshot.Snapshot
 	budgets budgetIndex
-	extras  map[string]map[*snapshot.Pod]bool // by group, those beyond its quorum
+	extras  map[[2]string]map[*snapshot.Pod]bool // by group, those beyond its quorum
 }
 
 // Begin makes a tier of each priority, or one of all if the caller has a cost of its own.
 func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
-	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[string]map[*snapshot.Pod]bool{}
+	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[[2]string]map[*snapshot.Pod]bool{}
 	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: room.SoftTotals}
 	if p.options.HardBudgets {
 		terms.Totals = room.HardTotals
@@ -94,7 +94,7 @@ func (p *policy) riskOf(pod *snapshot.Pod) int64 {
 	if pod.GroupMinCount == 0 || pod.Group == "" || pod.EvictedWith != "" {
 		return 0
 	}
-	group := ledger.Qualify(pod.Namespace, pod.Group)
+	group := [2]string{pod.Namespace, pod.Group}
 	extras, known := p.extras[group]
 	if !known {
 		members := slices.SortedStableFunc(p.snap.Members(pod.Namespace, pod.Group), youngerFirst)

@@ -2,27 +2,52 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 
 	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/internal/wide"
 )
 
 // A checker replays one plan on top of a snapshot, which it does not write.
-// Each of its rules returns why a pod cannot go on a node, or "".
 type checker struct {
 	claimChecker
 
-	pending  map[string]*Pod   // the pods that the plan may bind, by name
-	placed   []*Pod            // those bound so far
-	placedOn map[string][]*Pod // the same, by node
+	// pending has the pods that the plan may bind, by name, and listed the same by their group.
+	pending map[string]*Pod
+	listed  map[*PodGroup][]*Pod
+	// known has those of them that the snapshot has too, as it has them.
+	known    map[string]*Pod
 	nominees map[string][]*Pod // other groups' pods that hold room against this one, by node
 
-	censuses  map[string]*census
-	repellers []*repeller
-	consumed  map[string]int64 // by limit and domain; filled on first use
+	placed  []placement // the pods bound so far
+	targets map[string]*target
+
+	neighbours neighbours
+	consumed   map[limitedDomain]int64 // filled on first use
+	mounted    map[string]bool         // the exclusive volumes of the pods bound so far
+}
+
+// A target is a node that the plan binds pods to.
+type target struct {
+	*Node
+	slot ledger.Slot
+	// newcomers take room there unknown to the ledger: the nominees, and then the plan's pods.
+	newcomers []*Pod
+}
+
+type placement struct {
+	pod *Pod
+	on  *target
+}
+
+// A rule returns why a pod cannot go on a node, given the pods before it, or "".
+type rule func(c *checker, pod *Pod, node *target) string
+
+// rules returns all of them, in the order in which they are tested.
+func rules() [9]rule {
+	return [...]rule{
+		(*checker).admission, (*checker).room, (*checker).limits, (*checker).ports, (*checker).volumes,
+		(*checker).antiAffinity, (*checker).affinity, (*checker).spread,
+		func(c *checker, pod *Pod, node *target) string { return c.claims(pod, node.Node) },
+	}
 }
 
 // replay checks a plan and returns the checker, which has its pods and claims as
@@ -38,7 +63,7 @@ func (s *Snapshot) replay(plan Plan) (*checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newChecker(vacated, plan.Group)
+	c := newChecker(vacated, plan)
 	if err := c.giveClaims(plan); err != nil {
 		return nil, err
 	}
@@ -54,209 +79,101 @@ func (s *Snapshot) replay(plan Plan) (*checker, error) {
 	return c, c.allocations(plan.Group.Namespace)
 }
 
-func newChecker(s *Snapshot, root *PodGroup) *checker {
+func newChecker(s *Snapshot, plan Plan) *checker {
+	root, bindings := plan.Group, len(plan.Bindings)
 	c := &checker{
 		claimChecker: claimChecker{snap: s, leaves: map[string]*PodGroup{}},
 
-		pending: map[string]*Pod{}, placedOn: map[string][]*Pod{}, nominees: map[string][]*Pod{},
-		censuses: map[string]*census{}, consumed: map[string]int64{},
+		pending: make(map[string]*Pod, bindings), listed: map[*PodGroup][]*Pod{},
+		placed: make([]placement, 0, bindings), targets: map[string]*target{},
 	}
-	var list func(g *PodGroup, unit string)
-	list = func(g *PodGroup, unit string) {
-		if unit == "" && g.EvictedWhole {
-			unit = g.Name
-		}
-		c.leaves[g.Name] = g
-		for pod := range g.Members() {
-			pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
-			pod.EvictedWith, pod.GroupMinCount = unit, g.MinCount
-			if known, ok := s.Pod(pod.Namespace, pod.Name); pod.Node == "" && (!ok || known.Node == "") {
-				pod.Terminating = pod.Terminating || ok && known.Terminating
-				c.pending[pod.Name] = &pod
-			}
-		}
-		for _, sub := range g.Subgroups {
-			list(sub, unit)
+	c.list(root, root, "")
+	for _, r := range s.read().Tagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}) {
+		own := r.Pod.Namespace == root.Namespace && c.pending[r.Pod.Name] != nil
+		if !own && r.Pod.Priority >= root.Priority {
+			c.nominees = with(c.nominees, r.Pod.NominatedNode, append(c.nominees[r.Pod.NominatedNode], r.Pod))
 		}
 	}
-	list(root, "")
-	for pod := range s.tagged(ledger.Nominee, "") {
-		own := pod.Namespace == root.Namespace && c.pending[pod.Name] != nil
-		if !own && pod.Priority >= root.Priority {
-			c.nominees[pod.NominatedNode] = append(c.nominees[pod.NominatedNode], pod)
-		}
-	}
-	c.findRepellers()
 	return c
 }
 
+// with sets an entry of a map that may be nil, as most of a checker's stay.
+func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+// list finds the pending pods of g, and gives them what they inherit. Unit names the group
+// above g that is evicted whole, if one is.
+func (c *checker) list(root, g *PodGroup, unit string) {
+	if unit == "" && g.EvictedWhole {
+		unit = g.Name
+	}
+	c.leaves[g.Name] = g
+	listed := make([]*Pod, 0, g.size())
+	for pod := range g.Members() {
+		known, ok := c.snap.Pod(root.Namespace, pod.Name)
+		if pod.Node != "" || ok && known.Node != "" {
+			continue
+		}
+		if ok {
+			c.known = with(c.known, pod.Name, known)
+			pod.Terminating = pod.Terminating || known.Terminating
+		}
+		pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
+		pod.EvictedWith, pod.GroupMinCount = unit, g.MinCount
+		c.pending[pod.Name], listed = &pod, append(listed, &pod)
+	}
+	c.listed[g] = listed
+	for _, sub := range g.Subgroups {
+		c.list(root, sub, unit)
+	}
+}
+
+// target returns nil if there is no such node.
+func (c *checker) target(name string) *target {
+	if last := len(c.placed) - 1; last >= 0 && c.placed[last].on.Name == name {
+		return c.placed[last].on
+	}
+	if t := c.targets[name]; t != nil {
+		return t
+	}
+	slot, ok := c.snap.read().Slot(name)
+	if !ok {
+		return nil
+	}
+	nominees := c.nominees[name]
+	t := &target{c.snap.read().Node(slot), slot, nominees[:len(nominees):len(nominees)]}
+	c.targets[name] = t
+	return t
+}
+
 func (c *checker) bind(b Binding) string {
-	pod := c.pending[b.Pod]
-	node, nodeExists := c.snap.Node(b.Node)
-	switch {
+	pod, node := c.pending[b.Pod], c.target(b.Node)
+	switch known := c.known[b.Pod]; {
 	case pod == nil || pod.Node != "":
 		return "it is not a pending member of the group"
-	case !nodeExists:
+	case node == nil:
 		return "there is no such node"
 	case replaced(b.NodeUID, node.UID):
 		return "the node was replaced"
 	case pod.Terminating || len(pod.constraints().Gates) > 0:
 		return "it is gated or being deleted"
-	}
-	if known, ok := c.snap.Pod(pod.Namespace, pod.Name); replaced(b.PodUID, pod.UID) || ok && replaced(b.PodUID, known.UID) {
+	case replaced(b.PodUID, pod.UID) || known != nil && replaced(b.PodUID, known.UID):
 		return "the pod was replaced"
 	}
-	for _, rule := range []func(*Pod, *Node) string{
-		admission, c.room, c.limits, c.ports, c.volumes, c.antiAffinity, c.affinity, c.spread, c.claims,
-	} {
-		if why := rule(pod, node); why != "" {
+	for _, rule := range rules() {
+		if why := rule(c, pod, node); why != "" {
 			return why
 		}
 	}
 	pod.Node, pod.NominatedNode, pod.NominatedDevices = node.Name, "", nil
-	c.placed = append(c.placed, pod)
-	c.placedOn[node.Name] = append(c.placedOn[node.Name], pod)
-	c.record(pod, node)
+	c.placed, node.newcomers = append(c.placed, placement{pod, node}), append(node.newcomers, pod)
+	c.count(pod, node)
 	return ""
 }
 
 func replaced(uid, now string) bool { return uid != "" && now != "" && uid != now }
-
-// admission has the rules that read only the node's own properties.
-func admission(pod *Pod, node *Node) string {
-	c := pod.constraints()
-	if !c.selectsNode(node) {
-		return "it does not match the node selector or affinity"
-	}
-	if taint, found := c.untolerated(node.Taints); found {
-		return fmt.Sprintf("the taint %q is not tolerated", taint.Key)
-	}
-	if _, found := c.untolerated([]Taint{{Key: UnschedulableTaint, Effect: NoSchedule}}); found && node.Unschedulable {
-		return "the node is unschedulable"
-	}
-	for _, feature := range c.Features {
-		if !slices.Contains(node.Features, feature) {
-			return fmt.Sprintf("the node lacks the feature %q", feature)
-		}
-	}
-	for _, terms := range c.VolumeAffinity {
-		if !terms.Matches(node) {
-			return "a volume cannot be reached"
-		}
-	}
-	return ""
-}
-
-func (c *Constraints) selectsNode(node *Node) bool {
-	for key, want := range c.NodeSelector {
-		if value, ok := node.Labels[key]; !ok || value != want {
-			return false
-		}
-	}
-	return c.NodeAffinity.Matches(node)
-}
-
-func (c *Constraints) untolerated(taints []Taint) (Taint, bool) {
-	for _, taint := range taints {
-		if taint.Effect != PreferNoSchedule && !c.Tolerates(taint) {
-			return taint, true
-		}
-	}
-	return Taint{}, false
-}
-
-// newcomers returns the pods that take room on a node unknown to the ledger.
-func (c *checker) newcomers(node *Node) []*Pod {
-	return slices.Concat(c.placedOn[node.Name], c.nominees[node.Name])
-}
-
-func (c *checker) room(pod *Pod, node *Node) string {
-	others := c.newcomers(node)
-	if int64(len(others)) >= c.snap.Free(node.Name, Pods) {
-		return "the node takes no more pods"
-	}
-	for _, name := range slices.Sorted(maps.Keys(pod.Requests)) {
-		free := c.snap.Free(node.Name, name)
-		for _, other := range others {
-			free = max(free-other.Requests[name], 0)
-		}
-		if pod.Requests[name] > free && c.snap.servingClass(name, node) == nil {
-			return fmt.Sprintf("it asks for %d of %q and %d is free", pod.Requests[name], name, free)
-		}
-	}
-	return ""
-}
-
-// limits also charges the pod, since a failure ends the replay.
-func (c *checker) limits(pod *Pod, node *Node) string {
-	for name, limit := range c.snap.read().Limits() {
-		amount := pod.Consumes(limit.Resource)
-		values, ok := labelValues(node, limit.Keys)
-		if amount == 0 || !ok || len(limit.Values) > 0 && !slices.Equal(values, limit.Values) {
-			continue
-		}
-		key := fmt.Sprintf("%q %q", name, values)
-		if _, ok := c.consumed[key]; !ok {
-			c.consumed[key] = c.consumption(limit, node)
-		}
-		if amount > limit.Max-c.consumed[key] {
-			return fmt.Sprintf("it would pass the limit %q", name)
-		}
-		c.consumed[key] += amount
-	}
-	return ""
-}
-
-// consumption sums a limit's resource over the domain around a node.
-func (c *checker) consumption(limit ledger.Limit, node *Node) (sum int64) {
-	store := c.snap.read()
-	home, _ := store.Slot(node.Name)
-	for _, slot := range store.Cluster().Around(home, limit.Keys...).Nodes() {
-		sum = wide.Add(sum, store.Resource(limit.Resource).Consumed(slot))
-		for _, nominee := range c.nominees[store.Name(slot)] {
-			sum = wide.Add(sum, nominee.Consumes(limit.Resource))
-		}
-	}
-	return sum
-}
-
-func labelValues(node *Node, keys []string) (values []string, ok bool) {
-	for _, key := range keys {
-		value, ok := node.Labels[key]
-		if !ok {
-			return nil, false
-		}
-		values = append(values, value)
-	}
-	return values, true
-}
-
-func (c *checker) ports(pod *Pod, node *Node) string {
-	for _, port := range pod.constraints().HostPorts {
-		others := c.newcomers(node)
-		for other := range c.snap.tagged(ledger.Listener, strconv.Itoa(int(port.Port))) {
-			if other.Node == node.Name {
-				others = append(others, other)
-			}
-		}
-		for _, other := range others {
-			if slices.ContainsFunc(other.constraints().HostPorts, port.Clashes) {
-				return fmt.Sprintf("host port %d is taken", port.Port)
-			}
-		}
-	}
-	return ""
-}
-
-func (c *checker) volumes(pod *Pod, node *Node) string {
-	for _, claim := range pod.constraints().ExclusiveVolumes {
-		mounts := func(other *Pod) bool {
-			return other.Namespace == pod.Namespace && slices.Contains(other.constraints().ExclusiveVolumes, claim)
-		}
-		bound := slices.Collect(c.snap.tagged(ledger.Mounter, ledger.Qualify(pod.Namespace, claim)))
-		if len(bound) > 0 || slices.ContainsFunc(c.placed, mounts) || slices.ContainsFunc(c.nominees[node.Name], mounts) {
-			return fmt.Sprintf("the volume claim %q is in use", claim)
-		}
-	}
-	return ""
-}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -24,9 +25,10 @@ func (c *checker) group(g *PodGroup, namespace string, levels []string) (standin
 		st.members = nil // pods belong to leaves
 	}
 	var left []*Pod // the pending members that the plan leaves out
-	for listed := range g.Members() {
-		switch pod := c.pending[listed.Name]; {
-		case pod == nil || pod.Terminating:
+	st.members = slices.Grow(st.members, len(c.listed[g]))
+	for _, pod := range c.listed[g] {
+		switch {
+		case pod.Terminating:
 		case pod.Node == "":
 			left = append(left, pod)
 		default:
@@ -69,17 +71,21 @@ func (c *checker) together(pods []*Pod, keys []string) bool {
 	if len(keys) == 0 {
 		return true
 	}
-	var home []string
+	var home, last *Node
 	for _, pod := range pods {
-		node, ok := c.snap.Node(pod.Node)
-		if !ok {
+		if last != nil && last.Name == pod.Node {
+			continue
+		}
+		node := c.target(pod.Node)
+		if node == nil {
 			return false
 		}
-		values, ok := labelValues(node, keys)
-		if !ok || home != nil && !slices.Equal(values, home) {
-			return false
+		home, last = cmp.Or(home, node.Node), node.Node
+		for _, key := range keys {
+			if value, ok := node.Labels[key]; !ok || value != home.Labels[key] {
+				return false
+			}
 		}
-		home = values
 	}
 	return true
 }

@@ -5,137 +5,135 @@ import (
 	"math"
 	"slices"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A census counts certain pods in each domain of a key, placed ones included.
+// A census counts the pods that one term selects in each domain, placed ones included.
 type census struct {
-	key    string
-	counts func(*Pod, *Node) bool
-	pods   map[string]int // by domain
-	total  int
-	// eligible lists the domains that a spread constraint compares.
-	eligible []string
+	term
+	column *ledger.Column
+	bound  *ledger.Counts
+	placed map[ledger.Label]int
+	// holders has the domains of the placed pods that have the term.
+	holders map[ledger.Label]bool
 }
 
-func (n *census) add(pod *Pod, node *Node) {
-	if domain, ok := node.Labels[n.key]; ok && n.counts(pod, node) {
-		n.pods[domain]++
-		n.total++
+func (n *census) add(s *store, pod *Pod, node *target) {
+	if domain := n.column.Of(node.slot); domain != ledger.NoLabel && n.Selects(s, pod, node.Node) {
+		n.placed = with(n.placed, domain, n.placed[domain]+1)
 	}
 }
+
+func (n *census) in(domain ledger.Label) int { return n.bound.In(domain) + n.placed[domain] }
 
 // around returns the count in the domain of a node, which may be in none.
-func (n *census) around(node *Node) (count int, labelled bool) {
-	domain, labelled := node.Labels[n.key]
-	if !labelled {
-		return 0, false
-	}
-	return n.pods[domain], true
+func (n *census) around(node *target) (count int, labelled bool) {
+	domain := n.column.Of(node.slot)
+	return n.in(domain), domain != ledger.NoLabel
 }
 
-// census returns the census with the given identity. The first call for each
-// visits every pod of the cluster.
-func (c *checker) census(identity, key string, counts func(*Pod, *Node) bool) *census {
-	if n, ok := c.censuses[identity]; ok {
+// neighbours is the checker's state for the rules between pods. The pods of a plan mostly
+// share their constraints and labels, so what follows from those is looked up once.
+type neighbours struct {
+	censuses []*census
+	byID     map[string]*census
+	byPlace  map[termPlace]*census
+
+	// selecting has the terms of bound pods that select the labels of selected.
+	selected  *Pod
+	selecting []*ledger.HeldTerm[Node, Pod]
+}
+
+// A termPlace is where a term stands in some constraints.
+type termPlace struct {
+	constraints *Constraints
+	kind        ledger.TermKind
+	index       int
+}
+
+// census returns that of term i of a pod.
+func (c *checker) census(pod *Pod, kind ledger.TermKind, i int) *census {
+	all, place := &c.neighbours, termPlace{pod.Constraints, kind, i}
+	if n := all.byPlace[place]; n != nil {
 		return n
 	}
-	n := &census{key: key, counts: counts, pods: map[string]int{}}
-	for r := range c.snap.read().Running() {
-		n.add(r.Pod, c.snap.read().Node(r.Slot))
+	t, store := indexer{}.Term(pod, kind, i), c.snap.read()
+	n := all.byID[t.ID]
+	if n == nil {
+		n = &census{term: t, column: store.Column(t.Key), bound: store.Selected(&t, nil)}
+		for _, p := range c.placed {
+			n.add(store, p.pod, p.on)
+		}
+		all.censuses, all.byID = append(all.censuses, n), with(all.byID, t.ID, n)
 	}
-	for _, pod := range c.placed {
-		node, _ := c.snap.Node(pod.Node)
-		n.add(pod, node)
-	}
-	c.censuses[identity] = n
+	all.byPlace = with(all.byPlace, place, n)
 	return n
 }
 
-// A repeller is an anti-affinity term with the domains of the pods that have it.
-type repeller struct {
-	text      string
-	term      PodTerm
-	namespace string
-	domains   map[string]bool
-}
-
-func (r *repeller) add(node *Node) {
-	if domain, ok := node.Labels[r.term.TopologyKey]; ok {
-		r.domains[domain] = true
+// count makes a pod that was just placed visible to the pods after it.
+func (c *checker) count(pod *Pod, node *target) {
+	for _, n := range c.neighbours.censuses {
+		n.add(c.snap.read(), pod, node)
 	}
-}
-
-func (c *checker) findRepellers() {
-	store := c.snap.read()
-	for first := range store.Texts(ledger.Repeller) {
-		r := &repeller{first.Text, first.Pod.Constraints.AntiAffinity[first.Index], first.Namespace, map[string]bool{}}
-		for owner := range store.Tagged(ledger.Repeller, first.Text) {
-			if store.Present(owner.Slot) {
-				r.add(store.Node(owner.Slot))
-			}
+	for i := range pod.constraints().AntiAffinity {
+		n := c.census(pod, ledger.AntiAffinity, i)
+		if domain := n.column.Of(node.slot); domain != ledger.NoLabel {
+			n.holders = with(n.holders, domain, true)
 		}
-		c.repellers = append(c.repellers, r)
 	}
 }
 
-// record makes a pod that was just placed visible to the pods after it.
-func (c *checker) record(pod *Pod, node *Node) {
-	for _, n := range c.censuses {
-		n.add(pod, node)
-	}
-	for _, term := range pod.constraints().AntiAffinity {
-		text := term.text(pod.Namespace)
-		i := slices.IndexFunc(c.repellers, func(r *repeller) bool { return r.text == text })
-		if i < 0 {
-			i = len(c.repellers)
-			c.repellers = append(c.repellers, &repeller{text, term, pod.Namespace, map[string]bool{}})
-		}
-		c.repellers[i].add(node)
-	}
-}
-
-func (c *checker) antiAffinity(pod *Pod, node *Node) string {
-	for _, term := range pod.constraints().AntiAffinity {
-		selected := func(other *Pod, _ *Node) bool { return c.snap.Selects(term, pod.Namespace, other) }
-		if count, _ := c.census("apart"+term.text(pod.Namespace), term.TopologyKey, selected).around(node); count > 0 {
+func (c *checker) antiAffinity(pod *Pod, node *target) string {
+	for i, term := range pod.constraints().AntiAffinity {
+		if count, _ := c.census(pod, ledger.AntiAffinity, i).around(node); count > 0 {
 			return fmt.Sprintf("its anti-affinity selects a pod in the same %q", term.TopologyKey)
 		}
 	}
-	for _, r := range c.repellers {
-		if domain, ok := node.Labels[r.term.TopologyKey]; ok && r.domains[domain] && c.snap.Selects(r.term, r.namespace, pod) {
-			return fmt.Sprintf("the anti-affinity of a pod in the same %q selects it", r.term.TopologyKey)
-		}
+	if key, found := c.othersAntiAffinity(pod, node); found {
+		return fmt.Sprintf("the anti-affinity of a pod in the same %q selects it", key)
 	}
-	repels := func(owner, other *Pod) bool {
+	excludes := func(owner, other *Pod) bool {
 		return slices.ContainsFunc(owner.constraints().AntiAffinity, func(term PodTerm) bool {
 			_, labelled := node.Labels[term.TopologyKey]
 			return labelled && c.snap.Selects(term, owner.Namespace, other)
 		})
 	}
 	for _, nominee := range c.nominees[node.Name] {
-		if repels(pod, nominee) || repels(nominee, pod) {
+		if excludes(pod, nominee) || excludes(nominee, pod) {
 			return "anti-affinity keeps it from a pod nominated to the node"
 		}
 	}
 	return ""
 }
 
-func (c *checker) affinity(pod *Pod, node *Node) string {
-	terms := pod.constraints().Affinity
-	selected := func(other *Pod, _ *Node) bool {
-		return !slices.ContainsFunc(terms, func(t PodTerm) bool { return !c.snap.Selects(t, pod.Namespace, other) })
+// othersAntiAffinity returns the key of a term, of a bound or placed pod, that keeps a pod
+// off a node.
+func (c *checker) othersAntiAffinity(pod *Pod, node *target) (key string, found bool) {
+	all, store := &c.neighbours, c.snap.read()
+	if all.selected == nil || !fingerprint.SameMap(all.selected.Labels, pod.Labels) {
+		all.selected, all.selecting = pod, store.TermsSelecting(pod)
 	}
-	var identity string
-	for _, term := range terms {
-		identity += term.text(pod.Namespace)
+	for _, t := range all.selecting {
+		if t.Kind == ledger.AntiAffinity && t.Holders.In(store.Column(t.Key).Of(node.slot)) > 0 {
+			return t.Key, true
+		}
 	}
-	met, first := true, selected(pod, node)
-	for _, term := range terms {
-		n := c.census("near"+identity+term.TopologyKey, term.TopologyKey, selected)
+	for _, n := range all.censuses {
+		if n.holders[n.column.Of(node.slot)] && n.Selects(store, pod, node.Node) {
+			return n.Key, true
+		}
+	}
+	return "", false
+}
+
+func (c *checker) affinity(pod *Pod, node *target) string {
+	met, first := true, true
+	for i := range pod.constraints().Affinity {
+		n := c.census(pod, ledger.Affinity, i)
 		count, labelled := n.around(node)
 		met = met && count > 0
-		first = first && labelled && n.total == 0
+		first = first && labelled && n.bound.Total()+len(n.placed) == 0 && n.Selects(c.snap.read(), pod, node.Node)
 	}
 	if !met && !first {
 		return "no pod that its affinity selects is near"
@@ -143,12 +141,12 @@ func (c *checker) affinity(pod *Pod, node *Node) string {
 	return ""
 }
 
-func (c *checker) spread(pod *Pod, node *Node) string {
-	for _, s := range pod.constraints().Spread {
+func (c *checker) spread(pod *Pod, node *target) string {
+	for i, s := range pod.constraints().Spread {
 		if s.Soft {
 			continue
 		}
-		n := c.spreadCensus(pod, s)
+		n := c.census(pod, ledger.Spread, i)
 		count, labelled := n.around(node)
 		if !labelled {
 			return fmt.Sprintf("the node lacks the spread key %q", s.TopologyKey)
@@ -156,7 +154,7 @@ func (c *checker) spread(pod *Pod, node *Node) string {
 		// Nominees only raise the count of the node's own domain, so a pod that
 		// passes with them also passes without.
 		for _, nominee := range c.nominees[node.Name] {
-			if n.counts(nominee, node) {
+			if n.Selects(c.snap.read(), nominee, node.Node) {
 				count++
 			}
 		}
@@ -164,8 +162,11 @@ func (c *checker) spread(pod *Pod, node *Node) string {
 		if s.Selector.Matches(pod.Labels) {
 			skew++
 		}
-		if skew > s.MaxSkew && len(n.eligible) >= s.MinDomains {
-			skew -= min(count, n.leastBeside(node))
+		if skew <= s.MaxSkew {
+			continue
+		}
+		if domains := c.eligibleDomains(pod.Constraints, i); len(domains) >= s.MinDomains {
+			skew -= min(count, n.leastBeside(node, domains))
 		}
 		if skew > s.MaxSkew {
 			return fmt.Sprintf("the skew over %q would be %d", s.TopologyKey, skew)
@@ -174,42 +175,27 @@ func (c *checker) spread(pod *Pod, node *Node) string {
 	return ""
 }
 
-// leastBeside returns the least count of the eligible domains but a node's own.
-func (n *census) leastBeside(node *Node) int {
-	least, own := math.MaxInt, node.Labels[n.key]
-	for _, domain := range n.eligible {
+// leastBeside returns the least count of some domains but a node's own.
+func (n *census) leastBeside(node *target, domains []ledger.Label) int {
+	least, own := math.MaxInt, n.column.Of(node.slot)
+	for _, domain := range domains {
 		if domain != own {
-			least = min(least, n.pods[domain])
+			least = min(least, n.in(domain))
 		}
 	}
 	return least
 }
 
-func (c *checker) spreadCensus(pod *Pod, s Spread) *census {
-	rules := pod.constraints()
-	var keys []string
-	for _, other := range rules.Spread {
-		if !other.Soft {
-			keys = append(keys, other.TopologyKey)
-		}
-	}
-	eligible := func(node *Node) bool {
-		_, labelled := labelValues(node, keys)
-		_, tainted := rules.untolerated(node.Taints)
-		return labelled && (s.IgnoreNodeAffinity || rules.selectsNode(node)) && (!s.HonorTaints || !tainted)
-	}
-	identity := fmt.Sprintf("spread%#v%q%q%q%q", s, keys, rules.NodeSelector, rules.NodeAffinity, rules.Tolerations)
-	n := c.census(identity, s.TopologyKey, func(other *Pod, node *Node) bool {
-		return other.Namespace == pod.Namespace && !other.Terminating && s.Selector.Matches(other.Labels) && eligible(node)
-	})
-	if n.eligible == nil {
-		for node := range c.snap.Nodes() {
-			if eligible(node) {
-				n.eligible = append(n.eligible, node.Labels[s.TopologyKey])
+// eligibleDomains returns those that spread i compares.
+func (c *checker) eligibleDomains(rules *Constraints, i int) []ledger.Label {
+	store, key := c.snap.read(), rules.Spread[i].TopologyKey
+	id := rules.appendSpreadNodes(fingerprint.AppendString([]byte("checked spread"), key), i)
+	return ledger.Derive(&store.Table, id, func() (domains []ledger.Label) {
+		for domain, nodes := range store.Domains(key) {
+			if slices.ContainsFunc(nodes, func(slot ledger.Slot) bool { return rules.spreadsOver(i, store.Node(slot)) }) {
+				domains = append(domains, domain)
 			}
 		}
-		slices.Sort(n.eligible)
-		n.eligible = slices.Compact(n.eligible)
-	}
-	return n
+		return domains
+	})
 }

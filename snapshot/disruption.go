@@ -128,8 +128,8 @@ func (s *Snapshot) protection(pod *Pod, plan Plan) string {
 	case pod.Namespace == g.Namespace && pod.Group != "" && g.includes(pod.Group):
 		return "it is a member of the group"
 	}
-	for other := range s.tagged(ledger.Comrade, ledger.Qualify(pod.Namespace, pod.EvictedWith)) {
-		return fmt.Sprintf("the pod %q must go with it", other.Name)
+	if left := s.read().Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith}); len(left) > 0 {
+		return fmt.Sprintf("the pod %q must go with it", left[0].Pod.Name)
 	}
 	return ""
 }
@@ -141,7 +141,7 @@ func (g *PodGroup) includes(name string) bool {
 
 // reserve starts the evictions of a plan, and nominates the pods that it would bind.
 // It writes nothing the second time, so that a queue sees no change to act on.
-func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
+func (s *Snapshot) reserve(plan Plan, placed []placement) {
 	for _, e := range plan.Victims {
 		running, _ := s.Pod(e.Namespace, e.Pod)
 		if !s.lingers(e) || running.Terminating {
@@ -158,7 +158,8 @@ func (s *Snapshot) reserve(plan Plan, pods []*Pod) {
 		leaving.Terminating = true
 		s.setPod(&leaving)
 	}
-	for _, pod := range pods {
+	for _, p := range placed {
+		pod := p.pod
 		pod.Node, pod.NominatedNode = "", pod.Node
 		if known, _ := s.Pod(pod.Namespace, pod.Name); known == nil || known.NominatedNode != pod.NominatedNode ||
 			known.Priority != pod.Priority || !reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) {

@@ -115,6 +115,15 @@ func (g *PodGroup) Members() iter.Seq[Pod] {
 	}
 }
 
+// size returns the number of Members.
+func (g *PodGroup) size() int {
+	n := len(g.Pods)
+	for _, r := range g.Replicas {
+		n += r.Count
+	}
+	return n
+}
+
 func (r *Replicas) pod(i int) Pod {
 	pod, rank := r.Template, i
 	if pod.Rank != nil {

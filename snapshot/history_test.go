@@ -1,6 +1,7 @@
 package snapshot_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -23,6 +24,13 @@ func resourceNames() []string { return []string{cpu, snapshot.Memory, gpu, snaps
 // paths are the ways in which the tests divide a cluster.
 func paths() [][]string {
 	return [][]string{{}, {"block"}, {"rack"}, {"host"}, {"block", "rack"}, {ledger.TraitsKey}}
+}
+
+func tags() []ledger.Tag {
+	return []ledger.Tag{
+		{Kind: ledger.Member, Namespace: home, Text: "g"}, {Kind: ledger.ExclusiveVolume, Namespace: home, Text: "data"},
+		{Kind: ledger.HostPort, Text: "80"}, {Kind: ledger.Nominated, Text: ledger.Yes}, {Kind: ledger.Terminating, Text: ledger.Yes},
+	}
 }
 
 // describe lists all that a snapshot and its indexes say, by name and never by
@@ -50,11 +58,9 @@ func describe(snap *snapshot.Snapshot) (lines []string) {
 			say(key, value, domain.Room(), store.PerNode(store.Column(key)), namesOf(domain))
 		}
 	}
-	for kind := ledger.Member; kind <= ledger.Attracter; kind++ {
-		for first := range store.Texts(kind) {
-			for t := range store.Tagged(kind, first.Text) {
-				say(t.Tag, t.Namespace, t.Name, t.Pod.Node, store.Present(t.Slot))
-			}
+	for _, tag := range tags() {
+		for _, r := range store.Tagged(tag) {
+			say(tag, r.Pod.Namespace, r.Pod.Name, r.Pod.Node, store.Present(r.Slot))
 		}
 	}
 	return lines
@@ -111,21 +117,40 @@ func (e events) node() snapshot.Node {
 	return snapshot.Node{Name: name, Labels: labels(text), Allocatable: e.resources(resourceNames(), 12), Unschedulable: e.IntN(4) == 0}
 }
 
+func (e events) term() snapshot.PodTerm {
+	t := term(e.pick("app=web", "app=db", "app=web tier=1", ""), e.pick("rack", "host"))
+	switch e.IntN(6) {
+	case 0:
+		t.Namespaces = []string{home, "away"}
+	case 1:
+		t.NamespaceSelector = selector("team=a")
+	case 2:
+		t.Selector = requirement("app", snapshot.In, "web", "db")
+	case 3:
+		t.Selector = requirement("tier", snapshot.Exists)
+	}
+	return t
+}
+
 func (e events) pod() snapshot.Pod {
-	peers := term(e.pick("app=web", "app=db"), "rack")
+	peers := e.term()
+	spread := snapshot.Spread{TopologyKey: peers.TopologyKey, Selector: peers.Selector, MaxSkew: 1, Soft: e.IntN(2) == 0}
 	options := []option{
 		terminating, on(""), nominated(e.name(), 0), drawing(e.resources(resourceNames(), 3)),
 		listening(80, "", ""), mounting("data"), apart(peers, peers), with(rules{PreferredPods: []snapshot.PodPreference{{Weight: 1, Term: peers}}}),
+		with(rules{Affinity: []snapshot.PodTerm{peers, e.term()}}), with(rules{Spread: []snapshot.Spread{spread}, NodeSelector: labels(e.pick("", "block=1"))}),
 	}
 	return pod(
 		in(e.pick(home, "away")), named(e.name()), on(e.name()), memberOf(e.pick("", "g", "gg")), asking(e.resources(resourceNames()[:3], 5)),
-		options[e.IntN(len(options))], options[e.IntN(len(options))],
+		labelled(e.pick("", "app=web", "app=db", "app=web tier=1")), options[e.IntN(len(options))], options[e.IntN(len(options))],
 	)
 }
 
 func (m *mirror) step(t *testing.T, e events) {
 	t.Helper()
-	switch e.IntN(6) {
+	switch e.IntN(7) {
+	case 6:
+		m.snap.SetNamespace(e.pick(home, "away"), labels(e.pick("", "team=a", "team=b")))
 	case 0, 1:
 		n := e.node()
 		m.nodes[n.Name] = n
@@ -174,6 +199,7 @@ func (m *mirror) verify(t *testing.T) {
 	for _, resource := range resourceNames() {
 		m.verifyTotals(t, resource)
 	}
+	m.verifyTerms(t)
 	var want, got []string
 	for _, p := range m.pods {
 		if p.Namespace == home && p.Group == "g" && p.Node != "" {
@@ -185,6 +211,82 @@ func (m *mirror) verify(t *testing.T) {
 	}
 	slices.Sort(want)
 	require.Equal(t, want, got)
+}
+
+// verifyTerms compares what is kept for the terms of each pod with a scan of all pods.
+func (m *mirror) verifyTerms(t *testing.T) {
+	t.Helper()
+	store := ledger.Read(m.snap)
+	var running []*snapshot.Pod
+	for _, p := range m.pods {
+		if _, present := m.nodes[p.Node]; present {
+			running = append(running, &p)
+		}
+	}
+	// sums returns the pods in each domain of a key, if a running pod counts as so many.
+	sums := func(key string, worth func(*snapshot.Pod) int) map[string]int {
+		byValue := map[string]int{}
+		for _, p := range running {
+			if value, ok := m.nodes[p.Node].Labels[key]; ok && worth(p) > 0 {
+				byValue[value] += worth(p)
+			}
+		}
+		return byValue
+	}
+	kept := func(key string, counts ...*ledger.Counts) map[string]int {
+		byValue := map[string]int{}
+		for label := range store.Domains(key) {
+			for _, c := range counts {
+				if c.In(label) > 0 {
+					byValue[store.Value(label)] += c.In(label)
+				}
+			}
+		}
+		return byValue
+	}
+	for _, p := range running[:min(len(running), 20)] {
+		for _, term := range termsOf(m.snap, p) {
+			want := sums(term.Key, func(other *snapshot.Pod) int {
+				node := m.nodes[other.Node]
+				return one(term.Selects(store, other, &node))
+			})
+			require.Equal(t, want, kept(term.Key, store.Selected(term, nil)), "%+v", *p.Constraints)
+		}
+		var holders []*ledger.Counts
+		for _, held := range store.TermsSelecting(p) {
+			if held.Kind == ledger.AntiAffinity && held.Key == "rack" {
+				holders = append(holders, &held.Holders)
+			}
+		}
+		want := sums("rack", func(holder *snapshot.Pod) (terms int) {
+			for _, term := range rulesOf(holder).AntiAffinity {
+				terms += one(term.TopologyKey == "rack" && m.snap.Selects(term, holder.Namespace, p))
+			}
+			return terms
+		})
+		require.Equal(t, want, kept("rack", holders...))
+	}
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func rulesOf(p *snapshot.Pod) *rules { return cmp.Or(p.Constraints, new(rules)) }
+
+func termsOf(snap *snapshot.Snapshot, p *snapshot.Pod) (terms []*ledger.Term[snapshot.Node, snapshot.Pod]) {
+	c := rulesOf(p)
+	for kind, count := range map[ledger.TermKind]int{
+		ledger.AntiAffinity: len(c.AntiAffinity), ledger.Affinity: len(c.Affinity), ledger.Preference: len(c.PreferredPods), ledger.Spread: len(c.Spread),
+	} {
+		for i := range count {
+			terms = append(terms, ledger.Read(snap).Term(p, kind, i))
+		}
+	}
+	return terms
 }
 
 func (m *mirror) verifyTotals(t *testing.T, resource string) {

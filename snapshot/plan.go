@@ -41,7 +41,8 @@ type Binding struct {
 // [ErrConflict] that names the first rule broken, or an [ErrInvalid] if the plan's
 // group or one of its claims is malformed.
 //
-// Verify reads the rules directly and shares no code with any search. It does
+// Verify has its own plain test of each rule. With the searches it shares only the
+// model's predicates and what the snapshot keeps: free room, and where pods are. It does
 // not look at Constraints.Unsupported, which is the caller's to enforce.
 func (s *Snapshot) Verify(plan Plan) error {
 	_, err := s.replay(plan)
@@ -67,7 +68,7 @@ func (s *Snapshot) Apply(plan Plan) error {
 	if len(c.placed) == 0 {
 		return nil
 	}
-	if !slices.ContainsFunc(c.placed, s.nominatedElsewhere) { // then it only takes room
+	if !slices.ContainsFunc(c.placed, c.nominatedElsewhere) { // then it only takes room
 		defer func(eased ledger.Version) { s.read().Versions.Eased = eased }(s.read().Versions.Eased)
 	}
 	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
@@ -75,7 +76,8 @@ func (s *Snapshot) Apply(plan Plan) error {
 		s.reserve(plan, c.placed)
 		return nil
 	}
-	for _, pod := range c.placed {
+	for _, p := range c.placed {
+		pod := p.pod
 		if !plan.Started.IsZero() {
 			pod.Started = plan.Started
 		}
@@ -91,7 +93,7 @@ func (s *Snapshot) Apply(plan Plan) error {
 	return nil
 }
 
-func (s *Snapshot) nominatedElsewhere(pod *Pod) bool {
-	known, ok := s.Pod(pod.Namespace, pod.Name)
-	return ok && known.NominatedNode != "" && known.NominatedNode != pod.Node
+func (c *checker) nominatedElsewhere(p placement) bool {
+	known := c.known[p.pod.Name]
+	return known != nil && known.NominatedNode != "" && known.NominatedNode != p.pod.Node
 }

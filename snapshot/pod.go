@@ -66,6 +66,14 @@ type Pod struct {
 	Terminating bool
 }
 
+// constraints returns the constraints of p, empty if it has none.
+func (p *Pod) constraints() *Constraints {
+	if p.Constraints == nil {
+		return &Constraints{}
+	}
+	return p.Constraints
+}
+
 // Consumes returns what p adds to a Limit on the given resource.
 func (p *Pod) Consumes(resource string) int64 {
 	if resource == Pods {

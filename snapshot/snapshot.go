@@ -6,7 +6,6 @@ import (
 	"iter"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/cow"
@@ -25,7 +24,7 @@ import (
 // pointers inside them. Neither those nor the objects that it returns may be
 // modified afterwards.
 type Snapshot struct {
-	handle    //nolint:unused // package ledger reaches it through its promoted method
+	handle
 	stockroom //nolint:unused // and package inventory this one
 
 	catalogue
@@ -33,12 +32,13 @@ type Snapshot struct {
 }
 
 type (
-	handle = ledger.Handle[Node, Pod] //nolint:unused // embedded above
+	handle = ledger.Handle[Node, Pod]
 	store  = ledger.Store[Node, Pod]
 )
 
-func (s *Snapshot) read() *store  { return ledger.Read(s) }
-func (s *Snapshot) write() *store { return ledger.Write(s) }
+func (s *Snapshot) read() *store { return ledger.Read(s) }
+
+func (s *Snapshot) write() ledger.Writer[Node, Pod] { return ledger.Write(&s.handle, indexer{}) }
 
 // New returns a snapshot of the given nodes and pods, in any order. A name that
 // is used twice is an error.
@@ -61,7 +61,7 @@ func New(nodes []Node, pods []Pod) (*Snapshot, error) {
 		if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 			return nil, err
 		}
-		if s.write().SetPod(&pod, (*Pod).record) != nil {
+		if s.write().SetPod(&pod) != nil {
 			return nil, invalid(objectName("pod", pod.Namespace, pod.Name), "Name", "is used twice")
 		}
 	}
@@ -82,7 +82,7 @@ func (s *Snapshot) Fork() *Snapshot {
 	}
 	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets}
 	*fork.pools() = *s.pools()
-	ledger.Fork(fork, s)
+	ledger.Fork(&fork.handle, &s.handle)
 	return fork
 }
 
@@ -121,7 +121,7 @@ func (s *Snapshot) SetPod(pod Pod) error {
 		return err
 	}
 	eased := s.read().Versions.Eased
-	if old := s.write().SetPod(&pod, (*Pod).record); old == nil || onlyStarted(*old, pod) {
+	if old := s.write().SetPod(&pod); old == nil || onlyStarted(*old, pod) {
 		s.read().Versions.Eased = eased
 	}
 	return nil
@@ -134,7 +134,7 @@ func onlyStarted(old, now Pod) bool {
 	return reflect.DeepEqual(old, now)
 }
 
-func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod, (*Pod).record) }
+func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod) }
 
 // Release removes a pod as RemovePod does, and then does what the cluster's
 // controllers would: it takes the pod off its claims, and frees each that was
@@ -149,7 +149,7 @@ func (s *Snapshot) Release(namespace, name string) bool {
 // RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
 	versions := s.read().Versions
-	removed := s.write().RemovePod(namespace, name, (*Pod).record)
+	removed := s.write().RemovePod(namespace, name)
 	if !removed {
 		s.read().Versions = versions
 	}
@@ -214,7 +214,7 @@ func (s *Snapshot) Pod(namespace, name string) (*Pod, bool) {
 func (s *Snapshot) Pods() iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
 		for _, r := range slices.SortedFunc(s.read().Pods(), func(a, b ledger.Resident[Pod]) int {
-			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+			return cmp.Or(strings.Compare(a.Pod.Namespace, b.Pod.Namespace), strings.Compare(a.Pod.Name, b.Pod.Name))
 		}) {
 			if !yield(r.Pod) {
 				return
@@ -225,13 +225,9 @@ func (s *Snapshot) Pods() iter.Seq[*Pod] {
 
 // Members yields the bound members of a group, in order of name.
 func (s *Snapshot) Members(namespace, group string) iter.Seq[*Pod] {
-	return s.tagged(ledger.Member, ledger.Qualify(namespace, group))
-}
-
-func (s *Snapshot) tagged(kind ledger.Kind, text string) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		for t := range s.read().Tagged(kind, text) {
-			if !yield(t.Pod) {
+		for _, r := range s.read().Tagged(ledger.Tag{Kind: ledger.Member, Namespace: namespace, Text: group}) {
+			if !yield(r.Pod) {
 				return
 			}
 		}
@@ -240,66 +236,15 @@ func (s *Snapshot) tagged(kind ledger.Kind, text string) iter.Seq[*Pod] {
 
 // Selects reports whether a term, of a pod in the given namespace, selects pod.
 func (s *Snapshot) Selects(term PodTerm, namespace string, pod *Pod) bool {
-	if pod == nil {
-		return false
-	}
-	inScope := term.AllNamespaces || slices.Contains(term.Namespaces, pod.Namespace)
-	if len(term.NamespaceSelector) > 0 {
-		inScope = inScope || term.NamespaceSelector.Matches(s.read().Namespace(pod.Namespace))
-	} else if len(term.Namespaces) == 0 {
+	return pod != nil && term.selects(s.read(), namespace, pod)
+}
+
+func (t *PodTerm) selects(s *store, namespace string, pod *Pod) bool {
+	inScope := t.AllNamespaces || slices.Contains(t.Namespaces, pod.Namespace)
+	if len(t.NamespaceSelector) > 0 {
+		inScope = inScope || t.NamespaceSelector.Matches(s.Namespace(pod.Namespace))
+	} else if len(t.Namespaces) == 0 {
 		inScope = inScope || pod.Namespace == namespace
 	}
-	return inScope && term.Selector.Matches(pod.Labels)
-}
-
-// record says how the ledger is to file p.
-func (p *Pod) record() ledger.PodRecord {
-	r := ledger.PodRecord{
-		Namespace: p.Namespace, Name: p.Name, Node: p.Node, NominatedNode: p.NominatedNode, Priority: p.Priority,
-		Labels: p.Labels, Requests: p.Requests, Draws: p.Draws,
-	}
-	tag := func(kind ledger.Kind, text string, index int) {
-		r.Tags = append(r.Tags, ledger.Tag{Kind: kind, Text: text, Index: index})
-	}
-	if p.Node == "" {
-		if p.NominatedNode != "" && !p.Terminating {
-			tag(ledger.Nominee, "", 0)
-		}
-		return r
-	}
-	if p.Group != "" {
-		tag(ledger.Member, ledger.Qualify(p.Namespace, p.Group), 0)
-	}
-	if p.Terminating {
-		tag(ledger.Leaver, "", 0)
-	} else if p.EvictedWith != "" {
-		tag(ledger.Comrade, ledger.Qualify(p.Namespace, p.EvictedWith), 0)
-	}
-	c := p.constraints()
-	for _, port := range c.HostPorts {
-		tag(ledger.Listener, strconv.Itoa(int(port.Port)), 0)
-	}
-	for _, claim := range c.ExclusiveVolumes {
-		tag(ledger.Mounter, ledger.Qualify(p.Namespace, claim), 0)
-	}
-	for i, term := range c.AntiAffinity {
-		tag(ledger.Repeller, term.text(p.Namespace), i)
-	}
-	for i, preference := range c.PreferredPods {
-		tag(ledger.Attracter, fmt.Sprint(preference.Weight, preference.Term.text(p.Namespace)), i)
-	}
-	return r
-}
-
-// constraints returns the constraints of p, empty if it has none.
-func (p *Pod) constraints() *Constraints {
-	if p.Constraints == nil {
-		return &Constraints{}
-	}
-	return p.Constraints
-}
-
-// text is equal for two terms only if they select the same pods by the same key.
-func (t PodTerm) text(namespace string) string {
-	return fmt.Sprintf("%q %q %q %q %q %t", namespace, t.TopologyKey, t.Selector, t.Namespaces, t.NamespaceSelector, t.AllNamespaces)
+	return inScope && t.Selector.Matches(pod.Labels)
 }

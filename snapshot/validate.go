@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 )
 
@@ -101,18 +102,38 @@ func (l *Limit) validate(name string) error {
 
 // flaw passes over the specs in valid, as claimsFlaw does.
 func (p *Pod) flaw(valid map[*ClaimSpec]bool) flaw {
-	_, asksForSlots := p.Requests[Pods]
+	return first(p.ownFlaw(), p.templateFlaw(), p.claimsFlaw(valid))
+}
+
+func (p *Pod) ownFlaw() flaw {
 	return first(
 		must(p.Name != "", "Name", "is empty"),
 		must(p.Rank == nil || *p.Rank >= 0 && *p.Rank < 1<<30, "Rank", "must be from 0 to 2^30-1"),
+	)
+}
+
+// templateFlaw is the same for pods that sharesTemplate.
+func (p *Pod) templateFlaw() flaw {
+	_, asksForSlots := p.Requests[Pods]
+	return first(
 		must(!asksForSlots, `Requests["pods"]`, "cannot be requested: every pod takes one"),
 		p.Requests.flaw("Requests"),
 		p.portionsFlaw(),
 		p.Draws.flaw("Draws"),
 		p.Constraints.flaw(),
-		claimsFlaw(p.Claims, valid),
-		each("NominatedDevices", p.NominatedDevices, AllocatedDevice.flaw),
 	)
+}
+
+func (p *Pod) sharesTemplate(q *Pod) bool {
+	return p.Constraints == q.Constraints && fingerprint.SameMap(p.Requests, q.Requests) &&
+		fingerprint.SameMap(p.Portions, q.Portions) && fingerprint.SameMap(p.Draws, q.Draws)
+}
+
+func (p *Pod) claimsFlaw(valid map[*ClaimSpec]bool) flaw {
+	if len(p.Claims)+len(p.NominatedDevices) == 0 {
+		return flaw{}
+	}
+	return first(claimsFlaw(p.Claims, valid), each("NominatedDevices", p.NominatedDevices, AllocatedDevice.flaw))
 }
 
 func (c *Constraints) flaw() flaw {
@@ -177,14 +198,15 @@ func (s Spread) flaw() flaw {
 }
 
 func (t *Topology) flaw() flaw {
-	distinct := map[string]bool{}
-	for _, level := range t.Levels {
-		distinct[level] = true
+	if len(t.Levels) > MaxGroupDepth {
+		return flaw{"Topology.Levels", "has too many entries"}
 	}
-	outer := 0
+	distinct, outer := true, 0
+	for i, level := range t.Levels {
+		distinct = distinct && level != "" && !slices.Contains(t.Levels[:i], level)
+	}
 	return first(
-		must(len(t.Levels) <= MaxGroupDepth, "Topology.Levels", "has too many entries"),
-		must(!distinct[""] && len(distinct) == len(t.Levels), "Topology.Levels", "has an empty or repeated label"),
+		must(distinct, "Topology.Levels", "has an empty or repeated label"),
 		must(!t.Balanced || t.Preferred != "", "Topology.Balanced", "needs a preferred level to balance over"),
 		must(len(t.Segments) <= MaxGroupDepth, "Topology.Segments", "has too many entries"),
 		each("Topology.Segments", t.Segments, func(s Segment) flaw {
@@ -204,7 +226,7 @@ func (g *PodGroup) Validate() error {
 	if g == nil {
 		return invalid("group", "", "is nil")
 	}
-	v := groupValidator{namespace: g.Namespace, groups: map[string]bool{}, pods: make(map[string]bool, len(g.Pods)), specs: map[*ClaimSpec]bool{}}
+	v := groupValidator{namespace: g.Namespace, groups: map[string]bool{}, specs: map[*ClaimSpec]bool{}}
 	return v.validate(g, 1)
 }
 
@@ -244,22 +266,18 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		return err
 	}
 	v.groups[g.Name] = true
+	if v.pods == nil {
+		v.pods = make(map[string]bool, g.size())
+	}
+	var last Pod // whose template is valid
 	for pod := range g.Members() {
-		f := first(
-			pod.flaw(v.specs),
-			each("Claims", pod.Claims, func(r ClaimRef) flaw {
-				_, listed := g.claim(r.Name)
-				return must(listed || r.Claim != "" || r.Spec != nil, "", "needs a Claim, a Spec or an entry of its name in the group")
-			}),
-			must(pod.Rank != nil || len(g.Topology.Segments) == 0, "Rank", "is needed in a group with segments"),
-			must(!v.pods[pod.Name], "Name", "is used twice in the group"),
-			must(pod.Namespace == "" || pod.Namespace == v.namespace, "Namespace", "differs from that of its group"),
-			must(pod.Group == "" || pod.Group == g.Name, "Group", "differs from the group that lists the pod"),
-		)
-		if err := f.in("pod", v.namespace, pod.Name); err != nil {
+		var template flaw
+		if !pod.sharesTemplate(&last) {
+			template, last = pod.templateFlaw(), pod
+		}
+		if err := v.memberFlaw(g, &pod, template).in("pod", v.namespace, pod.Name); err != nil {
 			return err
 		}
-		v.pods[pod.Name] = true
 	}
 	for _, sub := range g.Subgroups {
 		if err := v.validate(sub, depth+1); err != nil {
@@ -267,4 +285,21 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		}
 	}
 	return nil
+}
+
+// memberFlaw also notes the pod's name as seen.
+func (v *groupValidator) memberFlaw(g *PodGroup, pod *Pod, template flaw) flaw {
+	others := len(v.pods)
+	v.pods[pod.Name] = true
+	return first(
+		pod.ownFlaw(), template, pod.claimsFlaw(v.specs),
+		each("Claims", pod.Claims, func(r ClaimRef) flaw {
+			_, listed := g.claim(r.Name)
+			return must(listed || r.Claim != "" || r.Spec != nil, "", "needs a Claim, a Spec or an entry of its name in the group")
+		}),
+		must(pod.Rank != nil || len(g.Topology.Segments) == 0, "Rank", "is needed in a group with segments"),
+		must(len(v.pods) > others, "Name", "is used twice in the group"),
+		must(pod.Namespace == "" || pod.Namespace == v.namespace, "Namespace", "differs from that of its group"),
+		must(pod.Group == "" || pod.Group == g.Name, "Group", "differs from the group that lists the pod"),
+	)
 }

@@ -71,3 +71,10 @@ func (v *Vec[T]) Ref(o *Owner, i int) *T {
 	}
 	return &c.items[i%chunkLen]
 }
+
+// Forget frees the chunk that has item i, all of whose items are then zero.
+func (v *Vec[T]) Forget(o *Owner, i int) {
+	if c := i / chunkLen; c < len(v.chunks.items) && v.chunks.items[c].items != nil {
+		(*v.chunks.Write(o))[c] = chunk[T]{}
+	}
+}

@@ -6,13 +6,11 @@ package ledger
 const Devices = "\x00devices"
 
 // SetDevices sets the Devices column of a present node. SetNode clears it.
-func (t *Table) SetDevices(slot Slot, free int) {
-	t.history.add(DevicesChanged, slot)
-	if t.Resource(Devices).Free(slot) == int64(free) {
+func (w Writer[N, P]) SetDevices(slot Slot, free int) {
+	w.history.add(DevicesChanged, slot)
+	if w.Resource(Devices).Free(slot) == int64(free) {
 		return // a cluster without devices never gets the column
 	}
-	r := t.writable(Devices)
-	r.accounts.Ref(t.owner, int(slot)).allocatable = int64(free)
-	t.refresh(r, slot, t.rows.Get(int(slot)).labels)
-	t.rerank(slot)
+	w.offer(w.writable(Devices), slot, int64(free))
+	w.rerank(slot)
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/wide"
 )
@@ -27,6 +26,8 @@ type Domain struct {
 func (t *Table) Cluster() *Domain {
 	return &Domain{table: t, nodes: t.members(everywhere), label: everywhere, whole: true}
 }
+
+func (d *Domain) isCluster() bool { return d.parent == nil && d.only == nil }
 
 // OrEmpty returns d, or a domain without nodes if d is nil or zero.
 func (d *Domain) OrEmpty() *Domain {
@@ -121,91 +122,6 @@ func (d *Domain) After(taken Taken) *Domain {
 	return &after
 }
 
-// Split divides d by one key after another and returns the parts in order of
-// their values. A node that lacks one of the keys is in no part. Splitting the
-// cluster by one key takes time in proportion to the number of parts; any other
-// split visits the nodes.
-func (d *Domain) Split(keys ...string) []*Domain {
-	parts := []*Domain{d}
-	for i, key := range keys {
-		if d.Fixes(key) || slices.Contains(keys[:i], key) {
-			continue
-		}
-		column := d.table.Column(key)
-		var finer []*Domain
-		for _, part := range parts {
-			children := part.children(nil, column)
-			finer = slices.Grow(finer, len(children))
-			for i := range children {
-				finer = append(finer, &children[i])
-			}
-		}
-		parts = finer
-	}
-	return parts
-}
-
-// Splits is memory for one split at a time. The zero value is ready to use.
-type Splits struct {
-	domains []Domain
-	parts   []*Domain
-}
-
-// Split is d.Split(key), for a key that d does not fix. The parts are valid until the
-// next call.
-func (s *Splits) Split(d *Domain, key string) []*Domain {
-	s.domains, s.parts = d.children(s.domains[:0], d.table.Column(key)), s.parts[:0]
-	for i := range s.domains {
-		s.parts = append(s.parts, &s.domains[i])
-	}
-	return s.parts
-}
-
-// Release ends the use of the parts.
-func (s *Splits) Release() {
-	clear(s.domains)
-	s.domains = s.domains[:0]
-}
-
-// children returns the parts of d by one key, in the memory of children, which is empty.
-func (d *Domain) children(children []Domain, column *Column) []Domain {
-	t := d.table
-	child := func(label Label) Domain {
-		return Domain{table: t, parent: d, column: column, label: label, nodes: t.members(label), whole: true}
-	}
-	if d.parent == nil && d.only == nil {
-		children = slices.Grow(children, column.count)
-		for label := range column.values.From(named[Label]{}) {
-			children = append(children, child(label.value))
-		}
-		return children
-	}
-
-	// Nodes that are neighbours by name mostly share a label, so work on runs.
-	runs := map[Label][]Slot{}
-	for rest := d.nodes; len(rest) > 0; {
-		label, n := column.Of(rest[0]), 1
-		for n < len(rest) && column.Of(rest[n]) == label {
-			n++
-		}
-		if earlier, ok := runs[label]; ok {
-			runs[label] = append(earlier, rest[:n]...)
-		} else {
-			runs[label] = rest[:n:n]
-		}
-		rest = rest[n:]
-	}
-	delete(runs, NoLabel)
-	children = slices.Grow(children, len(runs))
-	for label, nodes := range runs {
-		c := child(label)
-		c.nodes, c.whole = nodes, len(nodes) == len(c.nodes)
-		children = append(children, c)
-	}
-	slices.SortFunc(children, func(a, b Domain) int { return strings.Compare(t.Value(a.label), t.Value(b.label)) })
-	return children
-}
-
 // Around returns the part of d.Split(keys...) that agrees with a node on the
 // keys, or nil if there is none. The node need not be in d.
 func (d *Domain) Around(slot Slot, keys ...string) *Domain {
@@ -220,12 +136,14 @@ func (d *Domain) Around(slot Slot, keys ...string) *Domain {
 		}
 		all := d.table.members(label)
 		part := &Domain{table: d.table, parent: d, column: column, label: label, nodes: all, whole: true}
-		if outside := func(s Slot) bool { return !d.Contains(s) }; slices.ContainsFunc(all, outside) {
+		outside := func(s Slot) bool { return !d.Contains(s) }
+		if !d.isCluster() && slices.ContainsFunc(all, outside) {
 			part.nodes, part.whole = slices.DeleteFunc(slices.Clone(all), outside), false
 		}
-		if d = part; len(d.nodes) == 0 {
+		if len(part.nodes) == 0 {
 			return nil
 		}
+		d = part
 	}
 	return d
 }
@@ -237,7 +155,8 @@ func (d *Domain) In(t *Table) *Domain {
 		return d
 	}
 	other := *d
-	if other.table = t; d.parent != nil {
+	other.table = t
+	if d.parent != nil {
 		other.parent = d.parent.In(t)
 	}
 	return &other

@@ -52,8 +52,10 @@ func (h History) len() int64 {
 	return h.newer.number
 }
 
-func (h *History) add(kind ChangeKind, slot Slot) {
-	e := &entry{Change{Kind: kind, Slot: slot}, h.len() + 1, h.newer}
+func (h *History) add(kind ChangeKind, slot Slot) { h.append(Change{Kind: kind, Slot: slot}) }
+
+func (h *History) append(c Change) {
+	e := &entry{c, h.len() + 1, h.newer}
 	if h.len()%historySpan == 0 {
 		h.older, e.previous = h.newer, nil
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/cow"
@@ -67,6 +68,9 @@ func (t *Table) writableColumn(key string) *Column {
 // Of returns the label of a node.
 func (c *Column) Of(slot Slot) Label { return c.labels.Get(int(slot)) }
 
+// Len returns the number of domains of c.
+func (c *Column) Len() int { return c.count }
+
 // PerNode reports whether every node is alone in a domain of c, as with host
 // names.
 func (t *Table) PerNode(c *Column) bool { return c.count == len(t.members(everywhere)) }
@@ -83,18 +87,16 @@ func (t *Table) Label(key, value string) Label {
 // Value returns the value of a label.
 func (t *Table) Value(label Label) string { return t.labels.Get(int(label)).value }
 
-// A Sample is a label with its first node.
-type Sample struct {
-	Label Label
-	Slot  Slot
-}
-
-// AppendSamples appends each label of a key, in order of value.
-func (t *Table) AppendSamples(samples []Sample, key string) []Sample {
-	for label := range t.Column(key).values.From(named[Label]{}) {
-		samples = append(samples, Sample{label.value, t.members(label.value)[0]})
+// Domains yields each label of a key with its nodes, which must not be modified. The
+// labels are in order of value, and the nodes of name.
+func (t *Table) Domains(key string) iter.Seq2[Label, []Slot] {
+	return func(yield func(Label, []Slot) bool) {
+		for label := range t.Column(key).values.From(named[Label]{}) {
+			if !yield(label.value, t.members(label.value)) {
+				return
+			}
+		}
 	}
-	return samples
 }
 
 func (t *Table) members(label Label) []Slot {
@@ -111,7 +113,7 @@ func (t *Table) intern(key, value string) Label {
 	spare := c.spare.Write(t.owner)
 	if len(*spare) == 0 {
 		for range min(c.count, longestRun) {
-			*spare = append(*spare, firstLabel+Label(t.labelNos.take(t.owner)))
+			*spare = append(*spare, t.takeLabel())
 		}
 	}
 	label := (*spare)[0]
@@ -119,6 +121,25 @@ func (t *Table) intern(key, value string) Label {
 	c.values.Put(t.owner, named[Label]{value, label})
 	*t.labels.Ref(t.owner, int(label)) = labelled{key: key, value: value}
 	return label
+}
+
+func (t *Table) takeLabel() Label {
+	for {
+		if label := Label(t.labelNos.Take(t.owner)); label >= firstLabel { // the others stay taken
+			return label
+		}
+	}
+}
+
+func (t *Table) releaseLabel(label Label) {
+	if !t.labelNos.Release(t.owner, int(label)) {
+		return
+	}
+	t.labels.Forget(t.owner, int(label))
+	resources := *t.resources.Write(t.owner)
+	for i := range resources {
+		resources[i].totals.Forget(t.owner, int(label))
+	}
 }
 
 // relabel moves a node, which must have nothing free, to other domains.
@@ -136,6 +157,7 @@ func (t *Table) relabel(slot Slot, labels []Label) {
 		}
 	}
 	t.rows.Ref(t.owner, int(slot)).labels = labels
+	t.derived = new(derived)
 }
 
 func (t *Table) join(slot Slot, label Label) {
@@ -160,17 +182,21 @@ func (t *Table) leave(slot Slot, label Label) {
 	}
 	c := t.writableColumn(l.key)
 	*c.labels.Ref(t.owner, int(slot)) = NoLabel
-	if c.nodes--; len(*nodes) > 0 {
+	c.nodes--
+	if len(*nodes) > 0 {
 		return
 	}
 	c.values.Delete(t.owner, named[Label]{name: l.value})
-	t.labelNos.release(t.owner, int32(label-firstLabel))
+	key := l.key
+	*l = labelled{}
+	t.releaseLabel(label)
 	// A column lasts while it has values: one may be interned that its node has yet to join.
-	if c.count--; c.count == 0 {
+	c.count--
+	if c.count == 0 {
 		for _, unused := range c.spare.Read() {
-			t.labelNos.release(t.owner, int32(unused-firstLabel))
+			t.releaseLabel(unused)
 		}
-		at, _ := t.findColumn(l.key)
+		at, _ := t.findColumn(key)
 		t.columns.Delete(t.owner, at)
 	}
 }

@@ -16,11 +16,22 @@ import (
 
 type amounts = map[string]int64
 
-// A cluster stands in for a snapshot. Its nodes and pods are just their names.
-type cluster struct{ ledger.Handle[string, string] }
+// A cluster stands in for a snapshot. Its nodes are just their names.
+type cluster struct{ ledger.Handle[string, pod] }
 
-func (c *cluster) read() *ledger.Store[string, string]  { return ledger.Read(c) }
-func (c *cluster) write() *ledger.Store[string, string] { return ledger.Write(c) }
+type pod struct {
+	ledger.Meta
+	ledger.PodRecord
+}
+
+// model reads pods that have no terms. Package snapshot tests those that have.
+type model struct{ ledger.Model[string, pod] }
+
+func (model) Meta(p *pod) ledger.Meta        { return p.Meta }
+func (model) Record(p *pod) ledger.PodRecord { return p.PodRecord }
+
+func (c *cluster) read() *ledger.Store[string, pod]  { return ledger.Read(c) }
+func (c *cluster) write() ledger.Writer[string, pod] { return ledger.Write(&c.Handle, model{}) }
 
 // labels parses "key=value key=value".
 func labels(text string) map[string]string {
@@ -36,8 +47,9 @@ func (c *cluster) setNode(name, labelText string, allocatable amounts) {
 	c.write().SetNode(&name, ledger.ID{Name: name}, labels(labelText), "", allocatable)
 }
 
-func (c *cluster) addPod(record ledger.PodRecord) {
-	c.write().SetPod(&record.Name, func(*string) ledger.PodRecord { return record })
+func (c *cluster) addPod(name, labelText string, record ledger.PodRecord) {
+	namespace, name, _ := strings.Cut(name, "/")
+	c.write().SetPod(&pod{ledger.Meta{Namespace: namespace, Name: name, Labels: labels(labelText)}, record})
 }
 
 func (c *cluster) slot(name string) ledger.Slot {
@@ -112,14 +124,13 @@ func TestColumnsFollowTheNodes(t *testing.T) {
 
 func TestASlotIsKeptForItsPodsAndThenUsedAgain(t *testing.T) {
 	c := new(cluster)
-	record := ledger.PodRecord{Name: "p", Node: "a", Requests: amounts{"cpu": 3}, Draws: amounts{"cpu": 2}}
-	c.addPod(record)
+	c.addPod("m/p", "", ledger.PodRecord{Node: "a", Requests: amounts{"cpu": 3}, Draws: amounts{"cpu": 2}})
 	c.setNode("a", "", amounts{"cpu": 4})
 	assert.EqualValues(t, 1, c.read().Resource("cpu").Free(c.slot("a")))
 	assert.EqualValues(t, 5, c.read().Resource("cpu").Consumed(c.slot("a")))
 
 	c.write().RemoveNode(c.slot("a"))
-	require.True(t, c.write().RemovePod("", "p", func(*string) ledger.PodRecord { return record }))
+	require.True(t, c.write().RemovePod("m", "p"))
 	c.setNode("b", "", amounts{"cpu": 4})
 	assert.Equal(t, 1, c.read().Slots())
 	assert.EqualValues(t, 4, c.read().Resource("cpu").Free(c.slot("b")))
@@ -128,7 +139,7 @@ func TestASlotIsKeptForItsPodsAndThenUsedAgain(t *testing.T) {
 
 func TestForksStayApart(t *testing.T) {
 	parent, child := racks(), new(cluster)
-	ledger.Fork(child, parent)
+	ledger.Fork(&child.Handle, &parent.Handle)
 	parent.write().RemoveNode(parent.slot("a"))
 	child.setNode("f", "", nil)
 	assert.Equal(t, "b c d e", parent.names(parent.read().Cluster().Nodes()))
@@ -201,26 +212,25 @@ func TestRoomNeverFallsWhenAResourceGrows(t *testing.T) {
 
 func TestPodLookups(t *testing.T) {
 	c := racks()
-	web := labels("app=web")
-	tag := func(kind ledger.Kind, text string) []ledger.Tag { return []ledger.Tag{{Kind: kind, Text: text}} }
-	c.addPod(ledger.PodRecord{Namespace: "m", Name: "p", Node: "a", Labels: web, Tags: tag(ledger.Listener, "80")})
-	c.addPod(ledger.PodRecord{Namespace: "m", Name: "q", Node: "b", Tags: tag(ledger.Listener, "80")})
-	c.addPod(ledger.PodRecord{Namespace: "m", Name: "r", Node: "gone", Labels: web, Tags: tag(ledger.Listener, "8080")})
-	c.addPod(ledger.PodRecord{Namespace: "n", Name: "s", Labels: web, Tags: tag(ledger.Mounter, "80")})
+	port := func(text string) []ledger.Tag { return []ledger.Tag{{Kind: ledger.HostPort, Text: text}} }
+	c.addPod("m/q", "", ledger.PodRecord{Node: "b", MoreTags: port("80")})
+	c.addPod("m/p", "app=web", ledger.PodRecord{Node: "a", MoreTags: port("80")})
+	c.addPod("m/r", "app=web", ledger.PodRecord{Node: "gone", MoreTags: port("8080")})
+	c.addPod("n/s", "app=web", ledger.PodRecord{})
+	c.addPod("n/t", "app=db", ledger.PodRecord{Node: "a"})
 	store := c.read()
-	names := func(pods iter.Seq[ledger.Tagged[string]]) (names string) {
-		for pod := range pods {
-			names += pod.Name
+	names := func(pods iter.Seq[ledger.Resident[pod]]) string {
+		var names []string
+		for r := range pods {
+			names = append(names, r.Pod.Name)
 		}
-		return names
+		slices.Sort(names)
+		return strings.Join(names, "")
 	}
-	assert.Equal(t, "pq", names(store.Tagged(ledger.Listener, "80")))
-	assert.Equal(t, "pr", names(store.Texts(ledger.Listener)))
-
-	marked := slices.Collect(store.Marked(ledger.Mark("app", "web"), func(int) bool { return true }))
-	require.Len(t, marked, 1, "only pods on present nodes")
-	assert.Equal(t, "p", marked[0].Name)
-	assert.Empty(t, slices.Collect(store.Marked(0, func(int) bool { return false })))
+	assert.Equal(t, "pq", names(slices.Values(store.Tagged(port("80")[0]))))
+	assert.Equal(t, "p", names(store.Find(ledger.Query{Labels: []ledger.LabelIn{{Key: "app", Values: []string{"web"}}}})), "only pods on present nodes")
+	assert.Equal(t, "pt", names(store.Find(ledger.Query{Labels: []ledger.LabelIn{{Key: "app"}}})))
+	assert.Equal(t, "t", names(store.Find(ledger.Query{Namespaces: []string{"n"}})))
 
 	next, ok := store.NextKey(ledger.PodKey("m", "q"))
 	assert.True(t, ok)
@@ -254,15 +264,14 @@ func TestNamespacesAndLimits(t *testing.T) {
 
 func TestFreesIsNoLessThanTheRequests(t *testing.T) {
 	c := racks()
-	add := func(name string, priority int32, requests amounts) {
-		c.addPod(ledger.PodRecord{Name: name, Node: "a", Priority: priority, Requests: requests})
+	for i, requests := range []amounts{
+		{"cpu": 1000, "gpu": 2, "memory": 1}, {"cpu": 1, "gpu": 1, "fpga": 4}, {"cpu": math.MaxInt64, "gpu": 1 << 15, "fpga": 1 << 15},
+	} {
+		c.addPod(fmt.Sprint("m/", i), "", ledger.PodRecord{Node: "a", Requests: requests})
 	}
-	add("p", 1, amounts{"cpu": 1000, "gpu": 2, "memory": 1})
-	add("q", 2, amounts{"cpu": 1, "gpu": 1, "fpga": 4})
-	add("r", 3, amounts{"cpu": math.MaxInt64, "gpu": 1 << 15, "fpga": 1 << 15})
 	frees := func(resource string) (sums []int64) {
-		for priority := range int32(4) {
-			sums = append(sums, c.read().Frees(c.slot("a"), c.read().Resource(resource), priority))
+		for pods := range 4 {
+			sums = append(sums, ledger.Frees(c.read().Tenants(c.slot("a"))[:pods], c.read().Resource(resource)))
 		}
 		return sums
 	}
@@ -273,13 +282,14 @@ func TestFreesIsNoLessThanTheRequests(t *testing.T) {
 
 func TestFewestTakesTheLargestFirst(t *testing.T) {
 	c := racks()
-	for i, gpus := range []int64{1, 4, 0, 2, 8} {
-		c.addPod(ledger.PodRecord{Name: fmt.Sprint(i), Node: "a", Priority: int32(i), Requests: amounts{"gpu": gpus, "memory": 1}})
+	for i, gpus := range []int64{1, 4, 0, 2} {
+		c.addPod(fmt.Sprint("m/", i), "", ledger.PodRecord{Node: "a", Requests: amounts{"gpu": gpus, "memory": 1}})
 	}
+	bound := c.read().Tenants(c.slot("a"))
 	var pods []int
 	for amount := range int64(7) {
-		pods = append(pods, c.read().Fewest(c.slot("a"), c.read().Resource("gpu"), 3, amount+1))
+		pods = append(pods, ledger.Fewest(bound, c.read().Resource("gpu"), amount+1))
 	}
 	assert.Equal(t, []int{1, 1, 1, 1, 2, 2, 3}, pods)
-	assert.Equal(t, 1, c.read().Fewest(c.slot("a"), c.read().Resource("memory"), 3, 4), "tenants do not say their memory")
+	assert.Equal(t, 1, ledger.Fewest(bound, c.read().Resource("memory"), 4), "they do not say their memory")
 }

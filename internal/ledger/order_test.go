@@ -79,12 +79,12 @@ func TestPodsWithEqualKeysAreToldApart(t *testing.T) {
 	c := new(cluster)
 	has := func(name string) bool {
 		pod, ok := c.read().Pod("", name)
-		return ok && *pod.Pod == name
+		return ok && pod.Pod.Name == name
 	}
-	c.addPod(ledger.PodRecord{Name: first})
+	c.addPod("/"+first, "", ledger.PodRecord{})
 	require.Equal(t, []bool{true, false}, []bool{has(first), has(second)})
-	c.addPod(ledger.PodRecord{Name: second})
+	c.addPod("/"+second, "", ledger.PodRecord{})
 	require.Equal(t, []bool{true, true}, []bool{has(first), has(second)})
-	c.write().RemovePod("", first, func(*string) ledger.PodRecord { return ledger.PodRecord{} })
+	c.write().RemovePod("", first)
 	require.Equal(t, []bool{false, true}, []bool{has(first), has(second)})
 }

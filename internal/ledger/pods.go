@@ -2,152 +2,135 @@ package ledger
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/cow"
 )
 
-// A Resident is a pod in a Store.
-type Resident[P any] struct {
+// A Model reads the pods of a Store, whose type this package cannot name.
+type Model[N, P any] interface {
+	Meta(pod *P) Meta
+	Record(pod *P) PodRecord
+	// Term returns term i of a kind. The pod need not be bound.
+	Term(pod *P, kind TermKind, i int) Term[N, P]
+}
+
+// A Meta is what a pod is found by.
+type Meta struct {
 	Namespace, Name string
-	Pod             *P
-	Slot            Slot // NoSlot unless the pod is bound; the node may be absent
-	marks           Marks
+	Labels          map[string]string
 }
 
-// Marks is a Bloom filter of labels. It lets a search for pods by label pass
-// over most of them without reading their label maps.
-type Marks uint64
-
-// Mark returns the marks of one label.
-func Mark(key, value string) Marks {
-	h := hash(hash(fnvBasis, key), value)
-	return 1<<(h%64) | 1<<(h>>32%64)
-}
-
-// A Kind is a reason to look a pod up other than by name.
-type Kind uint8
-
-// The kinds of Tag, each with the meaning of its Text.
-const (
-	Member    Kind = iota // bound, in the group Qualify(namespace, name)
-	Nominee               // pending and nominated; no text
-	Listener              // bound, with the host port of that number
-	Mounter               // bound, with the exclusive volume Qualify(namespace, claim)
-	Repeller              // bound, with an anti-affinity term; equal terms have equal text
-	Attracter             // bound, with a preferred pod term; equal terms have equal text
-	Leaver                // bound and terminating; no text
-	Comrade               // bound, not terminating, and evicted with Qualify(namespace, unit)
-	kinds
-)
-
-// Qualify joins a namespace and a name.
-func Qualify(namespace, name string) string { return namespace + "\x00" + name }
-
-// A Tag files a pod under a kind and a text.
-type Tag struct {
-	Kind Kind
-	Text string
-	// Index says which of the pod's terms the tag stands for.
-	Index int
-}
-
-// A Tagged is a pod with one of its tags.
-type Tagged[P any] struct {
-	Tag
-	Resident[P]
-}
-
-// Less orders those of one kind by text, and then by pod.
-func (a Tagged[P]) Less(b Tagged[P]) bool {
-	switch {
-	case a.Text != b.Text:
-		return a.Text < b.Text
-	case a.Namespace != b.Namespace:
-		return a.Namespace < b.Namespace
-	case a.Name != b.Name:
-		return a.Name < b.Name
-	default:
-		return a.Index < b.Index
-	}
-}
-
-// A PodRecord is what a Store needs to know of a pod.
+// A PodRecord is the rest that a Store needs to know of a pod.
 type PodRecord struct {
-	Namespace, Name string
 	Node            string // empty if pending
 	NominatedNode   string
 	Priority        int32
-	Labels          map[string]string
 	Requests, Draws map[string]int64
-	Tags            []Tag
+	// Tags has the text of each kind of which a pod has at most one, or "". MoreTags
+	// has the others.
+	Tags     [tagKinds]string
+	MoreTags []Tag
+	// Terms is how many it has of each kind.
+	Terms [termKinds]int
 }
 
-// SetPod adds a pod, or replaces the one of the same name and returns that. Record
-// says what the store needs to know of either.
-func (s *Store[N, P]) SetPod(pod *P, record func(*P) PodRecord) (replaced *P) {
-	now := record(pod)
-	r := Resident[P]{Namespace: now.Namespace, Name: now.Name, Pod: pod, Slot: NoSlot}
-	for key, value := range now.Labels {
-		r.marks |= Mark(key, value)
-	}
-	if now.Node != "" {
-		r.Slot = s.claim(now.Node)
-		s.charge(r.Slot, now.Requests, now.Draws, 1)
-		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
-		*tenants = append(*tenants, newTenant(pod, now))
-		s.countTier(now.Priority, 1)
-	}
-	key, old := s.findPod(now.Namespace, now.Name)
+// A Resident is a pod in a Store.
+type Resident[P any] struct {
+	Pod  *P
+	Slot Slot // NoSlot unless the pod is bound; the node may be absent
+	// serial tells it from the other pods of its slot.
+	serial uint32
+}
+
+// id is the minor key of r in the indexes by label and by tag. The pods of a node are
+// together there.
+func (r Resident[P]) id() uint64 { return uint64(uint32(r.Slot))<<32 | uint64(r.serial) }
+
+func residentWith[P any](pod *P, id uint64) Resident[P] {
+	return Resident[P]{pod, Slot(id >> 32), uint32(id)}
+}
+
+// SetPod adds a pod, or replaces the one of the same name and returns that.
+func (w Writer[N, P]) SetPod(pod *P) (replaced *P) {
+	meta, record := w.model.Meta(pod), w.model.Record(pod)
+	key, old := w.findPod(meta.Namespace, meta.Name)
+	r, serial := Resident[P]{Pod: pod, Slot: NoSlot}, &w.pendingSerial
+	var before Resident[P]
 	if old != nil {
-		replaced = old.Pod
-		s.discharge(*old, record(old.Pod))
+		before = *old
 	}
-	s.pods.Put(s.owner, key, r)
-	s.note(PodAdded, r, now)
-	for _, tag := range now.Tags {
-		s.tagged[tag.Kind].Put(s.owner, Tagged[P]{tag, r})
+	if record.Node != "" {
+		r.Slot = w.claim(record.Node)
+		serial = &w.rows.Ref(w.owner, int(r.Slot)).serial
 	}
-	return replaced
+	*serial++
+	r.serial = *serial
+	// The new pod goes in first, so that the slot, resources and terms of both stay.
+	w.pods.Put(w.owner, key, r)
+	w.index(r, meta, &record, 1)
+	if before.Pod != nil {
+		w.unindex(before)
+	}
+	w.notePod(PodAdded, r, &record)
+	return before.Pod
 }
 
 // RemovePod removes a pod and reports whether there was one.
-func (s *Store[N, P]) RemovePod(namespace, name string, record func(*P) PodRecord) bool {
-	key, old := s.findPod(namespace, name)
-	if old != nil {
-		s.discharge(*old, record(old.Pod))
-		s.pods.Delete(s.owner, key)
+func (w Writer[N, P]) RemovePod(namespace, name string) bool {
+	key, old := w.findPod(namespace, name)
+	if old == nil {
+		return false
 	}
-	return old != nil
+	r := *old
+	w.pods.Delete(w.owner, key)
+	w.unindex(r)
+	return true
+}
+
+func (w Writer[N, P]) unindex(r Resident[P]) {
+	record := w.model.Record(r.Pod)
+	w.notePod(PodRemoved, r, &record)
+	w.index(r, w.model.Meta(r.Pod), &record, -1)
+}
+
+// index adds a pod to all that is kept about pods if sign is 1, and takes it out if sign is -1.
+func (w Writer[N, P]) index(r Resident[P], meta Meta, record *PodRecord, sign int) {
+	w.indexTags(r, meta.Namespace, record, sign)
+	if r.Slot == NoSlot {
+		return
+	}
+	w.indexLabels(r, meta, sign)
+	w.countAsSelected(r.Pod, meta, r.Slot, sign)
+	w.countAsHolder(r.Pod, record, r.Slot, sign, sign)
+	w.countPriority(record.Priority, sign)
+	bound := w.tenants.Ref(w.owner, int(r.Slot)).Write(w.owner)
+	if sign > 0 {
+		*bound = append(*bound, newTenant(r.Pod, record))
+	} else {
+		i := slices.IndexFunc(*bound, func(t Tenant[P]) bool { return t.Pod == r.Pod })
+		*bound = slices.Delete(*bound, i, i+1)
+	}
+	w.charge(r.Slot, record.Requests, record.Draws, sign)
+	w.freeIfUnused(r.Slot)
+}
+
+func (w Writer[N, P]) notePod(kind ChangeKind, r Resident[P], record *PodRecord) {
+	change := Change{kind, r.Slot, r.Pod}
+	if r.Slot == NoSlot {
+		if nominated, ok := w.Slot(record.NominatedNode); ok {
+			change.Slot = nominated
+		}
+	}
+	w.history.append(change)
 }
 
 func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *Resident[P]) {
-	return find(&s.pods, PodKey(namespace, name), func(r *Resident[P]) bool { return r.Name == name && r.Namespace == namespace })
-}
-
-func (s *Store[N, P]) discharge(r Resident[P], record PodRecord) {
-	s.note(PodRemoved, r, record)
-	if r.Slot != NoSlot {
-		s.charge(r.Slot, record.Requests, record.Draws, -1)
-		tenants := s.tenants.Ref(s.owner, int(r.Slot)).Write(s.owner)
-		i := slices.IndexFunc(*tenants, func(t Tenant[P]) bool { return t.Pod == r.Pod })
-		*tenants = slices.Delete(*tenants, i, i+1)
-		s.countTier(record.Priority, -1)
-	}
-	for _, tag := range record.Tags {
-		s.tagged[tag.Kind].Delete(s.owner, Tagged[P]{tag, r})
-	}
-}
-
-func (s *Store[N, P]) note(kind ChangeKind, r Resident[P], record PodRecord) {
-	slot := r.Slot
-	if slot == NoSlot {
-		if nominated, ok := s.Slot(record.NominatedNode); ok {
-			slot = nominated
-		}
-	}
-	s.history.add(kind, slot)
-	s.history.newer.Pod = r.Pod
+	return find(&s.pods, PodKey(namespace, name), func(r *Resident[P]) bool {
+		meta := s.model.Meta(r.Pod)
+		return meta.Name == name && meta.Namespace == namespace
+	})
 }
 
 // Pod finds a pod by name.
@@ -167,58 +150,13 @@ func (s *Store[N, P]) NextKey(key Key) (Key, bool) {
 // Pods yields all pods, in an order by which nothing may be ranked.
 func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] {
 	return func(yield func(Resident[P]) bool) {
-		for _, some := range s.pods.From(cow.Key{}) {
-			for _, r := range some {
-				if !yield(r) {
-					return
-				}
+		for _, r := range within(&s.pods, span{0, math.MaxUint64}) {
+			if !yield(r) {
+				return
 			}
 		}
 	}
 }
 
 // Running yields those of Pods that are on present nodes.
-func (s *Store[N, P]) Running() iter.Seq[Resident[P]] {
-	return s.Marked(0, func(int) bool { return true })
-}
-
-// Marked yields those of Running that may have all the labels that marks was made
-// from. It tells tick how many pods it is about to look at, and stops if that says no.
-func (s *Store[N, P]) Marked(marks Marks, tick func(pods int) bool) iter.Seq[Resident[P]] {
-	return func(yield func(Resident[P]) bool) {
-		for _, some := range s.pods.From(cow.Key{}) {
-			if !tick(len(some)) {
-				return
-			}
-			for i := range some {
-				if r := &some[i]; r.marks&marks == marks && s.Present(r.Slot) && !yield(*r) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// Tagged yields the pods with a given tag, in order of namespace and name.
-func (s *Store[N, P]) Tagged(kind Kind, text string) iter.Seq[Tagged[P]] {
-	return func(yield func(Tagged[P]) bool) {
-		for t := range s.tagged[kind].From(Tagged[P]{Tag: Tag{Text: text}}) {
-			if t.Text != text || !yield(t) {
-				return
-			}
-		}
-	}
-}
-
-// Texts yields one pod for each text of a kind, without visiting the others.
-func (s *Store[N, P]) Texts(kind Kind) iter.Seq[Tagged[P]] {
-	return func(yield func(Tagged[P]) bool) {
-		for text := ""; ; {
-			t, ok := s.tagged[kind].Ceil(Tagged[P]{Tag: Tag{Text: text}})
-			if !ok || !yield(t) {
-				return
-			}
-			text = t.Text + "\x00"
-		}
-	}
-}
+func (s *Store[N, P]) Running() iter.Seq[Resident[P]] { return s.Find(Query{}) }

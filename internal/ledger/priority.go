@@ -3,30 +3,27 @@ package ledger
 import (
 	"iter"
 	"math"
+
+	"github.com/muster/muster/internal/cow"
 )
 
-// A tier is the number of bound pods that have one priority.
-type tier struct {
-	priority int32
-	pods     int
-}
-
-func (a tier) Less(b tier) bool { return a.priority < b.priority }
-
-func (s *Store[N, P]) countTier(priority int32, pods int) {
-	t, _ := s.tiers.Get(tier{priority: priority})
-	if t = (tier{priority, t.pods + pods}); t.pods == 0 {
-		s.tiers.Delete(s.owner, t)
+func (w Writer[N, P]) countPriority(priority int32, pods int) {
+	key := cow.Key{Major: uint64(int64(priority) - math.MinInt32)}
+	if at, count := w.priorities.Ceil(key); count != nil && at == key {
+		pods += *count
+	}
+	if pods == 0 {
+		w.priorities.Delete(w.owner, key)
 	} else {
-		s.tiers.Put(s.owner, t)
+		w.priorities.Put(w.owner, key, pods)
 	}
 }
 
 // Priorities yields those of the bound pods, each once, in rising order.
 func (s *Store[N, P]) Priorities() iter.Seq[int32] {
 	return func(yield func(int32) bool) {
-		for t := range s.tiers.From(tier{priority: math.MinInt32}) {
-			if !yield(t.priority) {
+		for key := range within(&s.priorities, span{0, math.MaxUint64}) {
+			if !yield(int32(int64(key.Major) + math.MinInt32)) {
 				return
 			}
 		}

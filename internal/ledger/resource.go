@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/cow"
 	"github.com/muster/muster/internal/wide"
 )
@@ -9,6 +11,9 @@ import (
 type Resource struct {
 	name string
 	part part
+	// users is the number of nodes that offer it and of pods that name it. The table drops
+	// it at zero.
+	users int
 
 	accounts cow.Vec[account]
 	drawn    cow.Vec[wide.Sum] // the Draws of the node's pods
@@ -85,52 +90,76 @@ const (
 	podSlots = "pods"
 )
 
+// dropUnused drops the resources that nothing names any more.
+func (t *Table) dropUnused() {
+	resources := t.resources.Write(t.owner)
+	*resources = slices.DeleteFunc(*resources, func(r Resource) bool { return r.users == 0 })
+}
+
+// forget drops the memory of a chunk of slots that are all free.
+func (r *Resource) forget(o *cow.Owner, slot Slot) {
+	r.accounts.Forget(o, int(slot))
+	r.drawn.Forget(o, int(slot))
+	r.free.Forget(o, int(slot))
+}
+
 func (t *Table) setAllocatable(slot Slot, allocatable map[string]int64) {
 	for name := range allocatable {
 		t.writable(name)
 	}
-	labels := t.rows.Get(int(slot)).labels
 	resources := *t.resources.Write(t.owner)
 	for i := range resources {
-		if r := &resources[i]; r.Allocatable(slot) != allocatable[r.name] {
-			r.accounts.Ref(t.owner, int(slot)).allocatable = allocatable[r.name]
-			t.refresh(r, slot, labels)
-		}
+		t.offer(&resources[i], slot, allocatable[resources[i].name])
 	}
+	t.dropUnused()
 	t.rerank(slot)
 }
 
+// offer sets how much of r a node has for pods in all.
+func (t *Table) offer(r *Resource, slot Slot, amount int64) {
+	if before := r.Allocatable(slot); before != amount {
+		r.users += int(min(amount, 1) - min(before, 1))
+		r.accounts.Ref(t.owner, int(slot)).allocatable = amount
+		t.refresh(r, slot)
+	}
+}
+
 // charge adds one pod to a node if sign is 1, and takes it off if sign is -1.
-func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int64) {
-	row := t.rows.Ref(t.owner, int(slot))
-	row.pods += int32(sign)
-	use := func(name string, amount int64) {
+func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int) {
+	var unused bool
+	named := func(name string) *Resource {
 		r := t.writable(name)
-		r.accounts.Ref(t.owner, int(slot)).used.Add(sign * amount)
-		if row.present {
-			t.refresh(r, slot, row.labels)
-		}
+		r.users += sign
+		unused = unused || r.users == 0
+		return r
+	}
+	use := func(name string, amount int64) {
+		r := named(name)
+		r.accounts.Ref(t.owner, int(slot)).used.Add(int64(sign) * amount)
+		t.refresh(r, slot)
 	}
 	use(podSlots, 1)
 	for name, amount := range requests {
 		use(name, amount)
 	}
 	for name, amount := range draws {
-		t.writable(name).drawn.Ref(t.owner, int(slot)).Add(sign * amount)
+		named(name).drawn.Ref(t.owner, int(slot)).Add(int64(sign) * amount)
+	}
+	if unused {
+		t.dropUnused()
 	}
 	t.rerank(slot)
-	t.tidy(slot)
 }
 
 // refresh restores the invariants of r.free and r.totals for one node.
-func (t *Table) refresh(r *Resource, slot Slot, labels []Label) {
+func (t *Table) refresh(r *Resource, slot Slot) {
 	free := max(r.Slack(slot), 0)
 	change := free - r.Free(slot)
 	if change == 0 {
 		return
 	}
 	*r.free.Ref(t.owner, int(slot)) = free
-	for _, label := range labels {
+	for _, label := range t.rows.Get(int(slot)).labels {
 		r.totals.Ref(t.owner, int(label)).Add(change)
 	}
 }

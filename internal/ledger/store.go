@@ -2,7 +2,7 @@ package ledger
 
 import (
 	"iter"
-	"sync/atomic"
+	"maps"
 
 	"github.com/muster/muster/internal/cow"
 )
@@ -14,84 +14,90 @@ type Store[N, P any] struct {
 	Table
 	Versions Versions
 
+	model Model[N, P] // nil until the first write
+
 	nodes      cow.Vec[*N]                   // by Slot
 	tenants    cow.Vec[cow.Slice[Tenant[P]]] // by Slot
-	tiers      cow.Set[tier]
-	pods       cow.Index[Resident[P]]    // by PodKey
-	tagged     [kinds]cow.Set[Tagged[P]] // apart, as most kinds are rare and are then quick to find empty
 	namespaces cow.Set[named[map[string]string]]
 	limits     cow.Set[named[Limit]]
+
+	pods          cow.Index[Resident[P]] // by PodKey
+	pendingSerial uint32                 // that of the last pod without a slot
+	// The others are of bound pods, but for the tag Nominated.
+	byLabel    cow.Index[*P]                  // by labelKey and id
+	tags       [tagKinds]cow.Index[tagged[P]] // apart, as most kinds are rare and are then quick to find empty
+	priorities cow.Index[int]                 // the number of pods with each
+	terms      heldTerms[N, P]
 }
 
-// A Handle is embedded in a public type to hold its Store. Its only method is
-// unexported, so the Store is open to this module and closed to its users.
-type Handle[N, P any] struct {
-	store Store[N, P]
-	// shared is set while another handle has memory that store.owner allocated.
-	shared atomic.Bool
-}
+// A Writer is the right to write a Store, which only the owner of its Handle can get.
+type Writer[N, P any] struct{ *Store[N, P] }
 
-func (h *Handle[N, P]) handle() *Handle[N, P] { return h }
-
-// A Holder is a pointer to a type that embeds a Handle.
-type Holder[N, P any] interface{ handle() *Handle[N, P] }
-
-// Read returns the store of h, which must not be written.
-func Read[N, P any](h Holder[N, P]) *Store[N, P] { return &h.handle().store }
-
-// Write returns the store of h for writing.
-func Write[N, P any](holder Holder[N, P]) *Store[N, P] {
-	h := holder.handle()
-	if h.store.owner == nil || h.shared.Load() {
-		h.store.owner = new(cow.Owner)
-		h.shared.Store(false)
-	}
-	now := Version{h.store.owner, h.store.Versions.Changed.number + 1}
-	h.store.Versions = Versions{now, now}
-	return &h.store
-}
-
-// Owner returns the right to write in place, for what the holder keeps beside a
-// store that Write returned.
-func (s *Store[N, P]) Owner() *cow.Owner {
-	s.history.add(OwnerChanged, NoSlot)
-	return s.owner
-}
-
-// Fork makes to a copy of from. It counts as a read of from.
-func Fork[N, P any](to, from Holder[N, P]) {
-	to.handle().store = from.handle().store
-	to.handle().store.owner = nil
-	from.handle().shared.Store(true)
+// Owner returns the right to write in place, for what is kept beside the store.
+func (w Writer[N, P]) Owner() *cow.Owner {
+	w.history.add(OwnerChanged, NoSlot)
+	return w.owner
 }
 
 // SetNode adds a node, or replaces the one of that name. Traits is the value of
 // its TraitsKey.
-func (s *Store[N, P]) SetNode(node *N, id ID, labels map[string]string, traits string, allocatable map[string]int64) {
-	*s.nodes.Ref(s.owner, int(s.setNode(id, labels, traits, allocatable))) = node
+func (w Writer[N, P]) SetNode(node *N, id ID, labels map[string]string, traits string, allocatable map[string]int64) {
+	slot := w.claim(id.Name)
+	moves := !w.Present(slot) || !w.hasLabels(slot, labels, traits)
+	if moves && w.Present(slot) {
+		w.countNode(slot, -1)
+	}
+	*w.nodes.Ref(w.owner, int(slot)) = node
+	*w.ids.Ref(w.owner, int(slot)) = id
+	if moves {
+		w.enterDomains(slot, labels, traits)
+		w.countNode(slot, 1)
+	}
+	w.setAllocatable(slot, allocatable)
+	w.history.add(NodeChanged, slot)
 }
 
 // Reserve gives a name its slot before the node is set. Pods are added to an absent
-// node at a fraction of the cost, as it is in no domain and no index.
-func (s *Store[N, P]) Reserve(name string) { s.claim(name) }
+// node at a fraction of the cost, as it is in no domain and no index of room.
+func (w Writer[N, P]) Reserve(name string) { w.claim(name) }
 
 // RemoveNode removes a present node and keeps its pods.
-func (s *Store[N, P]) RemoveNode(slot Slot) {
-	*s.nodes.Ref(s.owner, int(slot)) = nil
-	s.removeNode(slot)
+func (w Writer[N, P]) RemoveNode(slot Slot) {
+	w.countNode(slot, -1)
+	*w.nodes.Ref(w.owner, int(slot)) = nil
+	w.leaveDomains(slot)
+	w.history.add(NodeChanged, slot)
+	w.freeIfUnused(slot)
+}
+
+// freeIfUnused frees a slot that has neither node nor pods.
+func (w Writer[N, P]) freeIfUnused(slot Slot) {
+	if w.Present(slot) || len(w.Tenants(slot)) > 0 {
+		return
+	}
+	*w.tenants.Ref(w.owner, int(slot)) = cow.Slice[Tenant[P]]{}
+	if w.freeSlot(slot) {
+		w.nodes.Forget(w.owner, int(slot))
+		w.tenants.Forget(w.owner, int(slot))
+	}
 }
 
 // Node returns the node in a slot, or nil.
 func (s *Store[N, P]) Node(slot Slot) *N { return s.nodes.Get(int(slot)) }
 
 // SetNamespace sets the labels of a namespace, or forgets it if there are none.
-func (s *Store[N, P]) SetNamespace(name string, labels map[string]string) {
-	s.history.add(SettingsChanged, NoSlot)
-	if namespace := (named[map[string]string]{name, labels}); len(labels) > 0 {
-		s.namespaces.Put(s.owner, namespace)
-	} else {
-		s.namespaces.Delete(s.owner, namespace)
+func (w Writer[N, P]) SetNamespace(name string, labels map[string]string) {
+	if maps.Equal(labels, w.Namespace(name)) {
+		return
 	}
+	w.countNamespace(name, -1)
+	if namespace := (named[map[string]string]{name, labels}); len(labels) > 0 {
+		w.namespaces.Put(w.owner, namespace)
+	} else {
+		w.namespaces.Delete(w.owner, namespace)
+	}
+	w.countNamespace(name, 1)
+	w.history.add(SettingsChanged, NoSlot)
 }
 
 // Namespace returns the labels of a namespace.
@@ -108,17 +114,17 @@ type Limit struct {
 }
 
 // SetLimit adds or replaces a limit.
-func (s *Store[N, P]) SetLimit(name string, limit Limit) {
-	s.history.add(SettingsChanged, NoSlot)
-	s.limits.Put(s.owner, named[Limit]{name, limit})
+func (w Writer[N, P]) SetLimit(name string, limit Limit) {
+	w.history.add(SettingsChanged, NoSlot)
+	w.limits.Put(w.owner, named[Limit]{name, limit})
 }
 
 // RemoveLimit removes a limit and reports whether there was one.
-func (s *Store[N, P]) RemoveLimit(name string) bool {
-	found, ok := s.limits.Get(named[Limit]{name: name})
+func (w Writer[N, P]) RemoveLimit(name string) bool {
+	found, ok := w.limits.Get(named[Limit]{name: name})
 	if ok {
-		s.history.add(SettingsChanged, NoSlot)
-		s.limits.Delete(s.owner, found)
+		w.history.add(SettingsChanged, NoSlot)
+		w.limits.Delete(w.owner, found)
 	}
 	return ok
 }

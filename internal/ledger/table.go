@@ -5,7 +5,11 @@
 // are used again. They depend on history, so nothing may be ranked by them.
 package ledger
 
-import "github.com/muster/muster/internal/cow"
+import (
+	"math"
+
+	"github.com/muster/muster/internal/cow"
+)
 
 // A Slot is the number of a node.
 type Slot int32
@@ -21,13 +25,14 @@ type Table struct {
 	ids     cow.Vec[ID]     // by Slot
 	rows    cow.Vec[row]    // by Slot
 	slots   cow.Index[Slot] // by the hash of the name
-	slotIDs numbers
+	slotNos cow.Numbers
 
 	resources cow.Slice[Resource]
 
 	columns  cow.Index[*Column] // by the hash of the label key
 	labels   cow.Vec[labelled]  // by Label
-	labelNos numbers
+	labelNos cow.Numbers
+	derived  *derived // nil until there has been a node
 
 	// rooms has the present nodes, tightest first. ranks, by Slot, has their keys in it:
 	// a Room and an Ordinal.
@@ -42,7 +47,7 @@ type ID struct{ Name, UID string }
 // room is taken if the node comes back.
 type row struct {
 	present bool
-	pods    int32
+	serial  uint32  // that of its last pod
 	labels  []Label // never modified; includes everywhere
 }
 
@@ -53,30 +58,8 @@ type named[T any] struct {
 
 func (a named[T]) Less(b named[T]) bool { return a.name < b.name }
 
-// numbers hands out small integers and takes them back.
-type numbers struct {
-	next int32
-	free cow.Slice[int32]
-}
-
-func (n *numbers) take(o *cow.Owner) int32 {
-	if last := len(n.free.Read()) - 1; last >= 0 {
-		free := n.free.Write(o)
-		number := (*free)[last]
-		*free = (*free)[:last]
-		return number
-	}
-	n.next++
-	return n.next - 1
-}
-
-func (n *numbers) release(o *cow.Owner, number int32) {
-	free := n.free.Write(o)
-	*free = append(*free, number)
-}
-
 // Slots returns a number that is greater than every slot.
-func (t *Table) Slots() int { return int(t.slotIDs.next) }
+func (t *Table) Slots() int { return t.slotNos.Bound() }
 
 // ID returns that of the node in a slot.
 func (t *Table) ID(slot Slot) ID { return t.ids.Get(int(slot)) }
@@ -105,26 +88,57 @@ func (t *Table) claim(name string) Slot {
 	if found != nil {
 		return *found
 	}
-	slot := Slot(t.slotIDs.take(t.owner))
+	slot := Slot(t.slotNos.Take(t.owner))
 	t.slots.Put(t.owner, key, slot)
 	*t.ids.Ref(t.owner, int(slot)) = ID{Name: name}
 	return slot
 }
 
-// tidy frees a slot that has neither node nor pods.
-func (t *Table) tidy(slot Slot) {
-	if r := t.rows.Get(int(slot)); !r.present && r.pods == 0 {
-		key, _ := t.findSlot(t.Name(slot))
-		t.slots.Delete(t.owner, key)
-		t.slotIDs.release(t.owner, int32(slot))
+// freeSlot frees a slot that has neither node nor pods. It reports whether that left a
+// whole chunk of slots free, whose memory it has then dropped.
+func (t *Table) freeSlot(slot Slot) (chunkFree bool) {
+	key, _ := t.findSlot(t.Name(slot))
+	t.slots.Delete(t.owner, key)
+	*t.ids.Ref(t.owner, int(slot)) = ID{}
+	if !t.slotNos.Release(t.owner, int(slot)) {
+		return false
 	}
+	t.ids.Forget(t.owner, int(slot))
+	t.rows.Forget(t.owner, int(slot))
+	t.ranks.Forget(t.owner, int(slot))
+	resources := *t.resources.Write(t.owner)
+	for i := range resources {
+		resources[i].forget(t.owner, slot)
+	}
+	columns := t.columns // the loop writes t.columns, but only values that it has passed
+	for _, c := range within(&columns, span{0, math.MaxUint64}) {
+		t.writableColumn(c.key).labels.Forget(t.owner, int(slot))
+	}
+	return true
 }
 
-// setNode makes a node present, or changes it. Joining or leaving a domain
-// takes time in proportion to its size, so unchanged labels are left alone.
-func (t *Table) setNode(id ID, labels map[string]string, traits string, allocatable map[string]int64) Slot {
-	slot := t.claim(id.Name)
-	if *t.ids.Ref(t.owner, int(slot)) = id; t.Present(slot) {
+// hasLabels reports whether a present node is in just the domains that enterDomains would
+// put it in.
+func (t *Table) hasLabels(slot Slot, labels map[string]string, traits string) bool {
+	own := t.rows.Get(int(slot)).labels
+	for _, label := range own {
+		l := t.labels.Get(int(label))
+		value, ok := labels[l.key]
+		if l.key == TraitsKey {
+			value, ok = traits, true
+		}
+		if label != everywhere && (!ok || value != l.value) {
+			return false
+		}
+	}
+	return len(own) == len(labels)+2
+}
+
+// enterDomains makes a node present, with nothing allocatable, in the domains of the given
+// labels. Joining or leaving one takes time in proportion to its size, so unchanged labels
+// are left alone.
+func (t *Table) enterDomains(slot Slot, labels map[string]string, traits string) {
+	if t.Present(slot) {
 		t.setAllocatable(slot, nil) // the node now adds nothing to its domains' totals
 	} else {
 		t.number(slot)
@@ -137,18 +151,14 @@ func (t *Table) setNode(id ID, labels map[string]string, traits string, allocata
 	}
 	t.relabel(slot, now)
 	t.rows.Ref(t.owner, int(slot)).present = true
-	t.setAllocatable(slot, allocatable)
-	t.history.add(NodeChanged, slot)
-	return slot
 }
 
-func (t *Table) removeNode(slot Slot) {
+// leaveDomains makes a node absent.
+func (t *Table) leaveDomains(slot Slot) {
 	t.setAllocatable(slot, nil)
 	t.relabel(slot, nil)
 	t.rooms.Delete(t.owner, t.ranks.Get(int(slot)))
 	t.rows.Ref(t.owner, int(slot)).present = false
-	t.history.add(NodeChanged, slot)
-	t.tidy(slot)
 }
 
 // Holding returns a copy of t in which each of the given requests takes room on

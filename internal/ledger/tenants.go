@@ -1,9 +1,6 @@
 package ledger
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // A Tenant is a bound pod, with enough of it that most can be passed over without
 // being read.
@@ -23,7 +20,7 @@ const (
 	cpuStep         = 16             // millicores
 )
 
-func newTenant[P any](pod *P, record PodRecord) Tenant[P] {
+func newTenant[P any](pod *P, record *PodRecord) Tenant[P] {
 	t := Tenant[P]{Pod: pod, Priority: record.Priority}
 	for name, amount := range record.Requests {
 		if part := partOf(name); part == cpuPart {
@@ -33,15 +30,6 @@ func newTenant[P any](pod *P, record PodRecord) Tenant[P] {
 		}
 	}
 	return t
-}
-
-// request returns what t requests of r, or zero if its priority is above the given one.
-func (t Tenant[P]) request(r *Resource, priority int32) rough {
-	amount := t.amounts[r.part]
-	if t.Priority > priority { // compiles to no jump, so the waits for several nodes overlap
-		amount = 0
-	}
-	return amount
 }
 
 // Tenants returns the pods of a node in order of arrival, by which nothing may be
@@ -63,38 +51,3 @@ func (r *Resource) atMost(sum int64, largest rough) int64 {
 	}
 }
 
-// Frees returns no less than what a node's pods request of r, of those up to a priority.
-func (s *Store[N, P]) Frees(slot Slot, r *Resource, priority int32) int64 {
-	if r.part > cpuPart {
-		return math.MaxInt64
-	}
-	var sum int64
-	var largest rough
-	for _, t := range s.Tenants(slot) {
-		amount := t.request(r, priority)
-		sum, largest = sum+int64(amount), max(largest, amount)
-	}
-	return r.atMost(sum, largest)
-}
-
-// Fewest returns no more than the number of those pods that it takes to free a positive
-// amount of r.
-func (s *Store[N, P]) Fewest(slot Slot, r *Resource, priority int32, amount int64) (pods int) {
-	if r.part > cpuPart {
-		return 1
-	}
-	requests := make([]rough, 0, 16)
-	for _, t := range s.Tenants(slot) {
-		if request := t.request(r, priority); request > 0 {
-			requests = append(requests, request)
-		}
-	}
-	slices.Sort(requests)
-	var sum int64
-	for _, request := range slices.Backward(requests) {
-		if pods, sum = pods+1, sum+int64(request); r.atMost(sum, request) >= amount {
-			break
-		}
-	}
-	return pods
-}

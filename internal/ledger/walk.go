@@ -47,7 +47,8 @@ func (w *Walk) appendRising(nodes []Slot, size int) (_ []Slot, more bool) {
 			return nodes, true
 		}
 		n := min(len(keys), size-len(nodes))
-		if nodes = w.take(nodes, keys[:n], slots); len(nodes) == size {
+		nodes = w.take(nodes, keys[:n], slots)
+		if len(nodes) == size {
 			return nodes, true
 		}
 	}
@@ -59,7 +60,8 @@ func (w *Walk) appendEquals(nodes []Slot, size int) (_ []Slot, more bool) {
 	room := w.next.Major
 	for keys, slots := range w.rooms.From(w.next) {
 		n := sort.Search(min(len(keys), size-len(nodes)), func(i int) bool { return keys[i].Major > room })
-		if nodes = w.take(nodes, keys[:n], slots); len(nodes) == size {
+		nodes = w.take(nodes, keys[:n], slots)
+		if len(nodes) == size {
 			return nodes, true
 		}
 		if n < len(keys) {
@@ -67,7 +69,8 @@ func (w *Walk) appendEquals(nodes []Slot, size int) (_ []Slot, more bool) {
 		}
 	}
 	below, ok := w.rooms.Before(cow.Key{Major: room})
-	if more = ok && below.Major >= w.request; more {
+	more = ok && below.Major >= w.request
+	if more {
 		w.next = cow.Key{Major: below.Major}
 	}
 	return nodes, more

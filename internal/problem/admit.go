@@ -38,6 +38,8 @@ type Reason struct {
 type test struct {
 	Reason
 	passes predicate
+	// why, if not nil, gives the reason for a node that fails in place of Reason.
+	why func(ledger.Slot) Reason
 }
 
 type predicate func(ledger.Slot) bool
@@ -51,29 +53,43 @@ const (
 )
 
 func (s *Shape) require(reason Reason, passes predicate) {
-	s.tests, s.Restricted = append(s.tests, test{reason, passes}), true
+	s.tests, s.Restricted = append(s.tests, test{Reason: reason, passes: passes}), true
 }
 
 func (p *Problem) admits(s *Shape, slot ledger.Slot) bool {
 	if s.verdicts == nil {
+		// Most decisions test a few nodes, and must not pay for a table of all.
+		const slotsPerTest = 64
+		s.tested++
+		if s.tested*slotsPerTest < p.Table.Slots() {
+			return s.failedTest(slot) == nil
+		}
 		s.verdicts = make([]verdict, p.Table.Slots())
 	}
 	if s.verdicts[slot] == untested {
 		s.verdicts[slot] = admitted
-		if _, fails := s.failedTest(slot); fails {
+		if s.failedTest(slot) != nil {
 			s.verdicts[slot] = rejected
 		}
 	}
 	return s.verdicts[slot] == admitted
 }
 
-func (s *Shape) failedTest(slot ledger.Slot) (Reason, bool) {
+// failedTest returns the first test that a node fails, or nil.
+func (s *Shape) failedTest(slot ledger.Slot) *test {
 	for i := range s.tests {
 		if !s.tests[i].passes(slot) {
-			return s.tests[i].Reason, true
+			return &s.tests[i]
 		}
 	}
-	return Reason{}, false
+	return nil
+}
+
+func (t *test) reason(slot ledger.Slot) Reason {
+	if t.why != nil {
+		return t.why(slot)
+	}
+	return t.Reason
 }
 
 func (p *Problem) compileAdmission(filter func(*snapshot.Pod, *snapshot.Node) bool) {
@@ -83,7 +99,7 @@ func (p *Problem) compileAdmission(filter func(*snapshot.Pod, *snapshot.Node) bo
 		if len(c.NodeSelector)+len(c.NodeAffinity) > 0 {
 			s.require(Reason{Rule: RuleNodeAffinity}, p.selectedNodes(c.NodeSelector, c.NodeAffinity))
 		}
-		p.requireTraits(s)
+		p.compileTraits(s)
 		for _, terms := range c.VolumeAffinity {
 			s.require(Reason{Rule: RuleVolume}, p.selectedNodes(nil, terms))
 		}
@@ -93,66 +109,11 @@ func (p *Problem) compileAdmission(filter func(*snapshot.Pod, *snapshot.Node) bo
 	}
 }
 
-// requireTraits tests one node of each class with the same taints and features,
-// and adds a test for each reason found. Mostly there is none.
-func (p *Problem) requireTraits(s *Shape) {
-	var reasons []Reason
-	var failed map[ledger.Label]Reason
-	for _, class := range p.traits {
-		if reason, fails := unsuited(s.Pod.Constraints, p.Node(class.Slot)); fails {
-			if failed == nil {
-				failed = map[ledger.Label]Reason{}
-			}
-			failed[class.Label] = reason
-			if len(reasons) < namedTraits && !slices.Contains(reasons, reason) {
-				reasons = append(reasons, reason)
-			} else if !slices.Contains(reasons, reason) {
-				failed[class.Label] = Reason{Rule: RuleTaint}
-			}
-		}
-	}
-	if len(reasons) == namedTraits {
-		reasons = append(reasons, Reason{Rule: RuleTaint})
-	}
-	for _, reason := range reasons {
-		traits := p.Table.Column(ledger.TraitsKey)
-		s.require(reason, func(slot ledger.Slot) bool { return failed[traits.Of(slot)] != reason })
-	}
-}
-
-// namedTraits is the number of different taints that an explanation can name.
-// It bounds the tests of a shape where each node has a taint of its own.
-const namedTraits = 8
-
-func unsuited(c *snapshot.Constraints, node *snapshot.Node) (Reason, bool) {
-	if node.Unschedulable && !c.Tolerates(snapshot.Taint{Key: snapshot.UnschedulableTaint, Effect: snapshot.NoSchedule}) {
-		return Reason{RuleTaint, snapshot.UnschedulableTaint}, true
-	}
-	if key, found := untolerated(c, node); found {
-		return Reason{RuleTaint, key}, true
-	}
-	for _, feature := range c.Features {
-		if !slices.Contains(node.Features, feature) {
-			return Reason{RuleFeature, feature}, true
-		}
-	}
-	return Reason{}, false
-}
-
-func untolerated(c *snapshot.Constraints, node *snapshot.Node) (key string, found bool) {
-	for _, taint := range node.Taints {
-		if taint.Effect != snapshot.PreferNoSchedule && !c.Tolerates(taint) {
-			return taint.Key, true
-		}
-	}
-	return "", false
-}
-
 func (p *Problem) selectedNodes(labels map[string]string, terms snapshot.NodeTerms) predicate {
-	required := p.matchingNodes(snapshot.NodeTerm{Labels: snapshot.MatchLabels(labels)})
+	required, _ := p.matchingNodes(snapshot.NodeTerm{Labels: snapshot.MatchLabels(labels)})
 	alternatives := make([]predicate, len(terms))
 	for i, term := range terms {
-		alternatives[i] = p.matchingNodes(term)
+		alternatives[i], _ = p.matchingNodes(term)
 	}
 	return func(slot ledger.Slot) bool {
 		return required(slot) && (len(terms) == 0 || slices.ContainsFunc(alternatives, func(matches predicate) bool { return matches(slot) }))
@@ -160,8 +121,10 @@ func (p *Problem) selectedNodes(labels map[string]string, terms snapshot.NodeTer
 }
 
 // matchingNodes compiles a term. The common requirements become comparisons of
-// label numbers, and the rare ones read the node.
-func (p *Problem) matchingNodes(term snapshot.NodeTerm) predicate {
+// label numbers, and the rare ones read the node. Possible is false if the term asks
+// for a label that no node has.
+func (p *Problem) matchingNodes(term snapshot.NodeTerm) (_ predicate, possible bool) {
+	possible = true
 	var all []predicate
 	rare := snapshot.NodeTerm{Name: term.Name}
 	for _, r := range term.Labels {
@@ -177,6 +140,7 @@ func (p *Problem) matchingNodes(term snapshot.NodeTerm) predicate {
 		}
 		slices.Sort(listed)
 		column, want := p.Table.Column(r.Key), r.Operator == snapshot.In
+		possible = possible && (len(listed) > 0 || !want)
 		all = append(all, func(slot ledger.Slot) bool {
 			_, found := slices.BinarySearch(listed, column.Of(slot))
 			return found == want
@@ -187,5 +151,5 @@ func (p *Problem) matchingNodes(term snapshot.NodeTerm) predicate {
 	}
 	return func(slot ledger.Slot) bool {
 		return !slices.ContainsFunc(all, func(holds predicate) bool { return !holds(slot) })
-	}
+	}, possible
 }

@@ -53,11 +53,10 @@ func (p *Problem) compileAffinities() {
 	for _, o := range lists {
 		selects := p.selecting(p.Source.Namespace, o.rule...)
 		a := &Affinity{Owners: o.owners, Providers: p.shapesMatching(selects)}
-		bound := slices.Collect(p.running(o.rule[0].Selector, selects))
-		for _, term := range o.rule {
-			domains := p.byKey(term.TopologyKey)
+		for i, term := range o.rule {
+			domains := ByKey(p.Table, term.TopologyKey)
 			a.Partitions = append(a.Partitions, domains)
-			a.present = append(a.present, p.counting(count(domains, slices.Values(bound)), a.Providers))
+			a.present = append(a.present, p.counting(p.selected(domains, o.pod, ledger.Affinity, i), a.Providers))
 			p.requireKey(Reason{RuleAffinity, term.TopologyKey}, o.owners, domains)
 		}
 		if p.couple(Reason{RuleAffinity, o.rule[0].TopologyKey}, o.owners, a.Providers, a.Partitions, a.allows) {
@@ -68,7 +67,7 @@ func (p *Problem) compileAffinities() {
 
 func (p *Problem) requireKey(reason Reason, shapes ShapeSet, domains Partition) {
 	p.each(shapes, func(_ int, s *Shape) {
-		s.require(reason, func(slot ledger.Slot) bool { return domains.Of(slot) != NoPart })
+		s.require(reason, domains.has)
 	})
 }
 

@@ -106,7 +106,7 @@ func (s *Shape) Reads() (partitions []Partition) {
 			}
 		}
 	}
-	for _, l := range s.leanings {
+	for _, l := range s.preferences {
 		if l.across != nil {
 			partitions = append(partitions, *l.across)
 		}
@@ -130,8 +130,8 @@ func (s *Shape) Allows(slot ledger.Slot) (ok, alike bool) {
 // fit a node, if there is one.
 func (p *Problem) Obstacle(shape int, slot ledger.Slot) (Reason, bool) {
 	s := &p.Shapes[shape]
-	if reason, fails := s.failedTest(slot); fails {
-		return reason, true
+	if t := s.failedTest(slot); t != nil {
+		return t.reason(slot), true
 	}
 	for _, need := range s.needs {
 		if need.column.Free(slot)-p.Taken(slot).Of(need.column) < need.amount {

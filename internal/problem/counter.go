@@ -1,56 +1,17 @@
 package problem
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
-// A Part is the number of one domain of a Partition. It depends on the
-// snapshot's history, so nothing may be ordered by it.
-type Part int32
-
-// NoPart is the Part of a node that is in no domain.
-const NoPart = Part(ledger.NoLabel)
-
-// A Partition divides the nodes into the domains that a rule reads.
-type Partition struct {
-	Of func(ledger.Slot) Part
-	// PerNode is set if no domain has two nodes.
-	PerNode bool
-}
-
-func (p *Problem) byKey(key string) Partition {
-	column := p.Table.Column(key)
-	return Partition{func(slot ledger.Slot) Part { return Part(column.Of(slot)) }, p.Table.PerNode(column)}
-}
-
-// ByKeys returns the partition whose domains agree on all the keys.
-func (p *Problem) ByKeys(keys []string) Partition {
-	if len(keys) == 1 {
-		return p.byKey(keys[0])
-	}
-	parts := make([]Part, p.Table.Slots())
-	for i, domain := range p.Cluster.Split(keys...) {
-		for _, slot := range domain.Nodes() {
-			parts[slot] = Part(i + 1)
-		}
-	}
-	return Partition{Of: func(slot ledger.Slot) Part { return parts[slot] }}
-}
-
-// ByNode returns the partition in which each node is alone.
-func ByNode() Partition {
-	return Partition{func(slot ledger.Slot) Part { return Part(slot + 1) }, true}
-}
-
-func allAsOne() Partition { return Partition{Of: func(ledger.Slot) Part { return 1 }} }
-
 // A counter has a sum for each domain of a partition.
 type counter struct {
 	Partition
+	// bound is what running pods add, and sums the rest.
+	bound ledger.Counts
 	sums  map[Part]int64
 	total int64
 	// worth, by shape, is what one pod adds. Nil is 1 for all.
@@ -59,8 +20,12 @@ type counter struct {
 	moved func(from, to int64)
 }
 
-func newCounter(partition Partition) *counter {
-	return &counter{Partition: partition, sums: map[Part]int64{}}
+func newCounter(partition Partition) *counter { return &counter{Partition: partition} }
+
+// newCounterFrom returns a counter that starts from the running pods. The partition's parts
+// must be the labels that they are counted by.
+func newCounterFrom(partition Partition, bound *ledger.Counts) *counter {
+	return &counter{Partition: partition, bound: *bound, total: int64(bound.Total())}
 }
 
 // counting makes c follow the placement of the given shapes.
@@ -69,68 +34,79 @@ func (p *Problem) counting(c *counter, shapes ShapeSet) *counter {
 	return c
 }
 
+func (c *counter) in(part Part) int64 { return int64(c.bound.In(ledger.Label(part))) + c.sums[part] }
+
 // at returns the sum of a node's domain, or zero if it is in none.
-func (c *counter) at(slot ledger.Slot) int64 { return c.sums[c.Of(slot)] }
+func (c *counter) at(slot ledger.Slot) int64 {
+	if c.bound.Total() == 0 && c.sums == nil {
+		return 0
+	}
+	return c.in(c.Of(slot))
+}
 
 func (c *counter) add(slot ledger.Slot, n int64) {
 	part := c.Of(slot)
 	if part == NoPart {
 		return
 	}
-	from := c.sums[part]
-	c.sums[part], c.total = from+n, c.total+n
+	if c.sums == nil {
+		c.sums = map[Part]int64{}
+	}
+	c.sums[part] += n
+	c.total += n
 	if c.moved != nil {
-		c.moved(from, from+n)
+		now := c.in(part)
+		c.moved(now-n, now)
 	}
 }
 
-// count returns a counter of the given pods.
-func count(partition Partition, slots iter.Seq[ledger.Slot]) *counter {
+// A minimum follows the least sum of a counter, without visiting its domains.
+type minimum struct {
+	least int64
+
+	bound *ledger.Counts
+	// gained, by sum, is how many more domains have it than bound says.
+	gained map[int64]int
+}
+
+// followMinimum returns the minimum of c over a number of domains, which include all that
+// it counts. Nothing may have been added to c.
+func followMinimum(c *counter, domains int) *minimum {
+	m := &minimum{bound: &c.bound, gained: map[int64]int{0: domains - c.bound.Occupied()}}
+	if m.gained[0] == 0 {
+		least, _ := c.bound.Range()
+		m.least = int64(least)
+	}
+	c.moved = m.moved
+	return m
+}
+
+// domainsWith returns the number of domains that have a sum.
+func (m *minimum) domainsWith(sum int64) int { return m.bound.With(int(sum)) + m.gained[sum] }
+
+func (m *minimum) moved(from, to int64) {
+	m.gained[from]--
+	m.gained[to]++
+	m.least = min(m.least, to)
+	for m.domainsWith(m.least) == 0 {
+		m.least++
+	}
+}
+
+// selected counts the running pods that term i of a pod selects.
+func (p *Problem) selected(partition Partition, pod *snapshot.Pod, kind ledger.TermKind, i int) *counter {
+	return newCounterFrom(partition, p.store.Selected(p.store.Term(pod, kind, i), func() bool { return p.meter.Tick(16) }))
+}
+
+// nominated counts the nominees that match.
+func (p *Problem) nominated(partition Partition, matches func(*snapshot.Pod) bool) *counter {
 	c := newCounter(partition)
-	for slot := range slots {
-		c.add(slot, 1)
+	for _, n := range p.nominees {
+		if matches(n.Pod) {
+			c.add(n.Slot, 1)
+		}
 	}
 	return c
-}
-
-// running yields the node of each bound pod that matches. Only pods that the
-// selector matches may do so, which lets most be passed over unread.
-func (p *Problem) running(selector snapshot.Selector, matches func(*snapshot.Pod) bool) iter.Seq[ledger.Slot] {
-	var marks ledger.Marks
-	for _, r := range selector {
-		if r.Operator == snapshot.In && len(r.Values) == 1 {
-			marks |= ledger.Mark(r.Key, r.Values[0])
-		}
-	}
-	return func(yield func(ledger.Slot) bool) {
-		for r := range p.store.Marked(marks, func(pods int) bool { return p.meter.Tick(4 * pods) }) {
-			if matches(r.Pod) && !yield(r.Slot) {
-				return
-			}
-		}
-	}
-}
-
-// tagged yields the node of each pod with a tag.
-func (p *Problem) tagged(kind ledger.Kind, text string) iter.Seq[ledger.Slot] {
-	return func(yield func(ledger.Slot) bool) {
-		for t := range p.store.Tagged(kind, text) {
-			if !yield(t.Slot) {
-				return
-			}
-		}
-	}
-}
-
-// nominated yields the node of each nominee that matches.
-func (p *Problem) nominated(matches func(*snapshot.Pod) bool) iter.Seq[ledger.Slot] {
-	return func(yield func(ledger.Slot) bool) {
-		for _, n := range p.nominees {
-			if matches(n.Pod) && !yield(n.Slot) {
-				return
-			}
-		}
-	}
 }
 
 // selecting returns the test of whether all the terms, of a pod in the given

@@ -52,17 +52,6 @@ func (p *Problem) bar(reason Reason, shapes ShapeSet, others *counter) {
 	}
 }
 
-// ownNodes is the partition in which a nominee is seen: from its own node alone,
-// provided that is in a domain.
-func ownNodes(domains Partition) Partition {
-	return Partition{PerNode: true, Of: func(slot ledger.Slot) Part {
-		if domains.Of(slot) == NoPart {
-			return NoPart
-		}
-		return Part(slot + 1)
-	}}
-}
-
 func (p *Problem) compileExclusions() {
 	p.compileAntiAffinity()
 	p.compileForeignAntiAffinity()
@@ -72,20 +61,25 @@ func (p *Problem) compileExclusions() {
 
 func (p *Problem) compileAntiAffinity() {
 	for _, o := range distinct(p, func(s *Shape) []snapshot.PodTerm { return s.Pod.Constraints.AntiAffinity }) {
-		reason, domains := Reason{RuleAntiAffinity, o.rule.TopologyKey}, p.byKey(o.rule.TopologyKey)
+		reason, domains := Reason{RuleAntiAffinity, o.rule.TopologyKey}, ByKey(p.Table, o.rule.TopologyKey)
 		selects := p.selecting(p.Source.Namespace, o.rule)
-		p.bar(reason, o.owners, count(domains, p.running(o.rule.Selector, selects)))
-		p.bar(reason, o.owners, count(ownNodes(domains), p.nominated(selects)))
+		p.bar(reason, o.owners, p.selected(domains, o.pod, ledger.AntiAffinity, o.index))
+		if len(p.nominees) > 0 { // one is seen from its own node alone, provided that is in a domain
+			p.bar(reason, o.owners, p.nominated(ByNode().only(domains.has), selects))
+		}
 		p.exclude(reason, domains, o.owners, p.shapesMatching(selects))
 	}
 }
 
 // compileForeignAntiAffinity honours the terms of bound and nominated pods.
 func (p *Problem) compileForeignAntiAffinity() {
-	for t := range p.store.Texts(ledger.Repeller) {
-		term := t.Pod.Constraints.AntiAffinity[t.Index]
-		if selected := p.shapesMatching(p.selecting(t.Namespace, term)); !selected.empty() {
-			p.bar(Reason{RuleAntiAffinity, term.TopologyKey}, selected, count(p.byKey(term.TopologyKey), p.tagged(ledger.Repeller, t.Text)))
+	for i := range p.Shapes {
+		s := &p.Shapes[i]
+		for _, t := range s.selectedBy {
+			if t.Kind == ledger.AntiAffinity && t.Holders.Total() > 0 {
+				column := p.Table.Column(t.Key)
+				s.require(Reason{RuleAntiAffinity, t.Key}, func(slot ledger.Slot) bool { return t.Holders.In(column.Of(slot)) == 0 })
+			}
 		}
 	}
 	if len(p.nominees) == 0 {
@@ -95,7 +89,7 @@ func (p *Problem) compileForeignAntiAffinity() {
 		s, barred := &p.Shapes[i], map[ledger.Slot]bool{}
 		for _, n := range p.nominees {
 			for _, term := range constraintsOf(n.Pod).AntiAffinity {
-				if p.snap.Selects(term, n.Namespace, s.Pod) && p.byKey(term.TopologyKey).Of(n.Slot) != NoPart {
+				if p.snap.Selects(term, n.Pod.Namespace, s.Pod) && ByKey(p.Table, term.TopologyKey).Of(n.Slot) != NoPart {
 					barred[n.Slot] = true
 				}
 			}
@@ -110,13 +104,18 @@ func (p *Problem) compileHostPorts() {
 	for _, o := range distinct(p, func(s *Shape) []snapshot.HostPort { return s.Pod.Constraints.HostPorts }) {
 		reason := Reason{RuleHostPort, strconv.Itoa(int(o.rule.Port))}
 		clashes := func(pod *snapshot.Pod) bool { return slices.ContainsFunc(constraintsOf(pod).HostPorts, o.rule.Clashes) }
-		taken := count(ByNode(), p.nominated(clashes))
-		for t := range p.store.Tagged(ledger.Listener, reason.Subject) {
-			if clashes(t.Pod) {
-				taken.add(t.Slot, 1)
+		p.bar(reason, o.owners, p.nominated(ByNode(), clashes))
+		if tag := (ledger.Tag{Kind: ledger.HostPort, Text: reason.Subject}); p.store.AnyTagged(tag, clashes) {
+			free := func(slot ledger.Slot) bool {
+				for pod := range p.store.TaggedOn(tag, slot) {
+					if clashes(pod) {
+						return false
+					}
+				}
+				return true
 			}
+			p.each(o.owners, func(_ int, s *Shape) { s.require(reason, free) })
 		}
-		p.bar(reason, o.owners, taken)
 		p.exclude(reason, ByNode(), o.owners, p.shapesMatching(clashes))
 	}
 }
@@ -124,8 +123,10 @@ func (p *Problem) compileHostPorts() {
 func (p *Problem) compileVolumes() {
 	for _, o := range distinct(p, func(s *Shape) []string { return s.volumes }) {
 		reason := Reason{RuleVolume, o.rule}
-		p.bar(reason, o.owners, count(allAsOne(), p.tagged(ledger.Mounter, ledger.Qualify(p.Source.Namespace, o.rule))))
-		p.bar(reason, o.owners, count(ByNode(), p.nominated(func(pod *snapshot.Pod) bool { return p.mounts(pod, o.rule) })))
+		if p.mounted(p.store, o.rule) {
+			p.each(o.owners, func(_ int, s *Shape) { s.require(reason, func(ledger.Slot) bool { return false }) })
+		}
+		p.bar(reason, o.owners, p.nominated(ByNode(), func(pod *snapshot.Pod) bool { return p.mounts(pod, o.rule) }))
 		p.exclude(reason, allAsOne(), o.owners, o.owners)
 	}
 }

@@ -73,7 +73,7 @@ type setting struct {
 	// nominated has the node of each listed pod that the snapshot nominates anew.
 	nominated map[string]string
 	// Other pods' selectors and the caller's filter may tell members apart.
-	selectors []snapshot.Selector
+	selectors []podTest
 	labels    []string
 	contested map[string]bool // private volumes that other pods use
 	// snap, if not nil, has the claims that members name, and their classes.
@@ -83,6 +83,7 @@ type setting struct {
 type (
 	store    = ledger.Store[snapshot.Node, snapshot.Pod]
 	resident = ledger.Resident[snapshot.Pod]
+	podTest  = func(*snapshot.Pod) bool
 )
 
 // Prepare validates and prepares a group, in O(n log n) for n pods.
@@ -165,11 +166,11 @@ func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, labels []string
 	s := ledger.Read(snap)
 	in := setting{snap: snap, labels: labels, selectors: g.foreignSelectors(s, nominees), contested: g.contested(s, nominees)}
 	for _, leaf := range g.leaves {
-		for m := range s.Tagged(ledger.Member, ledger.Qualify(g.Source.Namespace, leaf.Name)) {
+		if members := s.Tagged(ledger.Tag{Kind: ledger.Member, Namespace: g.Source.Namespace, Text: leaf.Name}); len(members) > 0 {
 			if in.bound == nil {
 				in.bound = map[string][]resident{}
 			}
-			in.bound[leaf.Name] = append(in.bound[leaf.Name], m.Resident)
+			in.bound[leaf.Name] = members
 		}
 	}
 	if err := g.reconcile(s, &in); err != nil {
@@ -238,24 +239,28 @@ func (g *Group) reconcilePod(pod, known *snapshot.Pod, in *setting) error {
 
 // foreignSelectors returns the selectors of other pods that might match only
 // part of a shape.
-func (g *Group) foreignSelectors(s *store, nominees []resident) (selectors []snapshot.Selector) {
+func (g *Group) foreignSelectors(s *store, nominees []resident) (selectors []podTest) {
 	if len(g.varying) == 0 {
 		return nil
 	}
-	add := func(term snapshot.PodTerm) {
-		if slices.ContainsFunc(term.Selector, func(r snapshot.Requirement) bool { return g.varying[r.Key] }) {
-			selectors = append(selectors, term.Selector)
+	if s.HasTermsOn(g.Source.Namespace) {
+		selected := map[*ledger.HeldTerm[snapshot.Node, snapshot.Pod]]int{}
+		for _, m := range g.listed {
+			for _, t := range s.TermsSelecting(m.pod) {
+				selected[t]++
+			}
 		}
-	}
-	for t := range s.Texts(ledger.Repeller) {
-		add(t.Pod.Constraints.AntiAffinity[t.Index])
-	}
-	for t := range s.Texts(ledger.Attracter) {
-		add(t.Pod.Constraints.PreferredPods[t.Index].Term)
+		for t, pods := range selected { // shapes do not depend on the order of the selectors
+			if pods < len(g.listed) {
+				selectors = append(selectors, func(pod *snapshot.Pod) bool { return t.Selects(s, pod, nil) })
+			}
+		}
 	}
 	for _, n := range nominees {
 		for _, term := range constraintsOf(n.Pod).AntiAffinity {
-			add(term)
+			if slices.ContainsFunc(term.Selector, func(r snapshot.Requirement) bool { return g.varying[r.Key] }) {
+				selectors = append(selectors, matching(term.Selector))
+			}
 		}
 	}
 	return selectors
@@ -279,21 +284,18 @@ func (g *Group) mounts(pod *snapshot.Pod, claim string) bool {
 }
 
 func (g *Group) mounted(s *store, claim string) bool {
-	for range s.Tagged(ledger.Mounter, ledger.Qualify(g.Source.Namespace, claim)) {
-		return true
-	}
-	return false
+	return s.AnyTagged(ledger.Tag{Kind: ledger.ExclusiveVolume, Namespace: g.Source.Namespace, Text: claim}, nil)
 }
 
 // nominees returns the pods of other groups that hold room against g, each with
 // the slot that it is nominated to.
 func (g *Group) nominees(s *store) (nominees []resident) {
-	for n := range s.Tagged(ledger.Nominee, "") {
-		_, listed := slices.BinarySearchFunc(g.listed, n.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
-		own := listed && n.Namespace == g.Source.Namespace
+	for _, n := range s.Tagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}) {
+		_, listed := slices.BinarySearchFunc(g.listed, n.Pod.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
+		own := listed && n.Pod.Namespace == g.Source.Namespace
 		if slot, ok := s.Slot(n.Pod.NominatedNode); ok && !own && n.Pod.Priority >= g.Source.Priority {
 			n.Slot = slot
-			nominees = append(nominees, n.Resident)
+			nominees = append(nominees, n)
 		}
 	}
 	return nominees

@@ -1,10 +1,10 @@
 package problem
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/wide"
 )
@@ -18,18 +18,28 @@ type Limit struct {
 
 	resource string
 	room     map[Part]int64 // before the placement
-	taken    *counter
+	// find, if not nil, gives what room lacks. It visits the domain.
+	find  func(Part) int64
+	taken *counter
 }
 
 // Room returns how much more the domain of a node, which must be in one, takes.
-func (l *Limit) Room(slot ledger.Slot) int64 { return l.room[l.Of(slot)] - l.taken.at(slot) }
+func (l *Limit) Room(slot ledger.Slot) int64 {
+	part := l.Of(slot)
+	room, known := l.room[part]
+	if !known && l.find != nil {
+		room = l.find(part)
+		l.room[part] = room
+	}
+	return room - l.taken.at(slot)
+}
 
 // A limitFamily gathers limits that differ only in their domain and maximum.
 type limitFamily struct {
 	keys     []string
 	resource string
 	each     int64            // the least maximum among those for every domain, or -1
-	single   map[string]int64 // the same for single domains, by their quoted values
+	single   map[string]int64 // the same for single domains, by a key for their values
 }
 
 func (f *limitFamily) add(limit ledger.Limit) {
@@ -39,7 +49,7 @@ func (f *limitFamily) add(limit ledger.Limit) {
 		}
 		return
 	}
-	domain := fmt.Sprintf("%q", limit.Values)
+	domain := string(fingerprint.Append(nil, &limit.Values))
 	if earlier, ok := f.single[domain]; !ok || limit.Max < earlier {
 		f.single[domain] = limit.Max
 	}
@@ -57,7 +67,7 @@ func (f *limitFamily) maxAround(labels map[string]string) (most int64, limited b
 	for i, key := range f.keys {
 		values[i] = labels[key]
 	}
-	if own, ok := f.single[fmt.Sprintf("%q", values)]; ok {
+	if own, ok := f.single[string(fingerprint.Append(nil, &values))]; ok {
 		return min(most, own), true
 	}
 	return most, limited
@@ -82,21 +92,27 @@ func (p *Problem) compileLimits() {
 }
 
 func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
-	parts, column := make([]Part, p.Table.Slots()), p.Table.Resource(f.resource)
-	l := &Limit{
-		Partition: Partition{Of: func(slot ledger.Slot) Part { return parts[slot] }},
-		Amounts:   make([]int64, len(p.Shapes)), resource: f.resource, room: map[Part]int64{},
+	division, column := p.Table.Division(f.keys), p.Table.Resource(f.resource)
+	maxOf := func(part Part) (int64, bool) { return f.maxAround(p.Node(division.Nodes(int(part - 1))[0]).Labels) }
+	limited := map[Part]bool{NoPart: false}
+	l := &Limit{Amounts: make([]int64, len(p.Shapes)), resource: f.resource, room: map[Part]int64{}}
+	l.Of = func(slot ledger.Slot) Part {
+		part := Part(division.Of(slot) + 1)
+		if f.each >= 0 {
+			return part
+		}
+		if _, known := limited[part]; !known {
+			_, limited[part] = maxOf(part)
+		}
+		return part * Part(order(limited[part]))
 	}
-	for i, domain := range p.Cluster.Split(f.keys...) {
-		most, limited := f.maxAround(p.Node(domain.Nodes()[0]).Labels)
-		if !limited {
-			continue
-		}
+	l.find = func(part Part) int64 {
 		var consumed int64
-		for _, slot := range domain.Nodes() {
-			parts[slot], consumed = Part(i+1), wide.Add(consumed, column.Consumed(slot))
+		for _, slot := range division.Nodes(int(part - 1)) {
+			consumed = wide.Add(consumed, column.Consumed(slot))
 		}
-		l.room[Part(i+1)] = max(most-consumed, 0)
+		most, _ := maxOf(part)
+		return max(most-consumed, 0)
 	}
 	p.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
 	p.addLimit(Reason{RuleLimit, f.resource}, l, consumers)

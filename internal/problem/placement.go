@@ -38,8 +38,6 @@ type Scratch struct {
 	taken   []int64 // for each touched node, by resource
 
 	sieved []ledger.Fit
-	// traits has a node of each class with the same taints and features.
-	traits []ledger.Sample
 }
 
 func newPlacement(p *Problem, scratch *Scratch) Placement {
@@ -51,7 +49,6 @@ func newPlacement(p *Problem, scratch *Scratch) Placement {
 	}
 	scratch.ofLot = append(scratch.ofLot[:0], make([]int, len(p.Lots))...)
 	scratch.units = append(scratch.units[:0], make([]progress, len(p.Units))...)
-	scratch.traits = p.Table.AppendSamples(scratch.traits[:0], ledger.TraitsKey)
 	return Placement{Scratch: scratch}
 }
 

@@ -15,16 +15,18 @@ const (
 	pointsWithoutKey = -1 << 40
 )
 
-// A leaning gives a node points for a shape.
-type leaning struct {
+// A preference gives a node points for a shape.
+type preference struct {
 	points func(ledger.Slot) int64
+	// most returns no less than the points of any node on which no pod is placed. Nil is zero.
+	most func() int64
 	// across is set if the points are the same throughout a domain of it, and
 	// change with pods placed on other nodes.
 	across *Partition
 }
 
 // Indifferent reports whether the shape has no preference among nodes.
-func (s *Shape) Indifferent() bool { return len(s.leanings) == 0 }
+func (s *Shape) Indifferent() bool { return len(s.preferences) == 0 }
 
 // OwnPoints returns the preference for a node that only pods placed on that
 // node can change.
@@ -35,7 +37,7 @@ func (s *Shape) OwnPoints(slot ledger.Slot) int64 { return s.points(slot, false)
 func (s *Shape) SharedPoints(slot ledger.Slot) int64 { return s.points(slot, true) }
 
 func (s *Shape) points(slot ledger.Slot, shared bool) (points int64) {
-	for _, l := range s.leanings {
+	for _, l := range s.preferences {
 		if (l.across != nil) == shared {
 			points += l.points(slot)
 		}
@@ -43,66 +45,83 @@ func (s *Shape) points(slot ledger.Slot, shared bool) (points int64) {
 	return points
 }
 
-// lean gives the shapes points for each pod that c counts in a node's domain.
-func (p *Problem) lean(shapes ShapeSet, c *counter, each int64) {
-	l := leaning{points: func(slot ledger.Slot) int64 { return each * c.at(slot) }}
+// MostPoints bounds all the points of any node on which no pod is placed.
+func (s *Shape) MostPoints() (points int64) {
+	for _, l := range s.preferences {
+		if l.most != nil {
+			points += l.most()
+		}
+	}
+	return points
+}
+
+// perPod gives points for each pod that c counts in a node's domain. The nodes are in the
+// given number of domains. Nothing may have been added to c.
+func perPod(c *counter, domains int, each int64) preference {
+	l := preference{points: func(slot ledger.Slot) int64 { return each * c.at(slot) }}
 	if !c.PerNode {
 		l.across = &c.Partition
 	}
-	p.each(shapes, func(_ int, s *Shape) { s.leanings = append(s.leanings, l) })
+	switch {
+	case each > 0:
+		_, bound := c.bound.Range()
+		most := int64(bound)
+		if l.across != nil {
+			c.moved = func(_, to int64) { most = max(most, to) }
+		}
+		l.most = func() int64 { return each * most }
+	case l.across != nil || c.bound.Occupied() == domains: // otherwise zero is near enough
+		m := followMinimum(c, domains)
+		l.most = func() int64 { return each * m.least }
+	}
+	return l
 }
 
-func (s *Shape) prefer(nodes predicate, points int64) {
-	s.leanings = append(s.leanings, leaning{points: func(slot ledger.Slot) int64 { return points * int64(order(nodes(slot))) }})
+// perPodByKey is perPod for the domains of a key. The nodes that lack it count as one more.
+func (p *Problem) perPodByKey(c *counter, key string, weight int32) preference {
+	column := p.Table.Column(key)
+	return perPod(c, column.Len()+order(!p.Table.OnAll(column)), pointsPerWeight*int64(weight))
 }
 
-func (p *Problem) leanTowardsEven(spread *Spread) {
-	p.lean(spread.Owners, spread.pods, min(pointsPerSkew/spread.MaxSkew, -1))
-	p.each(spread.Owners, func(_ int, s *Shape) {
-		s.prefer(func(slot ledger.Slot) bool { return spread.Of(slot) == NoPart }, pointsWithoutKey)
-	})
+func (p *Problem) prefer(shapes ShapeSet, l preference) {
+	p.each(shapes, func(_ int, s *Shape) { s.preferences = append(s.preferences, l) })
+}
+
+// forNodes gives points to the nodes that pass a test.
+func forNodes(nodes predicate, points int64) preference {
+	return preference{
+		points: func(slot ledger.Slot) int64 { return points * int64(order(nodes(slot))) },
+		most:   func() int64 { return max(points, 0) },
+	}
+}
+
+// preferEven is a soft spread. A node outside its domains has no points for pods, which is
+// above the bound, but it loses more than that for being outside.
+func (p *Problem) preferEven(spread *Spread, domains int) {
+	p.prefer(spread.Owners, perPod(spread.pods, domains, min(pointsPerSkew/spread.MaxSkew, -1)))
+	p.prefer(spread.Owners, forNodes(func(slot ledger.Slot) bool { return !spread.has(slot) }, pointsWithoutKey))
 }
 
 func (p *Problem) compilePreferences() {
 	for i := range p.Shapes {
 		s := &p.Shapes[i]
-		for _, preference := range s.Pod.Constraints.PreferredNodes {
-			s.prefer(p.matchingNodes(preference.Term), pointsPerWeight*int64(preference.Weight))
+		for _, preferred := range s.Pod.Constraints.PreferredNodes {
+			if nodes, possible := p.matchingNodes(preferred.Term); possible {
+				s.preferences = append(s.preferences, forNodes(nodes, pointsPerWeight*int64(preferred.Weight)))
+			}
 		}
-		p.avoidTaints(s)
+		for _, t := range s.selectedBy {
+			if t.Kind == ledger.Preference {
+				s.preferences = append(s.preferences, p.perPodByKey(newCounterFrom(ByKey(p.Table, t.Key), &t.Holders), t.Key, t.Weight))
+			}
+		}
 	}
 	// As in Kubernetes, a preferred term works both ways: it draws its owner to
 	// the pods that it selects, and those to its owner.
 	for _, o := range distinct(p, func(s *Shape) []snapshot.PodPreference { return s.Pod.Constraints.PreferredPods }) {
-		term, each := o.rule.Term, pointsPerWeight*int64(o.rule.Weight)
-		selects, domains := p.selecting(p.Source.Namespace, term), p.byKey(term.TopologyKey)
-		selected := p.shapesMatching(selects)
-		p.lean(o.owners, p.counting(count(domains, p.running(term.Selector, selects)), selected), each)
-		p.lean(selected, p.counting(newCounter(domains), o.owners), each)
-	}
-	for t := range p.store.Texts(ledger.Attracter) {
-		preference := t.Pod.Constraints.PreferredPods[t.Index]
-		if selected := p.shapesMatching(p.selecting(t.Namespace, preference.Term)); !selected.empty() {
-			owners := count(p.byKey(preference.Term.TopologyKey), p.tagged(ledger.Attracter, t.Text))
-			p.lean(selected, owners, pointsPerWeight*int64(preference.Weight))
-		}
-	}
-}
-
-func (p *Problem) avoidTaints(s *Shape) {
-	var points map[ledger.Label]int64
-	for _, class := range p.traits {
-		for _, taint := range p.Node(class.Slot).Taints {
-			if taint.Effect == snapshot.PreferNoSchedule && !s.Pod.Constraints.Tolerates(taint) {
-				if points == nil {
-					points = map[ledger.Label]int64{}
-				}
-				points[class.Label] += pointsPerTaint
-			}
-		}
-	}
-	if points != nil {
-		traits := p.Table.Column(ledger.TraitsKey)
-		s.leanings = append(s.leanings, leaning{points: func(slot ledger.Slot) int64 { return points[traits.Of(slot)] }})
+		key, selected := o.rule.Term.TopologyKey, p.shapesMatching(p.selecting(p.Source.Namespace, o.rule.Term))
+		domains := ByKey(p.Table, key)
+		p.prefer(o.owners, p.perPodByKey(p.counting(p.selected(domains, o.pod, ledger.Preference, o.index), selected), key, o.rule.Weight))
+		p.prefer(selected, p.perPodByKey(p.counting(newCounter(domains), o.owners), key, o.rule.Weight))
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/internal/allocate/bridge"
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/internal/wide"
 	"github.com/muster/muster/snapshot"
@@ -51,11 +52,14 @@ type Shape struct {
 	claiming bool
 	// tests do not depend on the placement, so verdicts keeps their outcome.
 	tests    []test
-	verdicts []verdict // by slot; made on first use
+	verdicts []verdict // by slot; made once many nodes have been tested
+	tested   int
 	// nodeRules are the exclusions that only ever concern one node at a time.
-	nodeRules []*Exclusion
-	couplings []coupling
-	leanings  []leaning
+	nodeRules   []*Exclusion
+	couplings   []coupling
+	preferences []preference
+	// selectedBy are the terms of running pods that select it.
+	selectedBy []*ledger.HeldTerm[snapshot.Node, snapshot.Pod]
 	// counters are told of each pod of this shape that is placed.
 	counters []*counter
 }
@@ -86,10 +90,10 @@ type Options struct {
 	Scratch *Scratch
 }
 
-// Compile returns the problem of placing g on snap. Without inter-pod rules or
-// bound members its cost does not depend on the number of nodes or pods. Each
-// distinct inter-pod term takes one pass over the cluster's pods. If the meter's
-// context ends meanwhile the rules are incomplete, and nothing may be placed by them.
+// Compile returns the problem of placing g on snap. Its cost does not depend on the
+// number of nodes or pods, but for a term that no running pod has, which visits the pods
+// that it may select. If the meter's context ends meanwhile the rules are incomplete, and
+// nothing may be placed by them.
 func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, error) {
 	s := ledger.Read(snap)
 	p := &Problem{Table: &s.Table, snap: snap, store: s, meter: options.Meter, nominees: g.nominees(s)}
@@ -180,7 +184,7 @@ func (p *Problem) compileRequests() {
 		}
 		// Accelerators run out first, so testing them first ends most tests early.
 		slices.SortStableFunc(needs, func(a, b need) int { return order(!a.column.Accelerator()) - order(!b.column.Accelerator()) })
-		p.Shapes[i] = Shape{prototype: proto, needs: needs}
+		p.Shapes[i] = Shape{prototype: proto, needs: needs, selectedBy: p.store.TermsSelecting(proto.Pod)}
 	}
 }
 
@@ -233,25 +237,23 @@ func (p *Problem) each(set ShapeSet, do func(shape int, s *Shape)) {
 	}
 }
 
-// An owned is a rule with the shapes that have it.
+// An owned is a rule with the shapes that have it. The first of them has it at index.
 type owned[T any] struct {
 	rule   T
 	owners ShapeSet
+	pod    *snapshot.Pod
+	index  int
 }
 
 // distinct gathers the rules of all shapes, in order, and merges equal ones.
 func distinct[T any](p *Problem, rulesOf func(*Shape) []T) (all []owned[T]) {
-	var index map[string]int
+	var numbers fingerprint.Numbering[T]
 	for shape := range p.Shapes {
-		for _, rule := range rulesOf(&p.Shapes[shape]) {
-			if index == nil {
-				index = map[string]int{}
-			}
-			key := fmt.Sprintf("%#v", rule)
-			i, ok := index[key]
-			if !ok {
-				i = len(all)
-				index[key], all = i, append(all, owned[T]{rule, make(ShapeSet, len(p.Shapes))})
+		rules := rulesOf(&p.Shapes[shape])
+		for index := range rules {
+			i := numbers.Of(&rules[index])
+			if i == len(all) {
+				all = append(all, owned[T]{rules[index], make(ShapeSet, len(p.Shapes)), p.Shapes[shape].Pod, index})
 			}
 			all[i].owners[shape] = true
 		}

@@ -1,12 +1,10 @@
 package problem
 
 import (
-	"fmt"
-	"maps"
-	"reflect"
+	"encoding/binary"
 	"slices"
-	"strconv"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -31,7 +29,10 @@ const gated = -1
 // are numbered by their first pod's name, so the order of the input is lost.
 func (g *Group) findShapes(pending []member, in setting) []int {
 	specs, specOf := distinctSpecs(pending)
-	selectors := distinctSelectors(specs, in.selectors)
+	var selectors []podTest
+	if len(pending) > 1 {
+		selectors = append(ownSelectors(specs), in.selectors...)
+	}
 	users := map[string]int{}
 	for _, m := range pending {
 		for _, claim := range m.pod.Constraints.ExclusiveVolumes {
@@ -39,13 +40,16 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 		}
 	}
 
-	g.varying = map[string]bool{}
 	shapeOf, known := make([]int, len(pending)), map[string]int{}
 	var key []byte
 	var numbers specNumbers
 	for i, m := range pending {
 		if len(m.pod.Constraints.Gates) > 0 {
 			shapeOf[i] = gated
+			continue
+		}
+		if i > 0 && shapeOf[i-1] != gated && specOf[i] == specOf[i-1] && m.replicates(pending[i-1]) {
+			shapeOf[i] = shapeOf[i-1]
 			continue
 		}
 		var volumes []string
@@ -56,7 +60,7 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 				g.private = append(g.private, claim)
 			}
 		}
-		key = appendShapeKey(strconv.AppendInt(key[:0], int64(specOf[i]), 10), m.pod, selectors, in.labels, volumes)
+		key = appendShapeKey(binary.AppendUvarint(key[:0], uint64(specOf[i])), m.pod, selectors, in.labels, volumes)
 		key = numbers.appendClaims(key, m.claims)
 		shape, ok := known[string(key)]
 		if !ok {
@@ -71,75 +75,94 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 	return shapeOf
 }
 
+// replicates reports whether a pod with the spec of another is known, unread, to have its shape.
+func (m member) replicates(other member) bool {
+	return fingerprint.SameMap(m.pod.Labels, other.pod.Labels) && len(m.claims)+len(other.claims) == 0 &&
+		len(m.pod.Constraints.ExclusiveVolumes)+len(other.pod.Constraints.ExclusiveVolumes) == 0
+}
+
 // appendShapeKey appends what selectors can see of a pod, which is whether they
 // match. An index label that they do not test splits no shape.
-func appendShapeKey(key []byte, pod *snapshot.Pod, selectors []snapshot.Selector, labels, volumes []string) []byte {
-	for _, s := range selectors {
-		key = strconv.AppendBool(key, s.Matches(pod.Labels))
+func appendShapeKey(key []byte, pod *snapshot.Pod, selectors []podTest, labels, volumes []string) []byte {
+	for _, selects := range selectors {
+		key = fingerprint.AppendBool(key, selects(pod))
 	}
 	for _, label := range labels {
 		value, ok := pod.Labels[label]
-		key = strconv.AppendQuote(strconv.AppendBool(key, ok), value)
+		key = fingerprint.AppendString(fingerprint.AppendBool(key, ok), value)
 	}
+	key = binary.AppendUvarint(key, uint64(len(volumes)))
 	for _, claim := range volumes {
-		key = strconv.AppendQuote(key, claim)
+		key = fingerprint.AppendString(key, claim)
 	}
 	return key
 }
 
 func (g *Group) noteVarying(a, b map[string]string) {
+	if fingerprint.SameMap(a, b) {
+		return
+	}
 	for _, pair := range [...][2]map[string]string{{a, b}, {b, a}} {
 		for key, value := range pair[0] {
-			if other, ok := pair[1][key]; !ok || other != value {
-				g.varying[key] = true
+			if other, ok := pair[1][key]; ok && other == value {
+				continue
 			}
+			if g.varying == nil {
+				g.varying = map[string]bool{}
+			}
+			g.varying[key] = true
 		}
 	}
 }
 
-// distinctSpecs returns one pod for each combination of requests and
-// constraints, and the index of each pod's.
-func distinctSpecs(pending []member) (specs []*snapshot.Pod, specOf []int) {
-	specOf = make([]int, len(pending))
-	known := map[string]int{}
+// A spec is what the pods of a shape have in common, beside their labels and claims.
+type spec struct {
+	requests, draws snapshot.Resources
+	portions        map[string][]int64
+	constraints     snapshot.Constraints
+}
+
+func newSpec(pod *snapshot.Pod) *spec {
+	s := &spec{pod.Requests, pod.Draws, pod.Portions, *pod.Constraints}
+	s.constraints.ExclusiveVolumes, s.constraints.Gates, s.constraints.Unsupported = nil, nil, nil
+	return s
+}
+
+// distinctSpecs returns one pod for each spec, and the index of each pod's.
+func distinctSpecs(pending []member) (specs []*snapshot.Pod, indexes []int) {
+	indexes = make([]int, len(pending))
+	if len(pending) == 1 {
+		return []*snapshot.Pod{pending[0].pod}, indexes
+	}
+	var numbers fingerprint.Numbering[spec]
 	for i, m := range pending {
-		// Neighbours by name are mostly alike, and comparing beats formatting.
 		if i > 0 && sameSpec(m.pod, pending[i-1].pod) {
-			specOf[i] = specOf[i-1]
+			indexes[i] = indexes[i-1]
 			continue
 		}
-		key := fmt.Sprintf("%#v%#v%#v%#v", m.pod.Requests, m.pod.Portions, m.pod.Draws, shared(m.pod.Constraints))
-		spec, ok := known[key]
-		if !ok {
-			spec = len(specs)
-			known[key], specs = spec, append(specs, m.pod)
+		indexes[i] = numbers.Of(newSpec(m.pod))
+		if indexes[i] == len(specs) {
+			specs = append(specs, m.pod)
 		}
-		specOf[i] = spec
 	}
-	return specs, specOf
+	return specs, indexes
 }
 
+// sameSpec is a quick test for neighbours by name, which mostly come from one template.
 func sameSpec(a, b *snapshot.Pod) bool {
-	return maps.Equal(a.Requests, b.Requests) && maps.EqualFunc(a.Portions, b.Portions, slices.Equal) && maps.Equal(a.Draws, b.Draws) &&
-		(a.Constraints == b.Constraints || reflect.DeepEqual(shared(a.Constraints), shared(b.Constraints)))
+	return a.Constraints == b.Constraints && fingerprint.EqualMaps(a.Requests, b.Requests) &&
+		fingerprint.EqualMaps(a.Draws, b.Draws) && fingerprint.SameMap(a.Portions, b.Portions)
 }
 
-// shared returns the constraints that the pods of a shape have in common.
-func shared(c *snapshot.Constraints) snapshot.Constraints {
-	common := *c
-	common.ExclusiveVolumes, common.Gates, common.Unsupported = nil, nil, nil
-	return common
-}
-
-func distinctSelectors(specs []*snapshot.Pod, foreign []snapshot.Selector) []snapshot.Selector {
-	var selectors []snapshot.Selector
-	seen := map[string]bool{}
+// ownSelectors returns the distinct pod selectors of some pods' rules.
+func ownSelectors(pods []*snapshot.Pod) (selectors []podTest) {
+	var numbers fingerprint.Numbering[snapshot.Selector]
 	add := func(s snapshot.Selector) {
-		if key := fmt.Sprintf("%q", s); !seen[key] {
-			seen[key], selectors = true, append(selectors, s)
+		if numbers.Of(&s) == len(selectors) {
+			selectors = append(selectors, matching(s))
 		}
 	}
-	for _, pod := range specs {
+	for _, pod := range pods {
 		c := pod.Constraints
 		for _, term := range slices.Concat(c.Affinity, c.AntiAffinity) {
 			add(term.Selector)
@@ -151,22 +174,23 @@ func distinctSelectors(specs []*snapshot.Pod, foreign []snapshot.Selector) []sna
 			add(preference.Term.Selector)
 		}
 	}
-	for _, s := range foreign {
-		add(s)
-	}
 	return selectors
 }
 
+func matching(s snapshot.Selector) podTest {
+	return func(pod *snapshot.Pod) bool { return s.Matches(pod.Labels) }
+}
+
 func (g *Group) findResources() {
-	names := map[string]bool{}
+	names := make([]string, 0, 4)
 	for _, shape := range g.shapes {
 		for name, amount := range shape.Pod.Requests {
-			if amount > 0 {
-				names[name] = true
+			if i, known := slices.BinarySearch(names, name); amount > 0 && !known {
+				names = slices.Insert(names, i, name)
 			}
 		}
 	}
-	g.resources = append(slices.Sorted(maps.Keys(names)), snapshot.Pods)
+	g.resources = append(names, snapshot.Pods)
 	for i := range g.shapes {
 		requests := make([]int64, len(g.resources))
 		for r, name := range g.resources {

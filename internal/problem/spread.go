@@ -1,9 +1,9 @@
 package problem
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -16,8 +16,8 @@ type Spread struct {
 	Partition
 	Owners, Counted ShapeSet
 	MaxSkew         int64
-	// Domains are the eligible ones, in order of their first node's name.
-	Domains []Part
+	// Domains returns the eligible ones, in order of their first node's name.
+	Domains func() []Part
 	// TooFew is set if there are fewer than minDomains, so that the least count
 	// is taken to be zero.
 	TooFew bool
@@ -27,93 +27,112 @@ type Spread struct {
 
 	pods     *counter
 	nominees *counter
-	// withCount is the number of domains with each count, and least its first key.
-	withCount map[int64]int
-	least     int64
+	minimum  *minimum // of pods
 }
 
 // Count returns the number of counted pods in a domain.
-func (s *Spread) Count(domain Part) int64 { return s.pods.sums[domain] }
+func (s *Spread) Count(domain Part) int64 { return s.pods.in(domain) }
 
 func (s *Spread) allows(shape int, slot ledger.Slot) bool {
 	count, nominees := s.pods.at(slot), s.nominees.at(slot)
-	least := s.least
+	least := s.minimum.least
 	switch {
 	case s.TooFew:
 		least = 0
-	case nominees > 0 && count == least && s.withCount[least] == 1:
+	case nominees > 0 && count == least && s.minimum.domainsWith(least) == 1:
 		// The nominees lift the emptiest domain, perhaps past the next.
-		for least++; least < count+nominees && s.withCount[least] == 0; {
+		least++
+		for least < count+nominees && s.minimum.domainsWith(least) == 0 {
 			least++
 		}
 	}
 	return count+nominees+int64(order(s.Counted[shape]))-least <= s.MaxSkew
 }
 
-func (s *Spread) moved(from, to int64) {
-	s.withCount[from]--
-	s.withCount[to]++
-	for s.least = min(s.least, to); s.withCount[s.least] == 0; {
-		s.least++
-	}
-}
-
-// A spreadRule is a constraint with all else of its pod that decides which nodes
-// are eligible.
+// A spreadRule is a constraint with the nodes that it counts.
 type spreadRule struct {
 	snapshot.Spread
+	nodes spreadNodes
+}
+
+// spreadNodes is all of a pod that decides which nodes one of its constraints counts.
+type spreadNodes struct {
+	key          string
 	keys         []string // of the pod's constraints that are as hard, or as soft
 	nodeSelector map[string]string
 	nodeAffinity snapshot.NodeTerms
+	honorTaints  bool
 	tolerations  []snapshot.Toleration
 }
 
 func spreadRules(s *Shape) (rules []spreadRule) {
 	c := s.Pod.Constraints
 	for _, spread := range c.Spread {
-		rule, keys := spreadRule{Spread: spread}, map[string]bool{}
+		nodes := spreadNodes{key: spread.TopologyKey, honorTaints: spread.HonorTaints}
 		for _, other := range c.Spread {
 			if other.Soft == spread.Soft {
-				keys[other.TopologyKey] = true
+				nodes.keys = append(nodes.keys, other.TopologyKey)
 			}
 		}
-		rule.keys = slices.Sorted(maps.Keys(keys))
+		slices.Sort(nodes.keys)
+		nodes.keys = slices.Compact(nodes.keys)
 		if !spread.IgnoreNodeAffinity {
-			rule.nodeSelector, rule.nodeAffinity = c.NodeSelector, c.NodeAffinity
+			nodes.nodeSelector, nodes.nodeAffinity = c.NodeSelector, c.NodeAffinity
 		}
 		if spread.HonorTaints {
-			rule.tolerations = c.Tolerations
+			nodes.tolerations = c.Tolerations
 		}
-		rules = append(rules, rule)
+		rules = append(rules, spreadRule{spread, nodes})
 	}
 	return rules
 }
 
-// eligible returns the domains of a constraint, as a partition and as a list.
-func (p *Problem) eligible(rule spreadRule) (Partition, []Part) {
-	all, selected := p.byKey(rule.TopologyKey), p.selectedNodes(rule.nodeSelector, rule.nodeAffinity)
-	var keys []Partition
-	for _, key := range rule.keys {
-		keys = append(keys, p.byKey(key))
-	}
-	tolerant := &snapshot.Constraints{Tolerations: rule.tolerations}
-	parts, seen := make([]Part, p.Table.Slots()), map[Part]bool{}
-	var domains []Part
-	for _, slot := range p.Cluster.Nodes() {
-		if slices.ContainsFunc(keys, func(k Partition) bool { return k.Of(slot) == NoPart }) || !selected(slot) {
-			continue
+// eligibility has the nodes that a spread counts, and their domains.
+type eligibility struct {
+	nodes   []bool // by slot
+	domains []Part
+}
+
+func (e *eligibility) has(slot ledger.Slot) bool { return e.nodes[slot] }
+
+// eligible visits the nodes only the first time that any group asks since they changed.
+func (p *Problem) eligible(n *spreadNodes) *eligibility {
+	return ledger.Derive(p.Table, fingerprint.Append([]byte("spread"), n), func() *eligibility {
+		all, selected := ByKey(p.Table, n.key), p.selectedNodes(n.nodeSelector, n.nodeAffinity)
+		var keys []Partition
+		for _, key := range n.keys {
+			keys = append(keys, ByKey(p.Table, key))
 		}
-		if rule.HonorTaints {
-			if _, tainted := untolerated(tolerant, p.Node(slot)); tainted {
+		tolerant := &snapshot.Constraints{Tolerations: n.tolerations}
+		e, seen := &eligibility{nodes: make([]bool, p.Table.Slots())}, map[Part]bool{}
+		for _, slot := range p.Cluster.Nodes() {
+			if slices.ContainsFunc(keys, func(k Partition) bool { return !k.has(slot) }) || !selected(slot) {
 				continue
 			}
+			if n.honorTaints {
+				if _, tainted := untolerated(tolerant, p.Node(slot)); tainted {
+					continue
+				}
+			}
+			e.nodes[slot] = true
+			if part := all.Of(slot); !seen[part] {
+				seen[part], e.domains = true, append(e.domains, part)
+			}
 		}
-		part := all.Of(slot)
-		if parts[slot] = part; !seen[part] {
-			seen[part], domains = true, append(domains, part)
-		}
+		return e
+	})
+}
+
+// newSpread returns a spread with its domains, and their number.
+func (p *Problem) newSpread(n *spreadNodes) (s *Spread, domains int) {
+	s = &Spread{Partition: ByKey(p.Table, n.key), Domains: func() []Part { return p.eligible(n).domains }}
+	onSome := func(key string) bool { return key != n.key && !p.Table.OnAll(p.Table.Column(key)) }
+	if len(n.nodeSelector)+len(n.nodeAffinity) == 0 && !n.honorTaints && !slices.ContainsFunc(n.keys, onSome) {
+		return s, p.Table.Column(n.key).Len() // every node with the key is eligible
 	}
-	return Partition{func(slot ledger.Slot) Part { return parts[slot] }, all.PerNode}, domains
+	e := p.eligible(n)
+	s.Partition = s.only(e.has)
+	return s, len(e.domains)
 }
 
 func (p *Problem) compileSpreads() {
@@ -121,22 +140,16 @@ func (p *Problem) compileSpreads() {
 		counts := func(pod *snapshot.Pod) bool {
 			return pod.Namespace == p.Source.Namespace && !pod.Terminating && o.rule.Selector.Matches(pod.Labels)
 		}
-		s := &Spread{Owners: o.owners, Counted: p.shapesMatching(counts), MaxSkew: int64(min(o.rule.MaxSkew, 1<<30))}
-		s.Partition, s.Domains = p.eligible(o.rule)
-		s.pods = p.counting(count(s.Partition, p.running(o.rule.Selector, counts)), s.Counted)
+		s, domains := p.newSpread(&o.rule.nodes)
+		s.Owners, s.Counted, s.MaxSkew = o.owners, p.shapesMatching(counts), int64(min(o.rule.MaxSkew, 1<<30))
+		s.pods = p.counting(p.selected(s.Partition, o.pod, ledger.Spread, o.index), s.Counted)
 		if o.rule.Soft {
-			p.leanTowardsEven(s)
+			p.preferEven(s, domains)
 			continue
 		}
-		s.TooFew = len(s.Domains) < o.rule.MinDomains
-		s.nominees = count(ByNode(), p.nominated(counts))
+		s.TooFew, s.minimum = domains < o.rule.MinDomains, followMinimum(s.pods, domains)
+		s.nominees = p.nominated(ByNode(), counts)
 		s.Nominees = Partition{Of: func(slot ledger.Slot) Part { return Part(s.nominees.at(slot)) }}
-		s.withCount, s.pods.moved = map[int64]int{}, s.moved
-		for i, domain := range s.Domains {
-			if s.withCount[s.Count(domain)]++; i == 0 || s.Count(domain) < s.least {
-				s.least = s.Count(domain)
-			}
-		}
 		reason := Reason{RuleSpread, o.rule.TopologyKey}
 		p.requireKey(reason, o.owners, s.Partition)
 		if p.couple(reason, o.owners, s.Counted, []Partition{s.Partition, s.Nominees}, s.allows) {

@@ -2,12 +2,12 @@ package problem
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
+	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
@@ -51,7 +51,7 @@ type Unit struct {
 	Bound     []ledger.Slot
 	Nominated []string
 
-	likeness string // equal for twins; empty if it can have none
+	interchangeable bool // whether it can have a twin, if its children all can
 }
 
 // Contains reports whether other is u or below it.
@@ -156,7 +156,7 @@ func (b *treeBuilder) unit(g *snapshot.PodGroup, levels []string) (*Unit, error)
 	if len(g.Subgroups) == 0 {
 		pending, bound := b.pending[g], b.bound[g.Name]
 		if i := slices.IndexFunc(bound, func(r resident) bool { return r.Pod.Rank == nil }); i >= 0 && len(t.Segments) > 0 {
-			return nil, b.podError(bound[i].Name, "Rank", "is needed in a group with segments")
+			return nil, b.podError(bound[i].Pod.Name, "Rank", "is needed in a group with segments")
 		}
 		slices.SortFunc(pending, func(x, y shaped) int { return ByRank(x.pod, y.pod) })
 		u.Quorum -= len(bound)
@@ -217,21 +217,22 @@ func (u *Unit) populate(t snapshot.Topology, segments []snapshot.Segment, pendin
 }
 
 func (u *Unit) makeLots(pending []shaped) {
-	lots := map[int]*Lot{}
+	var lot *Lot // that of the pod before
 	for _, p := range pending {
 		if p.shape == gated {
 			continue
 		}
-		if lots[p.shape] == nil {
-			lots[p.shape] = &Lot{Unit: u, Shape: p.shape}
+		if lot == nil || lot.Shape != p.shape {
+			at, known := slices.BinarySearchFunc(u.Lots, p.shape, func(l *Lot, shape int) int { return l.Shape - shape })
+			if !known {
+				u.Lots = slices.Insert(u.Lots, at, &Lot{Unit: u, Shape: p.shape})
+			}
+			lot = u.Lots[at]
 		}
-		lots[p.shape].Pods = append(lots[p.shape].Pods, p.pod)
+		lot.Pods = append(lot.Pods, p.pod)
 		if p.pod.NominatedNode != "" {
 			u.Nominated = append(u.Nominated, p.pod.NominatedNode)
 		}
-	}
-	for _, shape := range slices.Sorted(maps.Keys(lots)) {
-		u.Lots = append(u.Lots, lots[shape])
 	}
 }
 
@@ -239,24 +240,27 @@ func (u *Unit) makeLots(pending []shaped) {
 // from the quorum, and if that is more than zero leaves u without pods.
 func (u *Unit) adopt(children []*Unit) (short int) {
 	children = slices.DeleteFunc(children, func(c *Unit) bool { return c.Size == 0 })
-	demand, weight := map[int]int{}, 0
+	var demand []Demand
+	var weight int
 	for _, lot := range u.Lots {
-		demand[lot.Shape] += len(lot.Pods)
-		weight += len(lot.Pods)
+		demand, weight = append(demand, Demand{lot.Shape, len(lot.Pods)}), weight+len(lot.Pods)
 	}
 	for _, child := range children {
 		child.Parent, u.Nominated = u, append(u.Nominated, child.Nominated...)
-		weight += child.Weight
-		for _, d := range child.Demand {
-			demand[d.Shape] += d.Count
-		}
+		demand, weight = append(demand, child.Demand...), weight+child.Weight
 	}
 	if weight < u.Quorum {
 		return u.Quorum - weight
 	}
-	for _, shape := range slices.Sorted(maps.Keys(demand)) {
-		u.Demand = append(u.Demand, Demand{shape, demand[shape]})
-		u.Size += demand[shape]
+	slices.SortFunc(demand, func(a, b Demand) int { return a.Shape - b.Shape })
+	u.Demand = demand[:0]
+	for _, d := range demand {
+		if last := len(u.Demand) - 1; last >= 0 && u.Demand[last].Shape == d.Shape {
+			u.Demand[last].Count += d.Count
+		} else {
+			u.Demand = append(u.Demand, d)
+		}
+		u.Size += d.Count
 	}
 	u.Least = u.least(children)
 
@@ -265,7 +269,7 @@ func (u *Unit) adopt(children []*Unit) (short int) {
 	dealable := u.evenWeights(children) || weight == u.Quorum
 	u.Runs = runsOf(children)
 	if dealable && len(u.Bound)+len(u.Nominated)+len(u.Preferred) == 0 {
-		u.likeness = u.describe()
+		u.interchangeable = true
 	}
 	return 0
 }
@@ -304,16 +308,20 @@ func (u *Unit) evenWeights(children []*Unit) bool {
 	return true
 }
 
-// describe returns the likeness of u, or "" if a child can have no twin.
-func (u *Unit) describe() string {
-	text := fmt.Sprintf("%q%q%d%v", u.Required, u.Levels, u.Quorum, u.Demand)
-	for _, run := range u.Runs {
-		if run[0].likeness == "" {
-			return ""
-		}
-		text += fmt.Sprintf("(%d×%d:%s)", len(run), run[0].Weight, run[0].likeness)
+// appendLikeness appends a key that is equal for twins. It returns false if u can have none.
+func (u *Unit) appendLikeness(key []byte) (_ []byte, ok bool) {
+	if !u.interchangeable {
+		return key, false
 	}
-	return text
+	key = fingerprint.Append(fingerprint.Append(fingerprint.Append(key, &u.Required), &u.Levels), &u.Demand)
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(u.Quorum)), uint64(len(u.Runs)))
+	for _, run := range u.Runs {
+		key, ok = run[0].appendLikeness(binary.AppendUvarint(binary.AppendUvarint(key, uint64(len(run))), uint64(run[0].Weight)))
+		if !ok {
+			return key, false
+		}
+	}
+	return key, true
 }
 
 // runsOf gathers twins. The runs with the least choice come first: those with
@@ -321,12 +329,15 @@ func (u *Unit) describe() string {
 func runsOf(children []*Unit) (runs [][]*Unit) {
 	index := map[string]int{}
 	for _, child := range children {
-		i, ok := index[child.likeness]
-		if !ok || child.likeness == "" {
-			i = len(runs)
-			index[child.likeness], runs = i, append(runs, nil)
+		likeness, mayHaveTwins := child.appendLikeness(nil)
+		if i, ok := index[string(likeness)]; ok && mayHaveTwins {
+			runs[i] = append(runs[i], child)
+			continue
 		}
-		runs[i] = append(runs[i], child)
+		if mayHaveTwins {
+			index[string(likeness)] = len(runs)
+		}
+		runs = append(runs, []*Unit{child})
 	}
 	slices.SortStableFunc(runs, func(x, y []*Unit) int {
 		a, b := x[0], y[0]

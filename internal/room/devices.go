@@ -32,7 +32,7 @@ func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceChe
 			if !w.meter.Tick(2 * releaseSteps) {
 				break
 			}
-			fork.Release(r.Namespace, r.Name)
+			fork.Release(r.Pod.Namespace, r.Pod.Name)
 		}
 	}
 	w.on(fork, w.engine.OpenUnordered, func(search *solve.Search) { c.emptied = search.Devices })

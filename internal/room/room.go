@@ -106,7 +106,7 @@ func (s *search) compile() (*solve.Search, error) {
 		return nil, err
 	}
 	w.group = compiled.Prepared()
-	for t := range ledger.Read(s.snap).Tagged(ledger.Leaver, "") {
+	for _, t := range ledger.Read(s.snap).Tagged(ledger.Tag{Kind: ledger.Terminating, Text: ledger.Yes}) {
 		if !compiled.Needs(t.Pod) {
 			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Interacts)})
 		}

@@ -115,7 +115,7 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 	}
 	var pods []*snapshot.Pod
 	var slots []ledger.Slot
-	for member := range ledger.Read(t.whatIf.base).Tagged(ledger.Comrade, ledger.Qualify(pod.Namespace, pod.EvictedWith)) {
+	for _, member := range ledger.Read(t.whatIf.base).Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith}) {
 		pods, slots = append(pods, member.Pod), append(slots, member.Slot)
 	}
 	slices.Sort(slots)

@@ -29,7 +29,7 @@ func (s *Search) partitions() (all []problem.Partition) {
 	}
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
-		all = append(all, s.ByKeys([]string{key}))
+		all = append(all, problem.ByKey(s.Table, key))
 	}
 	for _, e := range s.Exclusions {
 		if !e.PerNode {

@@ -85,7 +85,7 @@ func (s *Search) spreadsAllow(d *domain) (pods int) {
 }
 
 func (s *Search) highestLeast(spread *problem.Spread, d *domain) int64 {
-	if spread.TooFew || len(spread.Domains) == 0 {
+	if spread.TooFew || len(spread.Domains()) == 0 {
 		return 0
 	}
 	room := map[problem.Part]int64{}
@@ -98,7 +98,7 @@ func (s *Search) highestLeast(spread *problem.Spread, d *domain) int64 {
 		}
 	}
 	least := int64(math.MaxInt64)
-	for _, part := range spread.Domains {
+	for _, part := range spread.Domains() {
 		least = min(least, spread.Count(part)+room[part])
 	}
 	return least

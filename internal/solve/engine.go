@@ -74,7 +74,7 @@ func (p *Prepared) Sociable() bool { return p.group.Sociable() }
 type scratch struct {
 	problem problem.Scratch
 
-	domains    ledger.Splits
+	domains    ledger.Domains
 	parts      []part
 	candidates []candidate
 	order      []*candidate
@@ -156,8 +156,8 @@ func (s *Search) Domains() ([]*ledger.Domain, error) {
 		domains, err := list(s)
 		return s.pinned(domains), err
 	}
-	if len(s.Root.Bound) == 0 && len(s.Root.Required) == 1 {
-		return s.scratch.domains.Split(s.Cluster, s.Root.Required[0]), nil
+	if len(s.Root.Bound) == 0 && len(s.Root.Required) > 0 {
+		return s.scratch.domains.Of(s.Cluster, s.Table.Division(s.Root.Required)), nil
 	}
 	return s.DomainsOf(s.Root, s.Cluster), nil
 }

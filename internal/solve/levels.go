@@ -105,7 +105,7 @@ func (s *Search) level(keys []string) problem.Partition {
 		if s.levels == nil {
 			s.levels = map[string]problem.Partition{}
 		}
-		labelled := s.ByKeys(keys)
+		labelled := problem.ByKeys(s.Table, keys)
 		s.levels[name] = problem.Partition{Of: func(slot ledger.Slot) problem.Part {
 			if part := labelled.Of(slot); part != problem.NoPart {
 				return part

@@ -124,7 +124,7 @@ func (m *model) addSpread(spread *problem.Spread) {
 		counted[r.part] = r.pods(func(shape int) bool { return spread.Counted[shape] })
 	}
 	var before, most int64 // the least count now, and the most that it can become
-	for i, part := range spread.Domains {
+	for i, part := range spread.Domains() {
 		if now, top := spread.Count(part), spread.Count(part)+m.top(counted[part]); i == 0 {
 			before, most = now, top
 		} else {
