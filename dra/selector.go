@@ -27,13 +27,27 @@ func Func(name string, selects func(driver string, device *snapshot.Device) (boo
 	return &selector{"func " + strconv.Quote(name), selects}
 }
 
-func test(name string, selects func(driver string, device *snapshot.Device) bool) snapshot.DeviceSelector {
-	return &selector{name, func(driver string, device *snapshot.Device) (bool, error) { return selects(driver, device), nil }}
+// A builtIn is a selector that cannot fail, and whose reads are known.
+type builtIn struct {
+	name                   string
+	attributes, capacities []string
+	selects                func(driver string, device *snapshot.Device) bool
+}
+
+func (s *builtIn) String() string { return s.name }
+
+func (s *builtIn) Selects(driver string, device *snapshot.Device) (bool, error) {
+	return s.selects(driver, device), nil
+}
+
+// Reads lets the allocator ask once for a run of devices that agree in these.
+func (s *builtIn) Reads() (attributes, capacities []string, known bool) {
+	return s.attributes, s.capacities, true
 }
 
 // Driver selects the devices of one driver.
 func Driver(name string) snapshot.DeviceSelector {
-	return test(fmt.Sprintf("driver is %q", name), func(driver string, _ *snapshot.Device) bool { return driver == name })
+	return &builtIn{name: fmt.Sprintf("driver is %q", name), selects: func(driver string, _ *snapshot.Device) bool { return driver == name }}
 }
 
 // AttributeIs selects the devices whose attribute has the type of want and one of
@@ -43,8 +57,7 @@ func Driver(name string) snapshot.DeviceSelector {
 // driver. A device that lacks it is not selected, where CEL would fail.
 func AttributeIs(name string, want snapshot.Attribute) snapshot.DeviceSelector {
 	want.Values = slices.Clone(want.Values)
-	return test(fmt.Sprintf("attribute %q is of type %d and in %q", name, want.Type, want.Values), func(driver string, d *snapshot.Device) bool {
-		have, _ := lookUp(d.Attributes, driver, name)
+	return byAttribute(name, fmt.Sprintf("is of type %d and in %q", want.Type, want.Values), func(have snapshot.Attribute) bool {
 		return have.Type == want.Type && slices.ContainsFunc(have.Values, func(value string) bool { return slices.Contains(want.Values, value) })
 	})
 }
@@ -60,8 +73,7 @@ func AttributeAtMost(name string, most int64) snapshot.DeviceSelector {
 }
 
 func compares(name, relation string, holds func(int64) bool) snapshot.DeviceSelector {
-	return test(fmt.Sprintf("attribute %q %s", name, relation), func(driver string, d *snapshot.Device) bool {
-		have, _ := lookUp(d.Attributes, driver, name)
+	return byAttribute(name, relation, func(have snapshot.Attribute) bool {
 		return have.Type == snapshot.IntType && slices.ContainsFunc(have.Values, func(value string) bool {
 			n, err := strconv.ParseInt(value, 10, 64)
 			return err == nil && holds(n)
@@ -69,12 +81,21 @@ func compares(name, relation string, holds func(int64) bool) snapshot.DeviceSele
 	})
 }
 
+func byAttribute(name, relation string, holds func(snapshot.Attribute) bool) snapshot.DeviceSelector {
+	selects := func(driver string, d *snapshot.Device) bool {
+		have, _ := lookUp(d.Attributes, driver, name)
+		return holds(have)
+	}
+	return &builtIn{name: fmt.Sprintf("attribute %q %s", name, relation), attributes: []string{name}, selects: selects}
+}
+
 // CapacityAtLeast selects the devices whose capacity, when idle, is least or more.
 func CapacityAtLeast(name string, least snapshot.Quantity) snapshot.DeviceSelector {
-	return test(fmt.Sprintf("capacity %q >= %s", name, least), func(driver string, d *snapshot.Device) bool {
+	selects := func(driver string, d *snapshot.Device) bool {
 		have, ok := lookUp(d.Capacity, driver, name)
 		return ok && have.Value >= least
-	})
+	}
+	return &builtIn{name: fmt.Sprintf("capacity %q >= %s", name, least), capacities: []string{name}, selects: selects}
 }
 
 // lookUp finds a name however it is written, here and by the driver.

@@ -47,6 +47,7 @@ type Allocator struct {
 	reader
 	routine
 
+	columns  attributeReader
 	taste    taste
 	scene    scene // of the question being answered
 	err      error
@@ -63,6 +64,7 @@ func New(snap *snapshot.Snapshot, meter *budget.Meter, options Options) *Allocat
 	if a.taste.preference = options.Preference; options.Preference == nil {
 		a.taste.preference = DefaultPreference
 	}
+	a.taste.columns = &a.columns
 	a.pools = *inventory.Of(snap)
 	var holds []inventory.Hold
 	for _, d := range options.Holds {

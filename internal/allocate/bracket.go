@@ -31,10 +31,7 @@ func (a *Allocator) routineCapacity(slot ledger.Slot, base []Load, each []*Claim
 	if !a.open() {
 		return 0, false
 	}
-	if a.glances == nil {
-		a.glances = make([]glance, a.store.Slots())
-	}
-	g := &a.glances[slot]
+	g := a.glances.ref(slot)
 	if q := a.query(aCount, base, each); g.question != q.number {
 		*g = glance{q.number, a.bracketOf(slot, q)}
 		if g.least >= 0 && g.most > 0 {

@@ -48,16 +48,11 @@ type ask struct {
 	text string // equal only for equal asks
 	// owner and label name the first that was compiled, for errors.
 	owner, label string
-	selectors    []selector
+	selectors    []*selector
 	count        int // at least 1, which is all that is known if all is set
 	all, admin   bool
 	capacity     []inventory.Amount // in order of name
 	tolerant     snapshot.Constraints
-}
-
-type selector struct {
-	snapshot.DeviceSelector
-	name string
 }
 
 func fewest(options []*ask) int {
@@ -95,6 +90,7 @@ type compiler struct {
 	claims     []*Claim
 	asks       []*ask
 	attributes []string
+	selectors  map[string]*selector // by name
 	askIDs     map[string]*ask
 	partIDs    map[string]*part
 }
@@ -108,7 +104,7 @@ func (a *Allocator) Compile(spec *snapshot.ClaimSpec, owner string) (*Claim, err
 		return nil, invalid
 	}
 	if a.askIDs == nil {
-		a.askIDs, a.partIDs = map[string]*ask{}, map[string]*part{}
+		a.selectors, a.askIDs, a.partIDs = map[string]*selector{}, map[string]*ask{}, map[string]*part{}
 	}
 	c, least := &Claim{id: len(a.claims), spec: spec, owner: owner, requests: make([][]*ask, len(spec.Requests))}, 0
 	for i, r := range spec.Requests {
@@ -161,8 +157,11 @@ func (a *Allocator) ask(r *snapshot.DeviceRequest, owner, label string) (*ask, e
 	}
 	id := key(nil).number(k.count).flag(k.all).flag(k.admin).number(len(selectors)).number(len(r.Capacity))
 	for _, s := range selectors {
-		k.selectors = append(k.selectors, selector{s, s.String()})
-		id = id.text(k.selectors[len(k.selectors)-1].name)
+		name := s.String()
+		if a.selectors[name] == nil {
+			a.selectors[name] = newSelector(s, name)
+		}
+		k.selectors, id = append(k.selectors, a.selectors[name]), id.text(name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Capacity)) {
 		id = id.text(name).amounts(int64(r.Capacity[name]))

@@ -1,25 +1,15 @@
 package allocate
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/muster/muster/internal/wide"
 	"github.com/muster/muster/snapshot"
 )
 
-// A judge says which devices suit an ask. What selectors say is kept with each
-// pool. Where a pool has no answer yet, the judge looks for one on an equal device.
+// A judge says which devices suit an ask.
 type judge struct {
-	rulings map[uint64]ruling // by a hash of the selector's name and the device
-	amounts []int64           // scratch
-}
-
-type ruling struct {
-	selector, driver string
-	device           *snapshot.Device
-	selected         bool
-	err              error
+	amounts []int64 // scratch
 }
 
 // narrow takes out of among the devices that k could not have even if they were
@@ -38,7 +28,7 @@ func (j *judge) selected(k *ask, pool *stock, among set) error {
 		if among.Len() == 0 {
 			return nil
 		}
-		i, err := pool.Select(s.name, among, func(i int) (bool, error) { return j.selects(s, pool.Driver, pool.Devices[i].Source) })
+		i, err := s.narrow(pool, among)
 		if err != nil {
 			return k.errorf("the selector %s fails on the device %s: %v", s.name, deviceID(pool, i), err)
 		}
@@ -60,47 +50,6 @@ func (j *judge) largeEnough(k *ask, pool *stock, among set) {
 
 func deviceID(pool *stock, i int) snapshot.DeviceID {
 	return snapshot.DeviceID{Driver: pool.Driver, Pool: pool.Name, Device: pool.Devices[i].Name}
-}
-
-func (j *judge) selects(s selector, driver string, d *snapshot.Device) (bool, error) {
-	hash := mix(mixText(mixText(0, s.name), driver), fingerprint(d))
-	r, ok := j.rulings[hash]
-	if !ok || r.selector != s.name || r.driver != driver || !alike(r.device, d) {
-		r = ruling{selector: s.name, driver: driver, device: d}
-		if r.selected, r.err = s.Selects(driver, d); j.rulings == nil {
-			j.rulings = map[uint64]ruling{}
-		}
-		j.rulings[hash] = r
-	}
-	return r.selected, r.err
-}
-
-// fingerprint is a sum, so that it does not depend on the order of the maps.
-func fingerprint(d *snapshot.Device) (sum uint64) {
-	for name, attribute := range d.Attributes {
-		hash := mixText(0, name)
-		for _, value := range attribute.Values {
-			hash = mixText(hash, value)
-		}
-		sum += hash
-	}
-	for name, capacity := range d.Capacity {
-		sum += mixText(uint64(capacity.Value), name)
-	}
-	return sum
-}
-
-// alike reports whether no selector can tell two devices apart.
-func alike(a, b *snapshot.Device) bool {
-	same := func(x, y *snapshot.Quantity) bool { return x == y || x != nil && y != nil && *x == *y }
-	return a.Shareable == b.Shareable &&
-		maps.EqualFunc(a.Attributes, b.Attributes, func(x, y snapshot.Attribute) bool {
-			return x.Type == y.Type && x.List == y.List && slices.Equal(x.Values, y.Values)
-		}) &&
-		maps.EqualFunc(a.Capacity, b.Capacity, func(x, y snapshot.Capacity) bool {
-			return x.Value == y.Value && x.Min == y.Min && x.Step == y.Step &&
-				same(x.Default, y.Default) && same(x.Max, y.Max) && slices.Equal(x.Valid, y.Valid)
-		})
 }
 
 // share returns what k consumes of each capacity of a shareable device, valid
@@ -194,17 +143,4 @@ func (j *judge) suitable(k *ask, pool *stock, among set) error {
 		among.Keep(pool.Free)
 	}
 	return j.narrow(k, pool, among)
-}
-
-// values returns each device's values of an attribute, with their type in front,
-// or nil if no device of the pool has any.
-func values(pool *stock, attribute string) [][]string {
-	return pool.Column(attribute, func(d *snapshot.Device) (typed []string) {
-		found, _ := d.Attribute(pool.Driver, attribute)
-		for _, value := range found.Values {
-			typed = append(typed, string('0'+rune(found.Type))+value)
-		}
-		slices.Sort(typed)
-		return slices.Compact(typed)
-	})
 }

@@ -55,7 +55,7 @@ func (a *Allocator) portray(at *site) bool {
 	}
 	a.number(s)
 	for attribute, name := range a.attributes {
-		s.addColumn(attribute, name)
+		s.addColumn(attribute, name, &a.columns)
 	}
 	a.meter.Tick(64 + 32*len(s.devices))
 	links := a.describe(s)

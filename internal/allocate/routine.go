@@ -63,7 +63,7 @@ type routine struct {
 	queries map[string]*query
 	latest  [aReason + 1]*query // of each sort, since most questions repeat the last
 	written key                 // scratch
-	glances []glance            // by slot
+	glances bySlot[glance]
 	// shown has the counts that were found to fit, for which no proof is kept yet.
 	shown []showing
 }

@@ -33,7 +33,7 @@ type scene struct {
 	demandIDs map[demandID]int
 	viewIDs   map[*site]*view
 	poolIDs   map[*stock]int
-	valueIDs  map[string]int32
+	valueIDs  smallNumbering
 
 	spare []set // sets of the scene's length that are not in use
 	memory

@@ -1,6 +1,12 @@
 package allocate
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/muster/muster/internal/ledger"
+)
 
 // A key is a sequence of values, written so that two of one layout are equal only
 // if their values are. Its methods append.
@@ -32,15 +38,13 @@ func (k key) set(devices set) key {
 	return k
 }
 
-func (k key) column(values [][]string) key {
-	k = k.number(len(values))
-	for _, texts := range values {
-		k = k.number(len(texts))
-		for _, text := range texts {
-			k = k.text(text)
-		}
+// put sets an entry of a map that may be nil, and returns the map.
+func put[K comparable, V any](m map[K]V, k K, v V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
 	}
-	return k
+	m[k] = v
+	return m
 }
 
 // A numbering numbers things in order of first appearance.
@@ -56,6 +60,75 @@ func (n *numbering[T]) of(thing T) int {
 		(*n)[thing] = number
 	}
 	return number
+}
+
+// A smallNumbering is a numbering of texts that is used again and again, mostly for so
+// few that a scan beats a map.
+type smallNumbering struct {
+	texts []string
+	index numbering[string] // of those past the first mostScanned
+}
+
+const mostScanned = 8
+
+func (n *smallNumbering) of(text string) int32 {
+	number := slices.Index(n.texts[:min(len(n.texts), mostScanned)], text)
+	switch {
+	case number >= 0:
+		return int32(number)
+	case len(n.texts) < mostScanned:
+		number = len(n.texts)
+	default:
+		number = mostScanned + n.index.of(text)
+	}
+	if number == len(n.texts) {
+		n.texts = append(n.texts, text)
+	}
+	return int32(number)
+}
+
+func (n *smallNumbering) reset() {
+	n.texts = n.texts[:0]
+	clear(n.index)
+}
+
+// A bySlot has a value for each node, in memory that grows only with the nodes that are
+// asked about. It is a hash table with linear probing, since a refusal looks up every
+// node several times and a map takes thrice as long.
+type bySlot[V any] struct {
+	entries []slotEntry[V] // none or a power of two, and at most half are used
+	used    int
+}
+
+type slotEntry[V any] struct {
+	key   uint32 // 1 more than the slot, or 0
+	value V
+}
+
+// ref returns the value of a node, which starts as zero. It is valid until the next call.
+func (t *bySlot[V]) ref(slot ledger.Slot) *V {
+	if 2*t.used >= len(t.entries) {
+		old := t.entries
+		t.entries = make([]slotEntry[V], max(16, 4*len(old)))
+		for _, e := range old {
+			if e.key != 0 {
+				*t.find(e.key) = e
+			}
+		}
+	}
+	e := t.find(uint32(slot) + 1)
+	if e.key == 0 {
+		e.key, t.used = uint32(slot)+1, t.used+1
+	}
+	return &e.value
+}
+
+func (t *bySlot[V]) find(key uint32) *slotEntry[V] {
+	i, _ := bits.Mul32(key*0x9e3779b9, uint32(len(t.entries)))
+	for t.entries[i].key != key && t.entries[i].key != 0 {
+		i = (i + 1) & uint32(len(t.entries)-1)
+	}
+	return &t.entries[i]
 }
 
 // mix adds a value to a hash. Hashes only order or look up things that are then

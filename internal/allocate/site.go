@@ -47,7 +47,7 @@ func (s *site) free() (n int) {
 // An atlas finds the devices that nodes reach, and remembers them.
 type atlas struct {
 	pools   inventory.Inventory[snapshot.Device, snapshot.NodeTerm]
-	singles []*site // by slot
+	singles bySlot[*site]
 	joints  map[string]*site
 	open    *openZones
 	sites   int
@@ -101,13 +101,11 @@ func (o *openZones) file(z openZone) {
 
 // site returns the site of one node.
 func (a *Allocator) site(slot ledger.Slot) *site {
-	if a.singles == nil {
-		a.singles = make([]*site, a.store.Slots())
+	known := a.singles.ref(slot)
+	if *known == nil {
+		*known = a.newSite(slot, a.shelves(slot))
 	}
-	if a.singles[slot] == nil {
-		a.singles[slot] = a.newSite(slot, a.shelves(slot))
-	}
-	return a.singles[slot]
+	return *known
 }
 
 func (t *atlas) newSite(slot ledger.Slot, shelves []shelf) *site {

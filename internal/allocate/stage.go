@@ -24,7 +24,7 @@ func (a *Allocator) stageDemands(s *scene) error {
 	a.number(s)
 	for _, d := range s.demands {
 		for _, attribute := range d.part.attributes {
-			s.addColumn(attribute, a.attributes[attribute])
+			s.addColumn(attribute, a.attributes[attribute], &a.columns)
 		}
 		if err := a.vet(s, d.part, d.view); err != nil {
 			return err
@@ -162,27 +162,24 @@ func (s *scene) addDevices(p int) {
 	}
 }
 
-func (s *scene) addColumn(attribute int, name string) {
+func (s *scene) addColumn(attribute int, name string, columns *attributeReader) {
 	c := &s.columns[attribute]
 	if c.of != nil {
 		return
 	}
-	if s.valueIDs == nil {
-		s.valueIDs = map[string]int32{}
-	}
-	clear(s.valueIDs)
+	s.valueIDs.reset()
 	c.of, c.has = s.lists.Take(len(s.devices)), s.newSet()
 	for _, pool := range s.pools {
 		if pool.numbers == nil {
 			continue
 		}
-		if texts := values(pool.stock, name); texts != nil {
+		if texts := columns.of(pool.stock, name).Values; texts != nil {
 			for i := range pool.wanted.All() {
 				c.of[pool.numbers[i]] = s.valueNumbers(texts[i])
 			}
 		}
 	}
-	c.holders = s.sets.Take(len(s.valueIDs))
+	c.holders = s.sets.Take(len(s.valueIDs.texts))
 	for value := range c.holders {
 		c.holders[value] = s.newSet()
 	}
@@ -197,12 +194,7 @@ func (s *scene) addColumn(attribute int, name string) {
 func (s *scene) valueNumbers(texts []string) []int32 {
 	numbers := s.numbers.Take(len(texts))
 	for i, text := range texts {
-		number, ok := s.valueIDs[text]
-		if !ok {
-			number = int32(len(s.valueIDs))
-			s.valueIDs[text] = number
-		}
-		numbers[i] = number
+		numbers[i] = s.valueIDs.of(text)
 	}
 	return numbers
 }

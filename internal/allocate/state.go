@@ -147,10 +147,10 @@ func (a *Allocator) layoutOf(pool *stock) int32 {
 		}
 	}
 	for _, attribute := range a.attributes {
-		text = text.column(values(pool, attribute))
+		text = text.text(a.columns.of(pool, attribute).Key)
 	}
 	if !slices.Contains(a.attributes, PCIeRoot) {
-		text = text.column(values(pool, PCIeRoot))
+		text = text.text(a.columns.of(pool, PCIeRoot).Key)
 	}
 	a.layoutText = text
 	return a.almanac.Number(text)

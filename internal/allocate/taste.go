@@ -64,12 +64,14 @@ func DefaultPreference(c Candidate) int64 {
 // A taste follows what a preference is told of the devices as picks come and go.
 type taste struct {
 	preference Preference
+	columns    *attributeReader
 	// cells and roots have, for each device, its surroundings or nil.
 	cells, roots []*tally
 	kept         arena.Arena[taken]
 	tallies      arena.Arena[tally]
 	refs         arena.Arena[*tally]
-	named        map[string]*tally
+	named        smallNumbering
+	byName       []*tally
 }
 
 // A tally counts the devices of one cell or PCIe root.
@@ -81,10 +83,8 @@ func (s *scene) prefer(t *taste) {
 	t.kept.Reset()
 	t.tallies.Reset()
 	t.refs.Reset()
-	if t.named == nil {
-		t.named = map[string]*tally{}
-	}
-	clear(t.named)
+	t.named.reset()
+	t.byName = t.byName[:0]
 	t.cells, t.roots = t.refs.Take(len(s.devices)), t.refs.Take(len(s.devices))
 	for p := range s.pools {
 		t.countRoots(&s.pools[p])
@@ -93,15 +93,15 @@ func (s *scene) prefer(t *taste) {
 }
 
 func (t *taste) countRoots(pool *staged) {
-	for i, names := range values(pool.stock, PCIeRoot) {
+	for i, names := range t.columns.of(pool.stock, PCIeRoot).Values {
 		if len(names) == 0 {
 			continue
 		}
-		root := t.named[names[0]]
-		if root == nil {
-			root = t.tallies.New()
-			t.named[names[0]] = root
+		number := t.named.of(names[0])
+		if int(number) == len(t.byName) {
+			t.byName = append(t.byName, t.tallies.New())
 		}
+		root := t.byName[number]
 		if root.count(pool, i); pool.wanted.Has(i) {
 			t.roots[pool.numbers[i]] = root
 		}

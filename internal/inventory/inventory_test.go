@@ -76,11 +76,13 @@ func TestSelectKeepsAnswers(t *testing.T) {
 	p, asked, broken := newPool(), 0, errors.New("broken")
 	run := func(name string, among uint64) ([]int, error) {
 		set := inventory.Set{among}
-		_, err := p.Select(name, set, func(i int) (bool, error) {
-			if asked++; i == 5 {
-				return false, broken
+		_, err := p.Select(name, set, func(devices inventory.Set) (failures map[int]error) {
+			asked += devices.Len()
+			if devices.Has(5) {
+				failures = map[int]error{5: broken}
 			}
-			return i%2 == 0, nil
+			devices.Drop(inventory.Set{0b1010})
+			return failures
 		})
 		return members(set), err
 	}
@@ -102,14 +104,9 @@ func TestSelectKeepsAnswers(t *testing.T) {
 
 func TestColumnKeepsValues(t *testing.T) {
 	p := newPool()
-	column := p.Column("k", func(d *string) []string {
-		if d == nil {
-			return nil
-		}
-		return []string{*d}
-	})
-	assert.Equal(t, [][]string{4: {"text"}, 5: nil}, column)
-	assert.Equal(t, column, p.Column("k", nil))
+	column := &inventory.Column{Key: "text"}
+	assert.Same(t, column, p.Column("k", func() *inventory.Column { return column }))
+	assert.Same(t, column, p.Column("k", nil))
 }
 
 func TestSetAcrossWords(t *testing.T) {

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"maps"
-	"slices"
 	"sync/atomic"
 )
 
@@ -57,13 +56,15 @@ type verdict struct {
 	failed        map[int]error
 }
 
-// Select takes out of among the devices that a selector rejects, and calls ask
-// only for those that a selector of that name has not seen. Devices for which it
+// Select takes out of among the devices that a selector rejects. Those on which it
 // fails stay in, and the first of them is returned with its error.
-func (p *Pool[D, T]) Select(name string, among Set, ask func(device int) (bool, error)) (device int, err error) {
+//
+// It calls run only for the devices that a selector of that name has not seen. Run takes
+// those that are rejected out of its argument, and returns the errors by device.
+func (p *Pool[D, T]) Select(name string, among Set, run func(Set) map[int]error) (device int, err error) {
 	v := p.verdicts.load(name)
 	if v == nil || !among.Within(v.asked) {
-		v = p.verdicts.store(name, extended(v, among, ask))
+		v = p.verdicts.store(name, extended(v, among, run))
 	}
 	among.Keep(v.passed)
 	if len(v.failed) > 0 {
@@ -76,50 +77,41 @@ func (p *Pool[D, T]) Select(name string, among Set, ask func(device int) (bool, 
 	return 0, nil
 }
 
-func extended(old *verdict, among Set, ask func(int) (bool, error)) verdict {
+// extended returns old, which may be nil, with the answers for some more devices.
+func extended(old *verdict, among Set, run func(Set) map[int]error) verdict {
 	words := make(Set, 2*len(among))
 	v := verdict{asked: words[:len(among)], passed: words[len(among):]}
-	if old != nil {
-		v.asked.Join(old.asked)
-		v.passed.Join(old.passed)
-		v.failed = maps.Clone(old.failed)
+	v.asked.Join(among)
+	v.passed.Join(among)
+	if old == nil {
+		v.failed = run(v.passed)
+		return v
 	}
-	for i := range among.All() {
-		if v.asked.Has(i) {
-			continue
-		}
-		v.asked.Add(i)
-		passed, err := ask(i)
-		v.passed.addIf(passed || err != nil, i)
-		if err != nil {
-			if v.failed == nil {
-				v.failed = map[int]error{}
-			}
-			v.failed[i] = err
-		}
+	v.passed.Drop(old.asked)
+	v.failed = run(v.passed)
+	v.asked.Join(old.asked)
+	v.passed.Join(old.passed)
+	if v.failed == nil {
+		v.failed = old.failed
+	} else {
+		maps.Copy(v.failed, old.failed)
 	}
 	return v
 }
 
-// Column returns each device's values of an attribute, or nil if none has any. It
-// calls read only if it has not kept them.
-func (p *Pool[D, T]) Column(attribute string, read func(*D) []string) [][]string {
+// A Column has the values of one attribute for the devices of a pool. It is never
+// modified, so pools that agree in it may share one.
+type Column struct {
+	// Values is by device, or nil if no device has any.
+	Values [][]string
+	// Key is equal only for equal columns.
+	Key string
+}
+
+// Column returns that of an attribute. It calls read only if it has not kept it.
+func (p *Pool[D, T]) Column(attribute string, read func() *Column) *Column {
 	if kept := p.columns.load(attribute); kept != nil {
 		return *kept
 	}
-	var column [][]string
-	for i, d := range p.Devices {
-		values := read(d.Source)
-		if len(values) == 0 {
-			continue
-		}
-		if column == nil {
-			column = make([][]string, len(p.Devices))
-		}
-		if i > 0 && slices.Equal(values, column[i-1]) {
-			values = column[i-1] // neighbours mostly agree, and then share their memory
-		}
-		column[i] = values
-	}
-	return *p.columns.store(attribute, column)
+	return *p.columns.store(attribute, read())
 }

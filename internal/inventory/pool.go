@@ -74,7 +74,7 @@ type Pool[D, T any] struct {
 
 	Tags     Tags
 	verdicts memo[verdict]
-	columns  memo[[][]string]
+	columns  memo[*Column]
 }
 
 // A Device is one device of a pool.
