@@ -55,15 +55,15 @@ type Shortage struct {
 
 // explain narrows down the conflict among the wants that are blamed.
 func explain(search *allocate.Allocator, wants []allocate.Want, blamed []int) Conflict {
-	suspects := make([]allocate.Want, len(blamed))
+	conflicting := make([]allocate.Want, len(blamed))
 	for i, want := range blamed {
-		suspects[i] = wants[want]
+		conflicting[i] = wants[want]
 	}
-	found := search.ExplainWants(suspects)
+	found := search.ExplainWants(conflicting)
 	c := conflictOf(found)
 	for i, r := range found.Requests {
-		for _, suspect := range r.Wants {
-			c.Requests[i].Demands = append(c.Requests[i].Demands, blamed[suspect])
+		for _, want := range r.Wants {
+			c.Requests[i].Demands = append(c.Requests[i].Demands, blamed[want])
 		}
 	}
 	return c

@@ -14,7 +14,7 @@ import (
 )
 
 // DefaultBudget is the budget of one call. A step takes a few nanoseconds.
-const DefaultBudget = budget.Default
+const DefaultBudget = 100_000_000
 
 // Options configure an Allocator. The zero value is the default.
 type Options struct {
@@ -27,17 +27,13 @@ type Options struct {
 }
 
 // An Allocator finds devices for claims. It is safe for concurrent use.
-type Allocator allocate.Settings
+type Allocator struct{ options Options }
 
 // New returns an allocator.
-func New(options Options) *Allocator {
-	var preference allocate.Preference
-	if options.Preference != nil {
-		preference = func(c allocate.Candidate) int64 { return options.Preference(Candidate(c)) }
-	}
-	a := Allocator(allocate.NewSettings(preference, options.Budget))
-	return &a
-}
+func New(options Options) *Allocator { return &Allocator{options} }
+
+// Options returns those that a was made with.
+func (a *Allocator) Options() Options { return a.options }
 
 // A Demand is one claim that needs devices.
 type Demand struct {
@@ -85,9 +81,12 @@ func (a *Allocator) Allocate(ctx context.Context, snap *snapshot.Snapshot, deman
 	if snap == nil {
 		return Result{}, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "allocation", Detail: "needs a snapshot"}
 	}
-	settings := (*allocate.Settings)(a)
-	meter := budget.New(ctx, cmp.Or(settings.Steps(), DefaultBudget))
-	search := allocate.New(snap, meter, allocate.Options{Preference: settings.Preference()})
+	var options allocate.Options
+	if prefer := a.options.Preference; prefer != nil {
+		options.Preference = func(c allocate.Candidate) int64 { return prefer(Candidate(c)) }
+	}
+	meter := budget.New(ctx, cmp.Or(a.options.Budget, DefaultBudget))
+	search := allocate.New(snap, meter, options)
 	wants, err := compile(search, snap, demands)
 	if missing := new(allocate.MissingClassError); errors.As(err, &missing) {
 		return Result{Verdict: Refused, Conflict: missingClass(missing, len(wants))}, nil

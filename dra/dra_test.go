@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/muster/muster/dra"
+	"github.com/muster/muster/internal/allocate"
+	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -140,4 +142,10 @@ func TestConcurrentForks(t *testing.T) {
 		}()
 	}
 	group.Wait()
+}
+
+// They are written out so that the documentation shows their values.
+func TestConstantsAreThoseOfTheSearch(t *testing.T) {
+	assert.Equal(t, budget.Default, dra.DefaultBudget)
+	assert.Equal(t, allocate.PCIeRoot, dra.PCIeRoot)
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // PCIeRoot is the standard attribute that names the PCIe root of a device.
-const PCIeRoot = allocate.PCIeRoot
+const PCIeRoot = "resource.kubernetes.io/pcieRoot"
 
 // A Preference scores a device that a request could take next. The highest wins,
 // and ties go to the first by driver, pool and name. Devices that must match are

@@ -17,7 +17,7 @@ func (o Options) config() solve.Config {
 	config := solve.Config{Policy: o.policy(), Budget: o.Budget, Trace: o.Trace}
 	config.Parallelism = cmp.Or(o.Parallelism, runtime.GOMAXPROCS(0))
 	config.Problem.Enforced = slices.Clone(o.Enforced)
-	config.Problem.Allocator = o.Allocator
+	config.Problem.Allocator = allocateOptions(o.Allocator)
 	if o.Filter != nil {
 		config.Problem.Filter, config.Problem.FilterLabels = o.Filter.Allows, slices.Clone(o.Filter.Labels())
 	}

@@ -57,7 +57,7 @@ func (s *Snapshot) setClaim(claim *Claim) {
 		s.reservations.Put(owner, reservation{claim.Namespace, pod, claim.Name})
 	}
 	if claim.Allocation != nil {
-		s.recount(s.pools().Hold(owner, holds(claim.Allocation.Devices))...)
+		s.refresh(s.pools().Hold(owner, holds(claim.Allocation.Devices)))
 	}
 }
 
@@ -74,7 +74,7 @@ func (s *Snapshot) RemoveClaim(namespace, name string) bool {
 		s.reservations.Delete(owner, reservation{namespace, pod, name})
 	}
 	if claim.Allocation != nil {
-		s.recount(s.pools().Release(owner, holds(claim.Allocation.Devices))...)
+		s.refresh(s.pools().Release(owner, holds(claim.Allocation.Devices)))
 	}
 	return true
 }
@@ -89,14 +89,9 @@ func (s *Snapshot) Claim(namespace, name string) (*Claim, bool) {
 func holds(devices []AllocatedDevice) []inventory.Hold {
 	all := make([]inventory.Hold, 0, len(devices))
 	for _, d := range devices {
-		if d.AdminAccess {
-			continue
+		if !d.AdminAccess {
+			all = append(all, inventory.NewHold(d.pool(), d.Device, d.Shared, d.Consumed))
 		}
-		h := inventory.Hold{Pool: d.pool(), Device: d.Device, Shared: d.Shared}
-		for name, amount := range d.Consumed {
-			h.Consumed = append(h.Consumed, inventory.Amount{Name: name, Value: int64(amount)})
-		}
-		all = append(all, h)
 	}
 	return all
 }

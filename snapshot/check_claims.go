@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster/muster/internal/cow"
+	"github.com/muster/muster/internal/inventory"
 )
 
 // A usedClaim is a claim that the pods bound so far use, as Apply will store it.
@@ -21,9 +21,8 @@ type usedClaim struct {
 // A claimChecker follows the claims of one plan.
 type claimChecker struct {
 	snap *Snapshot
-	// left is the snapshot's inventory less the nominees' devices and the plan's.
-	left  pools
-	owner *cow.Owner
+	// left has the pools from which the nominees or the plan have taken devices.
+	left map[inventory.ID]*poolState
 
 	leaves map[string]*PodGroup   // by name
 	given  map[string]*Allocation // the plan's allocations, by the name of the claim
@@ -33,13 +32,12 @@ type claimChecker struct {
 
 // giveClaims files the claim bindings of a plan by the claim that each stands for.
 func (c *checker) giveClaims(plan Plan) error {
-	c.left, c.owner = *c.snap.pools(), new(cow.Owner)
 	for node, nominees := range c.nominees {
 		if _, ok := c.snap.Node(node); !ok {
 			continue // they hold no room, and so no devices
 		}
 		for _, pod := range nominees {
-			c.left.Hold(c.owner, holds(pod.NominatedDevices))
+			c.hold(pod.NominatedDevices...)
 		}
 	}
 	c.given, c.used = make(map[string]*Allocation, len(plan.Claims)), make(map[string]*usedClaim, len(plan.Claims))
@@ -52,6 +50,23 @@ func (c *checker) giveClaims(plan Plan) error {
 		c.given[name] = &b.Allocation
 	}
 	return nil
+}
+
+// pool returns what is left of a pool.
+func (c *claimChecker) pool(id inventory.ID) *poolState {
+	if pool := c.left[id]; pool != nil {
+		return pool
+	}
+	return c.snap.pools().State(id)
+}
+
+func (c *claimChecker) hold(devices ...AllocatedDevice) {
+	for _, h := range holds(devices) {
+		if c.left == nil {
+			c.left = map[inventory.ID]*poolState{}
+		}
+		c.left[h.Pool] = c.pool(h.Pool).With(h)
+	}
 }
 
 // claimName returns the name of the claim that a binding stands for, or "".

@@ -47,7 +47,7 @@ func (c *claimChecker) allocation(claim *usedClaim) string {
 
 // grant checks one device and takes it.
 func (c *claimChecker) grant(g *grant, earlier []grant, claim *usedClaim) string {
-	pool := c.left.Stock(g.pool())
+	pool := c.pool(g.pool())
 	i, published := pool.Find(g.Device)
 	switch {
 	case g.request == nil || len(g.request.FirstAvailable) > 0:
@@ -76,8 +76,8 @@ func (c *claimChecker) grant(g *grant, earlier []grant, claim *usedClaim) string
 
 // reaches checks that every user reaches a device, and that the allocation's Nodes
 // keep later users to where they will.
-func (claim *usedClaim) reaches(pool *stock, i int) string {
-	reach, home := pool.Zones[pool.Devices[i].Zone], claim.nodes[0]
+func (claim *usedClaim) reaches(pool *poolState, i int) string {
+	reach, home := pool.Areas[pool.Devices[i].Area], claim.nodes[0]
 	pinned := reach.Node != "" || pool.Binds.Has(i)
 	for _, node := range claim.nodes {
 		if pinned && node.Name != cmp.Or(reach.Node, home.Name) || !reach.Term.Matches(node) {
@@ -106,7 +106,7 @@ func (s Selector) includes(other Selector) bool {
 	})
 }
 
-func (c *claimChecker) take(d AllocatedDevice, pool *stock, i int) string {
+func (c *claimChecker) take(d AllocatedDevice, pool *poolState, i int) string {
 	switch {
 	case d.AdminAccess:
 		return ""
@@ -120,7 +120,7 @@ func (c *claimChecker) take(d AllocatedDevice, pool *stock, i int) string {
 			return fmt.Sprintf("has too little of %q left", name)
 		}
 	}
-	c.left.Hold(c.owner, holds([]AllocatedDevice{d}))
+	c.hold(d)
 	return ""
 }
 
@@ -221,11 +221,11 @@ func (c *claimChecker) all(r *DeviceRequest, given int, nodes []*Node) string {
 	complete := false
 	for _, node := range slices.Compact(slices.Clone(nodes)) {
 		suitable := 0
-		for pool, zone := range c.zonesSeenFrom(node) {
+		for pool, area := range c.areasSeenFrom(node) {
 			if pool.Flaw != "" {
 				return fmt.Sprintf("asks for all devices, and the pool %q is unusable: %s", pool.Name, pool.Flaw)
 			}
-			for i := range zone.All() {
+			for i := range area.All() {
 				if ok, err := c.suits(r, pool.Driver, pool.Devices[i].Source); err != nil {
 					return "cannot be judged: " + err.Error()
 				} else if ok {
@@ -241,15 +241,18 @@ func (c *claimChecker) all(r *DeviceRequest, given int, nodes []*Node) string {
 	return ""
 }
 
-// zonesSeenFrom yields the devices that a node reaches, a few at a time.
-func (c *claimChecker) zonesSeenFrom(node *Node) iter.Seq2[*stock, inventory.Set] {
-	return func(yield func(*stock, inventory.Set) bool) {
-		for i, some := range [][]*stock{c.left.Naming(node.Name), slices.Collect(c.left.Wide())} {
-			for _, pool := range some {
-				for _, zone := range pool.ZonesOf([]string{node.Name, ""}[i]) {
-					if zone.Term.Matches(node) && !yield(pool, zone.Devices) {
-						return
-					}
+// areasSeenFrom yields the devices that a node reaches, a few at a time.
+func (c *claimChecker) areasSeenFrom(node *Node) iter.Seq2[*poolState, inventory.Set] {
+	return func(yield func(*poolState, inventory.Set) bool) {
+		all := c.snap.pools()
+		candidates := []iter.Seq2[*poolState, *inventory.Area[NodeTerm]]{all.AreasNaming(node.Name)}
+		for _, label := range all.AreaLabels() {
+			candidates = append(candidates, all.AreasWith(label, node.Labels[label]))
+		}
+		for _, some := range candidates {
+			for pool, area := range some {
+				if area.Term.Matches(node) && !yield(pool, area.Devices) {
+					return
 				}
 			}
 		}

@@ -11,11 +11,11 @@ import (
 )
 
 type (
-	stockroom = inventory.Handle[Device, NodeTerm] //nolint:unused // embedded in Snapshot
-	pools     = inventory.Inventory[Device, NodeTerm]
-	pool      = inventory.Pool[Device, NodeTerm]
-	stock     = inventory.Stock[Device, NodeTerm]
-	listing   = inventory.Listing[Device, NodeTerm]
+	inventoryHandle = inventory.Handle[Device, NodeTerm] //nolint:unused // embedded in Snapshot
+	pools           = inventory.Inventory[Device, NodeTerm]
+	pool            = inventory.Pool[Device, NodeTerm]
+	poolState       = inventory.PoolState[Device, NodeTerm]
+	listing         = inventory.Listing[Device, NodeTerm]
 )
 
 func (s *Snapshot) pools() *pools { return inventory.Of(s) }
@@ -72,7 +72,7 @@ func (s *Snapshot) dropSlice(name string) *Slice {
 
 // Device finds a device of a usable pool.
 func (s *Snapshot) Device(id DeviceID) (*Device, bool) {
-	pool := s.pools().Stock(id.pool())
+	pool := s.pools().State(id.pool())
 	i, ok := pool.Find(id.Device)
 	if !ok {
 		return nil, false
@@ -97,7 +97,18 @@ func (s *Snapshot) publish(id inventory.ID) {
 func (s *Snapshot) recount(nodes ...string) {
 	for _, node := range nodes {
 		if slot, ok := s.read().Slot(node); ok {
-			s.write().SetDevices(slot, s.pools().Seat(s.write().Owner(), node, int(slot)))
+			s.write().SetDevices(slot, s.pools().IndexNode(s.write().Owner(), node, int(slot)))
+		}
+	}
+}
+
+// refresh is recount for the nodes of some pools whose holds have changed.
+func (s *Snapshot) refresh(changed []*poolState) {
+	for _, pool := range changed {
+		for _, node := range pool.Nodes {
+			if slot, ok := s.read().Slot(node); ok {
+				s.write().SetDevices(slot, s.pools().Refresh(s.write().Owner(), node, int(slot), pool))
+			}
 		}
 	}
 }
@@ -137,6 +148,9 @@ func (r Reach) and(other Reach) inventory.Reach[NodeTerm] {
 	}
 	if !both.Term.empty() {
 		both.Text = fmt.Sprintf("%q", both.Term)
+	}
+	if i := slices.IndexFunc(both.Term.Labels, func(r Requirement) bool { return r.Operator == In }); i >= 0 {
+		both.Label, both.Values = both.Term.Labels[i].Key, both.Term.Labels[i].Values
 	}
 	return both
 }

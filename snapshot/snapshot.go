@@ -25,7 +25,7 @@ import (
 // modified afterwards.
 type Snapshot struct {
 	handle
-	stockroom //nolint:unused // and package inventory this one
+	inventoryHandle //nolint:unused // package inventory reaches it through its promoted method
 
 	catalogue
 	budgets cow.Set[budgetEntry]
@@ -109,6 +109,7 @@ func (s *Snapshot) RemoveNode(name string) bool {
 	slot, ok := s.read().Slot(name)
 	if ok {
 		s.write().RemoveNode(slot)
+		s.pools().RemoveNode(s.write().Owner(), int(slot))
 	}
 	return ok
 }

@@ -22,7 +22,7 @@ import (
 func (n Node) Devices() iter.Seq[Device] {
 	return func(yield func(Device) bool) {
 		for _, r := range problem.View(n).Devices() {
-			if !yield(Device(r)) {
+			if !yield(Device{r}) {
 				return
 			}
 		}
@@ -30,21 +30,21 @@ func (n Node) Devices() iter.Seq[Device] {
 }
 
 // A Device is one of a [Node]'s devices, and is valid for as long as that is.
-type Device allocate.Remainder
+type Device struct{ state allocate.DeviceState }
 
 // ID returns the device's name.
-func (d Device) ID() snapshot.DeviceID { return allocate.Remainder(d).ID() }
+func (d Device) ID() snapshot.DeviceID { return d.state.ID() }
 
 // Device returns its fixed properties, which must not be modified.
-func (d Device) Device() *snapshot.Device { return allocate.Remainder(d).Device() }
+func (d Device) Device() *snapshot.Device { return d.state.Device() }
 
 // Left returns how much of a capacity can still be given out. That is nothing if the
 // device is taken whole, or if others have used up the counters that it needs.
-func (d Device) Left(capacity string) snapshot.Quantity { return allocate.Remainder(d).Left(capacity) }
+func (d Device) Left(capacity string) snapshot.Quantity { return d.state.Left(capacity) }
 
 // Share returns how much of the device is left, in thousandths, rounded down. Of
 // several capacities the one that is most used counts.
-func (d Device) Share() int { return allocate.Remainder(d).Share() }
+func (d Device) Share() int { return d.state.Share() }
 
 // GPUs tells a policy what to count as a node's GPUs. The zero value is all its
 // devices. Each device is one GPU, so partitions that overlap are counted twice.

@@ -99,7 +99,7 @@ func TestErrorsWaitForTheirQuestion(t *testing.T) {
 	failing.Requests[0].Selectors = append(failing.Requests[0].Selectors, dra.Func("f", func(string, *snapshot.Device) (bool, error) { return false, errors.New("oops") }))
 	tr := newTrial(t, racks(t), dra.Demand{Spec: ofKind("gpu"), Nodes: []string{"n0"}}, dra.Demand{Spec: failing})
 	good, bad := []*allocate.Claim{tr.wants[0].Claim}, []*allocate.Claim{tr.wants[1].Claim}
-	assert.NotEqual(t, tr.Kind(tr.slot("n0")), tr.Kind(tr.slot("n1")))
+	assert.NotEqual(t, tr.Class(tr.slot("n0")), tr.Class(tr.slot("n1")))
 	assert.Equal(t, allocate.Mixed, tr.Locality(bad[0]))
 	assert.Equal(t, 1, tr.Capacity(tr.slot("n0"), nil, good, 9))
 	assert.Zero(t, tr.Capacity(tr.slot("n2"), nil, bad, 9))
@@ -127,7 +127,7 @@ func TestKindsIgnoreNames(t *testing.T) {
 	s, snap := scenario(t, "pairs")
 	tr, kinds := newTrial(t, snap, dra.Demand{Spec: s.Spec}), map[int]bool{}
 	for _, node := range s.Nodes {
-		kinds[tr.Kind(tr.slot(node.Name))] = true
+		kinds[tr.Class(tr.slot(node.Name))] = true
 	}
 	assert.LessOrEqual(t, len(kinds), 495)
 }
@@ -168,7 +168,7 @@ func TestMixedLoads(t *testing.T) {
 					}
 				}
 				t.Log(len(wants), "pods in", tr.meter.Used(), "steps")
-				require.False(t, tr.Doubtful())
+				require.False(t, tr.Unproved())
 				require.Less(t, tr.meter.Used(), int64(visited*200_000))
 				tr.meter.Spend(1e9)
 				allocations, answer := tr.Allocate(wants)
@@ -192,6 +192,6 @@ func TestSpentMeterLeavesDoubt(t *testing.T) {
 	assert.Equal(t, budget.Unknown, answer)
 	each := []*allocate.Claim{tr.wants[0].Claim}
 	assert.Zero(t, tr.Capacity(0, nil, each, 1))
-	assert.True(t, tr.Doubtful())
+	assert.True(t, tr.Unproved())
 	assert.Equal(t, `the requests "mig-1g" and "mig-3g" need 29 of the counter "compute" and 28 is left`, tr.Explain(0, nil, each).String())
 }

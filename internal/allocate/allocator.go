@@ -2,17 +2,16 @@ package allocate
 
 import (
 	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/cow"
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
 type (
-	stock = inventory.Stock[snapshot.Device, snapshot.NodeTerm]
-	zone  = inventory.Zone[snapshot.NodeTerm]
-	seat  = inventory.Seat[snapshot.Device, snapshot.NodeTerm]
-	set   = inventory.Set
+	poolState = inventory.PoolState[snapshot.Device, snapshot.NodeTerm]
+	nodePools = inventory.NodePools[snapshot.Device, snapshot.NodeTerm]
+	area      = inventory.Area[snapshot.NodeTerm]
+	set       = inventory.Set
 )
 
 // Options configure an Allocator. The zero value is the default.
@@ -25,73 +24,51 @@ type Options struct {
 	// on later snapshots. Answers are then kept with the inventory, for which selectors
 	// also run on the devices in use of the pools that are looked at.
 	Recurring bool
-	// Delegate, if not nil, answers in place of the search. After Yes it has an
-	// allocation for each want.
-	Delegate func([]Want) ([]snapshot.Allocation, budget.Answer, error)
+	// Delegate, if not nil, answers in place of the search.
+	Delegate Delegate
 }
 
 // An Allocator answers questions about one snapshot, for one goroutine. No
 // question takes anything: each is asked of the snapshot as it is.
 type Allocator struct {
-	snap    *snapshot.Snapshot
-	store   *ledger.Store[snapshot.Node, snapshot.Pod]
-	meter   *budget.Meter
-	options Options
-
 	compiler
-	atlas
-	judge
-	kinds
-	proofs
-	explainer
-	reader
-	routine
-
-	columns  attributeReader
-	taste    taste
-	scene    scene // of the question being answered
-	err      error
-	doubtful bool
-	// refining is set while requests are narrowed to one option. Their claims have been
-	// vetted whole, and what would be an error there only makes the option not fit.
-	refining bool
+	locator
+	classifier classifier
+	solutions  solutionStore
+	// quick is for the cache. It never searches, so it spends nothing and leaves no trace.
+	solver, quick solver
+	explainer     explainer
+	cache         answerCache
+	delegate      *delegate // or nil
 }
 
 // New returns an allocator whose searches spend from meter. It takes constant
 // time, but for the pools that options.Holds are in.
 func New(snap *snapshot.Snapshot, meter *budget.Meter, options Options) *Allocator {
-	a := &Allocator{snap: snap, store: ledger.Read(snap), meter: meter, options: options}
-	if a.taste.preference = options.Preference; options.Preference == nil {
-		a.taste.preference = DefaultPreference
+	a := &Allocator{compiler: compiler{snap: snap}, locator: newLocator(snap, options.Holds)}
+	delegated := options.Delegate != nil
+	a.classifier = classifier{meter: meter, allDiffer: delegated, question: question{compiler: &a.compiler}}
+	a.solutions = solutionStore{locator: &a.locator, classifier: &a.classifier, quick: &a.quick}
+	a.solver.init(&a.compiler, meter, options.Preference, &a.solutions)
+	a.quick.init(&a.compiler, meter, options.Preference, nil)
+	a.explainer = explainer{solver: &a.solver, delegated: delegated}
+	a.cache = answerCache{
+		states: stateReader{compiler: &a.compiler, locator: &a.locator, enabled: options.Recurring && !delegated},
+		solver: &a.quick, explainer: explainer{solver: &a.quick}, solutions: &a.solutions, keepsPicks: options.Preference == nil,
 	}
-	a.taste.columns = &a.columns
-	a.pools = *inventory.Of(snap)
-	var holds []inventory.Hold
-	for _, d := range options.Holds {
-		h := inventory.Hold{Pool: inventory.ID{Driver: d.Driver, Name: d.Pool}, Device: d.Device, Shared: d.Shared}
-		for name, amount := range d.Consumed {
-			h.Consumed = append(h.Consumed, inventory.Amount{Name: name, Value: int64(amount)})
-		}
-		if !d.AdminAccess {
-			holds = append(holds, h)
-		}
-	}
-	owner := new(cow.Owner)
-	for _, node := range a.pools.Hold(owner, holds) {
-		if slot, ok := a.store.Slot(node); ok {
-			a.pools.Seat(owner, node, int(slot))
-		}
+	if delegated {
+		a.delegate = &delegate{ask: options.Delegate, meter: meter, snap: snap, holds: options.Holds, status: &a.solver.status}
 	}
 	return a
 }
 
 // Err returns the first error that a question met: a selector that failed, or a
 // request for all devices that cannot be judged. From then on every answer is no.
-func (a *Allocator) Err() error { return a.err }
+func (a *Allocator) Err() error { return a.solver.err }
 
-// Doubtful reports whether the meter cut some answer of Capacity short, which may
+// Unproved reports whether the meter cut some answer of Capacity short, which may
 // then be too low.
-func (a *Allocator) Doubtful() bool { return a.doubtful }
+func (a *Allocator) Unproved() bool { return a.solver.unproved }
 
 // A Load is some instances of a claim.
 type Load struct {
@@ -104,81 +81,116 @@ type Load struct {
 // took anything. It is 0 if base itself does not fit, and with no claims in each it
 // is otherwise most. It takes time in proportion to its result, at least.
 func (a *Allocator) Capacity(slot ledger.Slot, base []Load, each []*Claim, most int) int {
-	if a.err != nil || most <= 0 {
+	if a.Err() != nil || most <= 0 {
 		return 0
 	}
-	if a.options.Delegate != nil {
-		return a.delegatedCapacity(slot, base, each, min(most, snapshot.MaxGroupPods))
+	if a.delegate != nil {
+		return a.delegate.capacity(slot, base, each, min(most, snapshot.MaxGroupPods))
 	}
-	if pods, settled := a.routineCapacity(slot, base, each, most); settled {
+	if pods, settled := a.cache.capacity(slot, base, each, most); settled {
 		return pods
 	}
-	s, grows := a.poseLoads(slot, base, each)
-	rounds := 0
-	if grows {
-		rounds = min(most, snapshot.MaxGroupPods)
-	}
-	if !a.stage(s) {
-		return 0
-	}
-	found := a.decide(min(rounds, 1), rounds)
-	a.doubtful = a.doubtful || !found.proved
-	if rounds == 0 && found.proof != nil {
-		return most
-	}
-	return max(found.rounds, 0)
+	return a.solver.capacity(a.ofNode(slot), base, each, most)
 }
 
-// poseLoads makes the scene the question of Capacity, and reports whether a round
-// takes anything.
-func (a *Allocator) poseLoads(slot ledger.Slot, base []Load, each []*Claim) (s *scene, grows bool) {
-	s, here := a.scene.reset(), a.site(slot)
-	for _, load := range base {
-		for _, m := range load.Claim.members {
-			s.demand(m.part, here, load.Count, 0)
+// Class returns a number, from 0, that is equal only for nodes that give the same
+// answer to every Capacity. It depends on the order of the questions, so nothing
+// may be ranked by it.
+func (a *Allocator) Class(slot ledger.Slot) int { return a.classifier.of(a.ofNode(slot)) }
+
+// A Want is one instance of a claim. Every one of Nodes, of which there is at least
+// one, must reach its devices.
+type Want struct {
+	Claim *Claim
+	Nodes []ledger.Slot
+}
+
+// Serves decides all wants jointly. After No, conflict has the indexes of some that
+// cannot be served together and that compete with no others, in rising order. It
+// is empty after an error.
+func (a *Allocator) Serves(wants []Want) (answer budget.Answer, conflict []int) {
+	if a.delegate != nil {
+		return a.delegate.serves(wants)
+	}
+	parts := make([]wantPart, 0, len(wants))
+	for i, w := range wants {
+		parts = appendParts(parts, i, w.Claim, a.ofNodes(w.Nodes))
+	}
+	return a.solver.serves(parts)
+}
+
+// Allocate is like Serves, and after Yes has the preferred devices for each want.
+// It needs no budget for what Capacity or Serves has shown to fit, on these nodes
+// or on others of their Class.
+func (a *Allocator) Allocate(wants []Want) ([]snapshot.Allocation, budget.Answer) {
+	if a.delegate != nil {
+		return a.delegate.allocate(wants)
+	}
+	if a.Err() != nil {
+		return nil, budget.No
+	}
+	out := newAllocationWriter(a.store, wants)
+	rest, ok := a.cache.allocate(wants, out)
+	if !ok {
+		return nil, budget.No
+	}
+	var parts []wantPart
+	for _, i := range rest {
+		parts = appendParts(parts, i, wants[i].Claim, a.ofNodes(wants[i].Nodes))
+	}
+	parts, answer := a.solver.allocate(parts)
+	if answer != budget.Yes {
+		return nil, answer
+	}
+	out.write(grantsOf(parts))
+	return out.allocations, budget.Yes
+}
+
+// Explain says why a node cannot serve base and one pod with the claims in each.
+// It returns the zero Conflict if it can. Nodes of one Class share an explanation.
+func (a *Allocator) Explain(slot ledger.Slot, base []Load, each []*Claim) Conflict {
+	return a.explainer.onNodeOfClass(a.ofNode(slot), a.Class(slot), base, each)
+}
+
+// Reason is Explain as a clause.
+func (a *Allocator) Reason(slot ledger.Slot, base []Load, each []*Claim) string {
+	if a.Err() == nil {
+		if text, ok := a.cache.reason(slot, base, each); ok {
+			return text
 		}
 	}
-	for _, claim := range each {
-		for _, m := range claim.members {
-			s.demand(m.part, here, 0, 1)
-			grows = true
+	return a.Explain(slot, base, each).String()
+}
+
+// ExplainWants says why Serves refuses some wants.
+func (a *Allocator) ExplainWants(wants []Want) Conflict {
+	var claims []blamedClaim
+	var groups numbering[[2]int]
+	for i, w := range wants {
+		at := a.ofNodes(w.Nodes)
+		n := groups.of([2]int{w.Claim.id, at.id})
+		if n == len(claims) {
+			claims = append(claims, blamedClaim{claim: w.Claim, location: at, scope: w.Claim.whole})
 		}
+		claims[n].count, claims[n].wants = claims[n].count+1, append(claims[n].wants, i)
 	}
-	return s, grows
+	return a.explainer.explain(claims).Conflict
 }
 
-// An outcome says how many rounds of the scene's demands can be served beside
-// their fixed part.
-type outcome struct {
-	rounds int    // -1 if no number that was asked for can
-	proof  *proof // nil with -1
-	proved bool   // that no more can
-}
+// The rest is for callers that keep an answer about one node from one Allocator
+// to the next. With the same preference, it holds for claims with equal keys on a
+// node with the same Pools, if both allocators are NodeLocal and it needed no search.
 
-func (o outcome) answer() budget.Answer {
-	switch {
-	case o.proof != nil:
-		return budget.Yes
-	case o.proved:
-		return budget.No
-	default:
-		return budget.Unknown
-	}
-}
+// Pools are those that name a node, and what is left of them. They are never
+// modified, so equal pointers are equal state.
+type Pools = []*poolState
 
-// decide finds the most rounds, from least to most, that the staged scene serves.
-func (a *Allocator) decide(least, most int) outcome {
-	s := &a.scene
-	if most = s.bound(most); most < least {
-		return outcome{rounds: -1, proved: true}
-	}
-	found := outcome{rounds: -1}
-	if rounds := s.attempt(most, a.meter); rounds >= least {
-		found = outcome{rounds, a.keep(s.proof()), rounds == most}
-	}
-	if found.proved {
-		return found
-	}
-	s.undo(0)
-	return a.search(found, max(least, found.rounds+1), most)
-}
+// Pools returns those of a node, with the holds taken.
+func (a *Allocator) Pools(slot ledger.Slot) Pools { return a.inventory.PoolsOf(int(slot)) }
+
+// NodeLocal reports whether what each node serves depends on its Pools alone.
+func (a *Allocator) NodeLocal() bool { return a.delegate == nil && !a.hasMultiNode }
+
+// Searched reports whether any question so far went beyond counting and matching,
+// or failed. Later answers may then owe something to the budget or to each other.
+func (a *Allocator) Searched() bool { return a.solver.searched || a.Unproved() || a.Err() != nil }

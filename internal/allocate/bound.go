@@ -1,26 +1,33 @@
 package allocate
 
-// bound returns a number of rounds, up to most, that the scene cannot exceed, or
+// A bounder counts how much a question could serve at most.
+type bounder struct {
+	*question
+	supplies []int64 // scratch
+	needs    []sureNeed
+}
+
+// rounds returns a number of rounds, up to most, that the question cannot exceed, or
 // -1 if it cannot serve the fixed part of its demands. Each bound here leaves some
 // rules out and counts what remains, so none can lose a solution.
-func (s *scene) bound(most int) int {
+func (s *bounder) rounds(most int) int {
 	for i := range s.demands {
 		d := &s.demands[i]
 		d.most = s.mostOf(d.part, d.view, s.everything)
-		most = min(most, rounds(int64(d.most), int64(d.fixed), int64(d.each)))
+		most = min(most, mostRounds(int64(d.most), int64(d.fixed), int64(d.each)))
 	}
 	if most < 0 || len(s.demands) == 1 && len(s.demands[0].part.requests) == 1 {
 		return most
 	}
-	s.pressure = s.pressure[:0]
+	s.needs = s.needs[:0]
 	for _, d := range s.demands {
-		s.press(d.part, d.view, d.fixed, d.each)
+		s.addNeeds(d.part, d.view, d.fixed, d.each)
 	}
-	return min(most, s.crowd(s.everything))
+	return min(most, s.hallBound(s.everything))
 }
 
-// rounds returns the greatest n with fixed + n×each ≤ supply, or -1.
-func rounds(supply, fixed, each int64) int {
+// mostRounds returns the greatest n with fixed + n×each ≤ supply, or -1.
+func mostRounds(supply, fixed, each int64) int {
 	switch {
 	case supply < fixed:
 		return -1
@@ -32,7 +39,7 @@ func rounds(supply, fixed, each int64) int {
 }
 
 // mostOf bounds the instances of a part that some devices serve.
-func (s *scene) mostOf(p *part, v *view, within set) int {
+func (s *bounder) mostOf(p *part, v *view, within set) int {
 	if len(p.inner) > 0 {
 		return s.mostMatched(p, v, within)
 	}
@@ -40,20 +47,20 @@ func (s *scene) mostOf(p *part, v *view, within set) int {
 	for _, options := range p.requests {
 		sum := 0 // each instance takes one option
 		for _, k := range options {
-			sum = min(sum+s.mostIn(v.lanes[k.id], within), many)
+			sum = min(sum+s.mostIn(v.locals[k.id], within), many)
 		}
 		most = min(most, sum)
 	}
-	for i := range p.rules {
-		if p.rules[i].distinct {
-			most = min(most, s.mostDistinct(p, v, &p.rules[i], within))
+	for i := range p.constraints {
+		if p.constraints[i].distinct {
+			most = min(most, s.mostDistinct(p, v, &p.constraints[i], within))
 		}
 	}
 	return most
 }
 
 // mostMatched adds up over the values, since each instance lies within one.
-func (s *scene) mostMatched(p *part, v *view, within set) (sum int) {
+func (s *bounder) mostMatched(p *part, v *view, within set) (sum int) {
 	for _, holders := range s.columns[p.match].holders {
 		agreeing := s.borrow(within, holders)
 		sum = min(sum+s.mostAgreeing(p, v, agreeing), many)
@@ -63,23 +70,24 @@ func (s *scene) mostMatched(p *part, v *view, within set) (sum int) {
 }
 
 // mostAgreeing bounds the instances of a match among devices that share a value.
-func (s *scene) mostAgreeing(p *part, v *view, agreeing set) int {
+func (s *bounder) mostAgreeing(p *part, v *view, agreeing set) int {
 	most := many
 	for _, inner := range p.inner {
-		if most = min(most, rounds(int64(s.mostOf(inner.part, v, agreeing)), 0, int64(inner.times))); most == 0 {
+		most = min(most, mostRounds(int64(s.mostOf(inner.part, v, agreeing)), 0, int64(inner.times)))
+		if most == 0 {
 			return 0
 		}
 	}
 	if len(p.needs) > 1 {
-		s.pressure = s.pressure[:0]
-		s.press(p, v, 0, 1)
-		most = min(most, s.crowd(agreeing))
+		s.needs = s.needs[:0]
+		s.addNeeds(p, v, 0, 1)
+		most = min(most, s.hallBound(agreeing))
 	}
 	return most
 }
 
-// mostIn bounds the instances of one lane.
-func (s *scene) mostIn(l *lane, within set) int {
+// mostIn bounds the instances of one local request.
+func (s *bounder) mostIn(l *localRequest, within set) int {
 	devices := l.fits.Common(within)
 	switch {
 	case devices < l.size:
@@ -96,8 +104,8 @@ func (s *scene) mostIn(l *lane, within set) int {
 	return spread(s.supplies, l.size)
 }
 
-// places returns how many times a device could serve a lane.
-func (s *scene) places(l *lane, d int) int64 {
+// places returns how many times a device could serve a local request.
+func (s *question) places(l *localRequest, d int) int64 {
 	if !l.admin && !s.devices[d].shareable {
 		return 1
 	}
@@ -128,9 +136,9 @@ func spread(supplies []int64, size int) int {
 	}
 }
 
-// mostDistinct counts values: each device under a distinct rule uses one up for
+// mostDistinct counts values: each device under a distinct constraint uses one up for
 // its instance.
-func (s *scene) mostDistinct(p *part, v *view, r *rule, within set) int {
+func (s *bounder) mostDistinct(p *part, v *view, r *constraint, within set) int {
 	covered := s.borrow(within, within)
 	defer s.giveBack(covered)
 	clear(covered)
@@ -141,8 +149,8 @@ func (s *scene) mostDistinct(p *part, v *view, r *rule, within set) int {
 		}
 		size += v.fewest(options)
 		for _, k := range options {
-			covered.Join(v.lanes[k.id].fits)
-			exclusive = exclusive && v.lanes[k.id].exclusive()
+			covered.Join(v.locals[k.id].fits)
+			exclusive = exclusive && v.locals[k.id].exclusive()
 		}
 	}
 	covered.Keep(within)
@@ -157,49 +165,49 @@ func (s *scene) mostDistinct(p *part, v *view, r *rule, within set) int {
 	return spread(s.supplies, size)
 }
 
-// A pressure is the devices that one lane is sure to use up.
-type pressure struct {
+// A sureNeed is the devices that one local request is sure to use up.
+type sureNeed struct {
 	fits        set
 	fixed, each int64
 }
 
-func (s *scene) press(p *part, v *view, fixed, each int) {
+func (s *bounder) addNeeds(p *part, v *view, fixed, each int) {
 	for _, n := range p.needs {
-		if l := v.lanes[n.ask.id]; l.exclusive() {
+		if l := v.locals[n.deviceRequest.id]; l.exclusive() {
 			devices := int64(n.times * l.size)
-			s.pressure = append(s.pressure, pressure{l.fits, devices * int64(fixed), devices * int64(each)})
+			s.needs = append(s.needs, sureNeed{l.fits, devices * int64(fixed), devices * int64(each)})
 		}
 	}
 }
 
-// crowdLimit is the number of lanes past which crowd, being quadratic, tests only
+// hallLimit is the number of local requests past which hallBound, being quadratic, tests only
 // their union.
-const crowdLimit = 256
+const hallLimit = 256
 
-// crowd bounds the rounds by Hall's condition: lanes that can only take from some
-// devices need no more than there are. It tests the devices of each lane, and of all.
-func (s *scene) crowd(within set) int {
+// hallBound bounds the rounds by Hall's condition: local requests that can only take from some
+// devices need no more than there are. It tests the devices of each local request, and of all.
+func (s *bounder) hallBound(within set) int {
 	union := s.borrow(within, within)
 	defer s.giveBack(union)
 	clear(union)
 	most := many
 	var fixed, each int64
-	for _, p := range s.pressure {
+	for _, p := range s.needs {
 		union.Join(p.fits)
 		fixed, each = fixed+p.fixed, each+p.each
-		if len(s.pressure) <= crowdLimit {
+		if len(s.needs) <= hallLimit {
 			most = min(most, s.confined(p.fits, within))
 		}
 	}
-	return min(most, rounds(int64(union.Common(within)), fixed, each))
+	return min(most, mostRounds(int64(union.Common(within)), fixed, each))
 }
 
-func (s *scene) confined(devices, within set) int {
+func (s *bounder) confined(devices, within set) int {
 	var fixed, each int64
-	for _, p := range s.pressure {
+	for _, p := range s.needs {
 		if p.fits.Within(devices) {
 			fixed, each = fixed+p.fixed, each+p.each
 		}
 	}
-	return rounds(int64(devices.Common(within)), fixed, each)
+	return mostRounds(int64(devices.Common(within)), fixed, each)
 }

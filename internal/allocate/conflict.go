@@ -51,7 +51,7 @@ type Shortage struct {
 	InUse, Tainted, Drained int
 	Unusable                string
 
-	furthest stage // of any device, with TooFewDevices
+	furthest progress // of any device, with TooFewDevices
 }
 
 // String says it as a clause, such as `the request "gpu" needs 4 devices and 3 are
@@ -73,7 +73,8 @@ func (c Conflict) describe() string {
 		claims[r.Name] += max(r.Count, 1)
 	}
 	for i, name := range names {
-		if names[i] = strconv.Quote(name); claims[name] > 1 {
+		names[i] = strconv.Quote(name)
+		if claims[name] > 1 {
 			names[i], plural = names[i]+" of "+strconv.Itoa(claims[name])+" claims", true
 		}
 	}
@@ -139,7 +140,8 @@ func (s Shortage) others() string {
 	if s.Unusable != "" {
 		parts = append(parts, "the pool "+strconv.Quote(s.Unusable)+" is incomplete or invalid")
 	}
-	if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) == 0 {
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	if len(parts) == 0 {
 		return ""
 	}
 	return " (" + strings.Join(parts, ", ") + ")"

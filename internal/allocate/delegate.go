@@ -1,6 +1,7 @@
 package allocate
 
 import (
+	"context"
 	"slices"
 	"sort"
 
@@ -9,25 +10,43 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-func (a *Allocator) delegated(wants []Want) ([]snapshot.Allocation, budget.Answer) {
-	if a.err != nil {
-		return nil, budget.No
-	}
-	if len(wants) == 0 {
+// A Delegate is the caller's own allocator. After Yes it has an allocation for each want.
+type Delegate func(ctx context.Context, snap *snapshot.Snapshot, wants []Want) ([]snapshot.Allocation, budget.Answer, error)
+
+// A delegate puts the questions of an Allocator to a Delegate.
+type delegate struct {
+	*status
+	ask   Delegate
+	meter *budget.Meter
+	snap  *snapshot.Snapshot
+	holds []snapshot.AllocatedDevice // that snap does not have yet
+}
+
+func (d *delegate) allocate(wants []Want) ([]snapshot.Allocation, budget.Answer) {
+	if d.err == nil && len(wants) == 0 {
 		return nil, budget.Yes
 	}
-	allocations, answer, err := a.options.Delegate(wants)
+	if d.err == nil && len(d.holds) > 0 {
+		d.snap = d.snap.Fork()
+		d.err, d.holds = d.snap.SetClaim(snapshot.Claim{Name: "/nominated", Allocation: &snapshot.Allocation{Devices: d.holds}}), nil
+	}
+	if d.err != nil {
+		return nil, budget.No
+	}
+	allocations, answer, err := d.ask(d.meter.Context(), d.snap, wants)
 	if err == nil && answer == budget.Yes && len(allocations) != len(wants) {
 		err = claimError("claim", "", "the allocator returned %d allocations for %d claims", len(allocations), len(wants))
 	}
-	if a.err = err; err != nil {
+	if err != nil {
+		d.err = err
 		return nil, budget.No
 	}
 	return allocations, answer
 }
 
-func (a *Allocator) delegatedServes(wants []Want) (answer budget.Answer, conflict []int) {
-	if _, answer = a.delegated(wants); answer == budget.No && a.err == nil {
+func (d *delegate) serves(wants []Want) (answer budget.Answer, conflict []int) {
+	_, answer = d.allocate(wants)
+	if answer == budget.No && d.err == nil {
 		for i := range wants {
 			conflict = append(conflict, i)
 		}
@@ -35,8 +54,8 @@ func (a *Allocator) delegatedServes(wants []Want) (answer budget.Answer, conflic
 	return answer, conflict
 }
 
-// delegatedCapacity bisects, since what serves some pods serves fewer.
-func (a *Allocator) delegatedCapacity(slot ledger.Slot, base []Load, each []*Claim, most int) int {
+// capacity bisects, since what serves some pods serves fewer.
+func (d *delegate) capacity(slot ledger.Slot, base []Load, each []*Claim, most int) int {
 	here := []ledger.Slot{slot}
 	var fixed, round []Want
 	for _, load := range base {
@@ -46,8 +65,8 @@ func (a *Allocator) delegatedCapacity(slot ledger.Slot, base []Load, each []*Cla
 		round = append(round, Want{claim, here})
 	}
 	fails := func(pods int) bool {
-		_, answer := a.delegated(slices.Concat(fixed, slices.Repeat(round, pods)))
-		a.doubtful = a.doubtful || answer == budget.Unknown
+		_, answer := d.allocate(slices.Concat(fixed, slices.Repeat(round, pods)))
+		d.unproved = d.unproved || answer == budget.Unknown
 		return answer != budget.Yes
 	}
 	switch {
@@ -57,7 +76,7 @@ func (a *Allocator) delegatedCapacity(slot ledger.Slot, base []Load, each []*Cla
 		return most
 	}
 	pods := 1 + sort.Search(most-1, func(more int) bool { return fails(more + 2) })
-	if a.err != nil {
+	if d.err != nil {
 		return 0
 	}
 	return pods

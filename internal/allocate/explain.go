@@ -5,114 +5,94 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/ledger"
 )
 
 // explainSteps is the budget of one explanation. It is its own, so that asking why
 // changes no answer and works after the meter is spent.
 const explainSteps = 1 << 19
 
-// A suspect is some instances of a claim at a site, and what of it is still blamed.
-type suspect struct {
-	claim *Claim
-	site  *site
-	count int
-	wants []int // if it was made from wants
-	scope scope
+// A blamedClaim is some instances of a claim at a location. Its scope is what of it is still blamed.
+type blamedClaim struct {
+	claim    *Claim
+	location *location
+	count    int
+	wants    []int // if it was made from wants
+	scope    scope
 }
 
-// An explainer remembers explanations by Kind and question.
+// An explainer narrows a refusal down to the requests that conflict, and finds what is short.
 type explainer struct {
-	blames map[string]*blame
-	census census
-	// scratch
-	suspects []suspect
-	asked    key
+	solver *solver
+	// delegated is set if the refusals are not the solver's, which may then find no fault.
+	delegated bool
+	known     map[string]*explanation // by question and class of node
+	counter   deviceCounter
+	key       key // scratch
 }
 
-// Explain says why a node cannot serve base and one pod with the claims in each.
-// It returns the zero Conflict if it can. Nodes of one Kind share an explanation.
-func (a *Allocator) Explain(slot ledger.Slot, base []Load, each []*Claim) Conflict {
-	e, here := &a.explainer, a.site(slot)
-	a.accuseAll(here, base, each)
-	e.asked = e.asked.number(a.kind(here))
-	found := e.blames[string(e.asked)]
+// An explanation is a conflict with the claims that it names.
+type explanation struct {
+	Conflict
+	claims []blamedClaim
+	texts  map[Shortage]string // as each node words it
+}
+
+// onNodeOfClass is onNode, done once for all nodes that come with the same number.
+func (e *explainer) onNodeOfClass(at *location, class int, base []Load, each []*Claim) Conflict {
+	e.key = e.key[:0].number(class).loads(base, each)
+	found := e.known[string(e.key)]
 	if found == nil {
-		if found = a.explain(slices.Clone(e.suspects)); e.blames == nil {
-			e.blames = map[string]*blame{}
-		}
-		e.blames[string(e.asked)] = found
+		found = e.onNode(at, base, each)
+		e.known = put(e.known, string(e.key), found)
 	}
 	if found.Cause == TooFewDevices {
-		// A Kind says nothing of the devices that are not available.
-		if found.Shortage, _ = a.count(found.suspects, here); found.texts[found.Shortage] == "" {
-			found.texts[found.Shortage] = found.describe()
-		}
+		// A class says nothing of the devices that are not available.
+		found.Shortage, _ = e.counter.count(found.claims, at)
 		found.text = found.texts[found.Shortage]
+		if found.text == "" {
+			found.text = found.describe()
+			found.texts = put(found.texts, found.Shortage, found.text)
+		}
 	}
 	return found.Conflict
 }
 
-// ExplainWants says why Serves refuses some wants.
-func (a *Allocator) ExplainWants(wants []Want) Conflict {
-	var suspects []suspect
-	var groups numbering[[2]int]
-	for i, w := range wants {
-		at := a.siteOf(w.Nodes)
-		n := groups.of([2]int{w.Claim.id, at.id})
-		if n == len(suspects) {
-			suspects = append(suspects, suspect{claim: w.Claim, site: at, scope: w.Claim.whole})
+// onNode explains why a node cannot serve base and one pod with the claims in each.
+func (e *explainer) onNode(at *location, base []Load, each []*Claim) *explanation {
+	var claims []blamedClaim
+	add := func(claim *Claim, count int) {
+		if i := slices.IndexFunc(claims, func(c blamedClaim) bool { return c.claim == claim }); i >= 0 {
+			claims[i].count += count
+		} else if count > 0 {
+			claims = append(claims, blamedClaim{claim: claim, location: at, count: count, scope: claim.whole})
 		}
-		suspects[n].count, suspects[n].wants = suspects[n].count+1, append(suspects[n].wants, i)
 	}
-	return a.explain(suspects).Conflict
-}
-
-// accuseAll sets suspects and asked to the claims of a question, and returns the former.
-func (e *explainer) accuseAll(at *site, base []Load, each []*Claim) []suspect {
-	e.suspects, e.asked = e.suspects[:0], e.asked[:0]
 	for _, load := range base {
-		e.accuse(load.Claim, at, load.Count)
+		add(load.Claim, load.Count)
 	}
 	for _, claim := range each {
-		e.accuse(claim, at, 1)
+		add(claim, 1)
 	}
-	return e.suspects
+	return e.explain(claims)
 }
 
-func (e *explainer) accuse(claim *Claim, at *site, count int) {
-	e.asked = e.asked.number(claim.id).number(count)
-	if i := slices.IndexFunc(e.suspects, func(s suspect) bool { return s.claim == claim }); i >= 0 {
-		e.suspects[i].count += count
-	} else if count > 0 {
-		e.suspects = append(e.suspects, suspect{claim: claim, site: at, count: count, scope: claim.whole})
-	}
-}
-
-// A blame is a conflict with the suspects that it names.
-type blame struct {
-	Conflict
-	suspects []suspect
-	texts    map[Shortage]string // as each node words it
-}
-
-// explain keeps the suspects, and narrows their scopes.
-func (a *Allocator) explain(suspects []suspect) *blame {
-	outer := a.meter
-	defer func() { a.meter = outer }()
-	a.meter = budget.New(context.Background(), explainSteps)
-	answer := a.try(suspects)
-	if a.err != nil || answer == budget.Yes && a.options.Delegate == nil {
-		return &blame{}
+// explain keeps the claims, and narrows their scopes.
+func (e *explainer) explain(claims []blamedClaim) *explanation {
+	outer := e.solver.meter
+	defer func() { e.solver.meter = outer }()
+	e.solver.meter = budget.New(context.Background(), explainSteps)
+	answer := e.try(claims)
+	if e.solver.err != nil || answer == budget.Yes && !e.delegated {
+		return &explanation{}
 	}
 	c := Conflict{Minimal: answer == budget.No, Shortage: Shortage{Cause: Combination}}
 	if answer != budget.Yes { // or else only the delegate knows why it refused
-		for i := range suspects {
-			c.Minimal = a.acquit(suspects, &suspects[i]) && c.Minimal
+		for i := range claims {
+			c.Minimal = e.dropUnneeded(claims, &claims[i]) && c.Minimal
 		}
-		c.Shortage = a.diagnose(suspects)
+		c.Shortage = e.diagnose(claims)
 	}
-	for _, s := range suspects {
+	for _, s := range claims {
 		for r, request := range s.claim.spec.Requests {
 			if s.scope.options[r] != 0 {
 				c.Requests = listed(c.Requests, Request{s.claim, request.Name, s.count, s.wants})
@@ -120,12 +100,12 @@ func (a *Allocator) explain(suspects []suspect) *blame {
 		}
 	}
 	c.text = c.describe()
-	return &blame{c, suspects, map[Shortage]string{}}
+	return &explanation{Conflict: c, claims: claims}
 }
 
-// acquit drops each request of one suspect without which the rest still fail. It
+// dropUnneeded drops each request of one claim without which the rest still fail. It
 // reports whether those that stay were all proved to be needed.
-func (a *Allocator) acquit(suspects []suspect, s *suspect) (proved bool) {
+func (e *explainer) dropUnneeded(claims []blamedClaim, s *blamedClaim) (proved bool) {
 	type role struct {
 		part     *part
 		position int
@@ -134,24 +114,24 @@ func (a *Allocator) acquit(suspects []suspect, s *suspect) (proved bool) {
 	needed := map[role]bool{}
 	proved = true
 	for r := range s.claim.requests {
-		if a.meter.Spent() {
+		if e.solver.meter.Spent() {
 			return false
 		}
-		members := a.split(s.claim, s.scope)
-		m := members[slices.IndexFunc(members, func(m *member) bool { return m.scope.options[r] != 0 })]
+		parts := e.solver.question.compiler.split(s.claim, s.scope)
+		m := parts[slices.IndexFunc(parts, func(m *claimPart) bool { return m.scope.options[r] != 0 })]
 		own := role{m.part, slices.Index(m.origins, r)}
 		if needed[own] {
 			continue
 		}
 		s.scope.options[r] = 0
-		if without := a.try(suspects); without != budget.No {
+		if without := e.try(claims); without != budget.No {
 			s.scope.options[r], needed[own], proved = s.claim.whole.options[r], true, proved && without == budget.Yes
 		}
 	}
 	return proved
 }
 
-// listed adds a request to a list, in which the same one at several sites is one.
+// listed adds a request to a list, in which the same one at several locations is one.
 func listed(list []Request, r Request) []Request {
 	if i := slices.IndexFunc(list, func(old Request) bool { return old.Claim == r.Claim && old.Name == r.Name }); i >= 0 {
 		list[i].Count, list[i].Wants = list[i].Count+r.Count, slices.Concat(list[i].Wants, r.Wants)
@@ -161,44 +141,45 @@ func listed(list []Request, r Request) []Request {
 	return append(list, r)
 }
 
-func (a *Allocator) try(suspects []suspect) budget.Answer {
-	s := a.scene.reset()
-	for _, suspect := range suspects {
-		for _, m := range a.split(suspect.claim, suspect.scope) {
-			s.demand(m.part, suspect.site, suspect.count, 0)
+func (e *explainer) try(claims []blamedClaim) budget.Answer {
+	s := e.solver.question.reset()
+	for _, c := range claims {
+		for _, m := range s.compiler.split(c.claim, c.scope) {
+			s.demand(m.part, c.location, c.count, 0)
 		}
 	}
-	if !a.stage(s) {
+	if !e.solver.load() {
 		return budget.No
 	}
-	a.meter.Spend(8 * (len(s.demands) + len(s.devices)))
-	return a.decide(0, 0).answer()
+	e.solver.meter.Spend(8 * (len(s.demands) + len(s.devices)))
+	return e.solver.decide(0, 0).answer()
 }
 
 // diagnose finds what is short. A constraint is to blame if the requests could be
 // met without it and those before it.
-func (a *Allocator) diagnose(suspects []suspect) Shortage {
-	if shortage, short := a.count(suspects, nil); short {
+func (e *explainer) diagnose(claims []blamedClaim) Shortage {
+	if shortage, short := e.counter.count(claims, nil); short {
 		return shortage
 	}
-	loose := slices.Clone(suspects)
+	loose := slices.Clone(claims)
 	for i := range loose {
 		s := &loose[i]
-		for k, r := range s.claim.rules {
+		for k, r := range s.claim.constraints {
 			applies := false
 			for request, open := range s.scope.options {
 				applies = applies || r.covers[request]&open != 0
 			}
-			if s.scope.rules &^= 1 << k; !applies || a.try(loose) != budget.Yes {
+			s.scope.constraints &^= 1 << k
+			if !applies || e.try(loose) != budget.Yes {
 				continue
 			}
 			if r.distinct {
-				return Shortage{Cause: NotDistinct, Name: a.attributes[r.attribute]}
+				return Shortage{Cause: NotDistinct, Name: e.solver.question.compiler.attributes[r.attribute].name}
 			}
-			return Shortage{Cause: NoMatch, Name: a.attributes[r.attribute]}
+			return Shortage{Cause: NoMatch, Name: e.solver.question.compiler.attributes[r.attribute].name}
 		}
 	}
-	a.try(loose)
-	a.scene.undo(0)
-	return a.scene.scarcest()
+	e.try(loose)
+	e.solver.question.undo(0)
+	return e.solver.question.scarcest()
 }

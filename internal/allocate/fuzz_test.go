@@ -128,16 +128,16 @@ func compareHistory(t *testing.T, w *world, seed uint64, want []snapshot.Allocat
 
 // describe lists what is left of each pool and each node.
 func describe(snap *snapshot.Snapshot) (lines []string) {
-	pools := inventory.Of(snap)
-	for s := range pools.Stocks() {
+	pools, anyDriver := inventory.Of(snap), func(string) bool { return true }
+	for s := range pools.Pools(anyDriver) {
 		lines = append(lines, fmt.Sprintln(s.ID, s.Flaw, s.Free, s.Used, s.Left))
 	}
-	for s := range pools.Wide() {
+	for s := range pools.MultiNode(anyDriver) {
 		lines = append(lines, fmt.Sprintln("wide", s.ID, s.Free))
 	}
 	for node := range snap.Nodes() {
 		slot, _ := ledger.Read(snap).Slot(node.Name)
-		lines = append(lines, fmt.Sprintln(len(pools.Naming(node.Name)), ledger.Read(snap).Room(slot), pools.HasWide()))
+		lines = append(lines, fmt.Sprintln(len(pools.PoolsOf(int(slot))), ledger.Read(snap).Room(slot), pools.HasMultiNode()))
 	}
 	return lines
 }
@@ -180,11 +180,11 @@ func compareCapacity(t *testing.T, w *world, snap *snapshot.Snapshot) {
 		return
 	}
 	require.True(t, right, "capacity %d", pods)
-	require.False(t, tr.Doubtful())
+	require.False(t, tr.Unproved())
 	require.Equal(t, pods == 0, len(tr.Explain(tr.slot("n0"), base, each).Requests) > 0)
 
 	node := "n0"
-	if tr.Kind(tr.slot("n0")) == tr.Kind(tr.slot("n1")) {
+	if tr.Class(tr.slot("n0")) == tr.Class(tr.slot("n1")) {
 		node = "n1"
 		fresh := newTrial(t, snap, w.demands...)
 		var freshBase []allocate.Load

@@ -24,7 +24,7 @@ type part struct {
 	text string
 	// requests has the options of each request, by position. Those of a match are
 	// the requests of its inner parts, in order.
-	requests [][]*ask
+	requests [][]*deviceRequest
 	// attributes are all that it constrains, in inner parts too.
 	attributes []int
 	// needs counts the requests that have one option and use their devices up.
@@ -34,7 +34,7 @@ type part struct {
 	match int // the attribute of a match
 	inner []repeat
 
-	rules []rule // of a bundle
+	constraints []constraint // of a bundle
 	// tied is set for a bundle that could otherwise pass the limit on a claim's
 	// devices, or take one twice through admin access.
 	tied bool
@@ -46,21 +46,21 @@ type repeat struct {
 }
 
 type need struct {
-	ask   *ask
-	times int
+	deviceRequest *deviceRequest
+	times         int
 }
 
-func (p *part) single() bool { return len(p.requests) == 1 && len(p.inner)+len(p.rules) == 0 }
+func (p *part) single() bool { return len(p.requests) == 1 && len(p.inner)+len(p.constraints) == 0 }
 
 // A scope is what counts of a claim: some options of some requests, and a bit for
-// each rule.
+// each constraint.
 type scope struct {
-	options choice
-	rules   uint32
+	options     optionSet
+	constraints uint32
 }
 
-// A member is a part in its place in a claim.
-type member struct {
+// A claimPart is a part in its place in a claim.
+type claimPart struct {
 	*part
 	scope scope
 	// origins has the claim's request for each position.
@@ -68,7 +68,7 @@ type member struct {
 }
 
 // option returns the claim's number for an option of the request at a position.
-func (m *member) option(position, option int) int {
+func (m *claimPart) option(position, option int) int {
 	open := m.scope.options[m.origins[position]]
 	for range option {
 		open &= open - 1
@@ -77,25 +77,22 @@ func (m *member) option(position, option int) int {
 }
 
 // split is divide, for scopes that may come up again.
-func (c *compiler) split(claim *Claim, s scope) []*member {
+func (c *compiler) split(claim *Claim, s scope) []*claimPart {
 	if s == claim.whole {
-		return claim.members
+		return claim.parts
 	}
-	members, ok := claim.splits[s]
+	parts, ok := claim.splits[s]
 	if !ok {
-		if claim.splits == nil {
-			claim.splits = map[scope][]*member{}
-		}
-		members = c.divide(claim, s)
-		claim.splits[s] = members
+		parts = c.divide(claim, s)
+		claim.splits = put(claim.splits, s, parts)
 	}
-	return members
+	return parts
 }
 
 // divide returns the parts of a scope of a claim.
-func (c *compiler) divide(claim *Claim, s scope) (members []*member) {
+func (c *compiler) divide(claim *Claim, s scope) (parts []*claimPart) {
 	linked, tied := inventory.NewPartition(len(claim.requests)), claim.tied(s)
-	link := func(covers *choice) {
+	link := func(covers *optionSet) {
 		first := -1
 		for r := range claim.requests {
 			if covers[r]&s.options[r] == 0 {
@@ -110,21 +107,21 @@ func (c *compiler) divide(claim *Claim, s scope) (members []*member) {
 	if tied {
 		link(&s.options)
 	}
-	for i := range claim.rules {
-		if s.rules>>i&1 != 0 {
-			link(&claim.rules[i].covers)
+	for i := range claim.constraints {
+		if s.constraints>>i&1 != 0 {
+			link(&claim.constraints[i].covers)
 		}
 	}
 	for _, requests := range linked.Groups() {
 		if s.options[requests[0]] != 0 {
-			members = append(members, c.member(claim, claim.narrowed(s, requests), requests, tied))
+			parts = append(parts, c.linkedPart(claim, claim.narrowed(s, requests), requests, tied))
 		}
 	}
-	return members
+	return parts
 }
 
 // open returns the options of a request that are in a scope.
-func (c *Claim) open(s scope, request int) (options []*ask) {
+func (c *Claim) open(s scope, request int) (options []*deviceRequest) {
 	for i, option := range c.requests[request] {
 		if s.options.has(request, i) {
 			options = append(options, option)
@@ -140,7 +137,8 @@ func (c *Claim) tied(s scope) bool {
 	for r := range c.requests {
 		largest := 0
 		for _, option := range c.open(s, r) {
-			if largest, admin = max(largest, option.count), admin || option.admin; option.all {
+			largest, admin = max(largest, option.count), admin || option.admin
+			if option.all {
 				largest = max(largest, snapshot.MaxClaimDevices)
 			}
 		}
@@ -149,36 +147,36 @@ func (c *Claim) tied(s scope) bool {
 	return requests > 1 && (admin || devices > snapshot.MaxClaimDevices)
 }
 
-// narrowed returns s with only some requests, and the rules that cover them.
+// narrowed returns s with only some requests, and the constraints that cover them.
 func (c *Claim) narrowed(s scope, requests []int) (narrow scope) {
 	for _, r := range requests {
 		narrow.options[r] = s.options[r]
-		for i := range c.rules {
-			if c.rules[i].covers[r]&s.options[r] != 0 {
-				narrow.rules |= s.rules & (1 << i)
+		for i := range c.constraints {
+			if c.constraints[i].covers[r]&s.options[r] != 0 {
+				narrow.constraints |= s.constraints & (1 << i)
 			}
 		}
 	}
 	return narrow
 }
 
-// member compiles a scope whose requests are all linked.
-func (c *compiler) member(claim *Claim, s scope, requests []int, tied bool) *member {
-	for i, rule := range claim.rules {
-		misses := func(r int) bool { return s.options[r]&^rule.covers[r] != 0 }
-		if s.rules>>i&1 != 0 && !rule.distinct && !slices.ContainsFunc(requests, misses) {
+// linkedPart compiles a scope whose requests are all linked.
+func (c *compiler) linkedPart(claim *Claim, s scope, requests []int, tied bool) *claimPart {
+	for i, k := range claim.constraints {
+		misses := func(r int) bool { return s.options[r]&^k.covers[r] != 0 }
+		if s.constraints>>i&1 != 0 && !k.distinct && !slices.ContainsFunc(requests, misses) {
 			return c.match(claim, s, i)
 		}
 	}
 	return c.leaf(claim, s, requests, tied)
 }
 
-func (c *compiler) match(claim *Claim, s scope, rule int) *member {
-	m := &member{scope: s}
-	s.rules &^= 1 << rule
+func (c *compiler) match(claim *Claim, s scope, constraint int) *claimPart {
+	m := &claimPart{scope: s}
+	s.constraints &^= 1 << constraint
 	inner := c.divide(claim, s)
-	slices.SortStableFunc(inner, func(a, b *member) int { return cmp.Compare(a.text, b.text) })
-	p := &part{match: claim.rules[rule].attribute, attributes: []int{claim.rules[rule].attribute}}
+	slices.SortStableFunc(inner, func(a, b *claimPart) int { return cmp.Compare(a.text, b.text) })
+	p := &part{match: claim.constraints[constraint].attribute, attributes: []int{claim.constraints[constraint].attribute}}
 	id := key(nil).flag(true).number(p.match)
 	for i, in := range inner {
 		if i == 0 || in.part != inner[i-1].part {
@@ -192,10 +190,10 @@ func (c *compiler) match(claim *Claim, s scope, rule int) *member {
 	return m
 }
 
-func (c *compiler) leaf(claim *Claim, s scope, requests []int, tied bool) *member {
-	// In order of their asks, so that the order in the spec seldom tells parts apart.
+func (c *compiler) leaf(claim *Claim, s scope, requests []int, tied bool) *claimPart {
+	// In order of their requests, so that the order in the spec seldom tells parts apart.
 	slices.SortStableFunc(requests, func(a, b int) int { return cmp.Compare(claim.open(s, a)[0].id, claim.open(s, b)[0].id) })
-	m, p := &member{scope: s, origins: requests}, &part{tied: tied}
+	m, p := &claimPart{scope: s, origins: requests}, &part{tied: tied}
 	id := key(nil).flag(false).flag(tied).number(len(requests))
 	for _, r := range requests {
 		options := claim.open(s, r)
@@ -204,24 +202,24 @@ func (c *compiler) leaf(claim *Claim, s scope, requests []int, tied bool) *membe
 			id = id.number(option.id)
 		}
 	}
-	for i, r := range claim.rules {
-		if s.rules>>i&1 != 0 {
-			p.rules, p.attributes = append(p.rules, m.translate(r, p.requests)), append(p.attributes, r.attribute)
+	for i, r := range claim.constraints {
+		if s.constraints>>i&1 != 0 {
+			p.constraints, p.attributes = append(p.constraints, m.translate(r, p.requests)), append(p.attributes, r.attribute)
 		}
 	}
-	slices.SortStableFunc(p.rules, func(a, b rule) int {
+	slices.SortStableFunc(p.constraints, func(a, b constraint) int {
 		return cmp.Or(cmp.Compare(a.attribute, b.attribute), bytes.Compare(a.covers[:], b.covers[:]))
 	})
-	for _, r := range p.rules {
+	for _, r := range p.constraints {
 		id = append(id.number(r.attribute).flag(r.distinct), r.covers[:len(requests)]...)
 	}
 	m.part = c.intern(id, p)
 	return m
 }
 
-// translate renumbers a rule of the claim by the positions and options of m.
-func (m *member) translate(r rule, requests [][]*ask) rule {
-	local := rule{attribute: r.attribute, distinct: r.distinct}
+// translate renumbers a constraint of the claim by the positions and options of m.
+func (m *claimPart) translate(r constraint, requests [][]*deviceRequest) constraint {
+	local := constraint{attribute: r.attribute, distinct: r.distinct}
 	for position, options := range requests {
 		for option := range options {
 			if r.covers.has(m.origins[position], m.option(position, option)) {
@@ -238,13 +236,13 @@ func (c *compiler) intern(id key, p *part) *part {
 		return known
 	}
 	p.id, p.text = len(c.partIDs), string(id)
-	c.partIDs[p.text] = p
+	c.partIDs = put(c.partIDs, p.text, p)
 	for _, options := range p.requests {
-		p.all = p.all || slices.ContainsFunc(options, func(k *ask) bool { return k.all })
+		p.all = p.all || slices.ContainsFunc(options, func(k *deviceRequest) bool { return k.all })
 		if len(options) > 1 || options[0].admin {
 			continue
 		}
-		if i := slices.IndexFunc(p.needs, func(n need) bool { return n.ask == options[0] }); i >= 0 {
+		if i := slices.IndexFunc(p.needs, func(n need) bool { return n.deviceRequest == options[0] }); i >= 0 {
 			p.needs[i].times++
 		} else {
 			p.needs = append(p.needs, need{options[0], 1})

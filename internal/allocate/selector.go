@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -17,22 +19,22 @@ type readDeclarer interface {
 
 // A selector runs one [snapshot.DeviceSelector] on as few devices as it can.
 //
-// Real devices all differ, in a UUID at least, but neighbours mostly agree in what a
-// selector reads. So one that declares its reads runs only when they differ from those
-// of the device before. Any other runs once for each distinct device.
-// BenchmarkFirstDevices shows the gain.
+// Real devices all differ, in a UUID at least, but pools and neighbours mostly agree in what
+// a selector reads. So one that declares its reads runs only on a pool whose values are new,
+// and there only where they differ from those of the device before. Any other runs once for
+// each distinct device.
 type selector struct {
 	source snapshot.DeviceSelector
 	name   string
 
-	declared   bool
-	attributes []lookup[snapshot.Attribute]
-	capacities []lookup[snapshot.Capacity]
-
-	byContent map[uint64]selection // unless declared, by a hash of the device
-
-	devices []*snapshot.Device // scratch
-	changed []bool
+	declared bool
+	reader   valueReader
+	// byDriver is for one that reads no value, as most classes do, and byValues for any other
+	// that is declared. byContent, by a hash of the device, is for the rest.
+	byDriver  map[string]budget.Answer
+	byValues  map[string]*inventory.Selection
+	byContent map[uint64]selection
+	key       key // scratch
 }
 
 type selection struct {
@@ -45,77 +47,84 @@ type selection struct {
 func newSelector(source snapshot.DeviceSelector, name string) *selector {
 	s := &selector{source: source, name: name}
 	if declarer, ok := source.(readDeclarer); ok {
-		attributes, capacities, known := declarer.Reads()
-		s.declared, s.attributes, s.capacities = known, newLookups[snapshot.Attribute](attributes), newLookups[snapshot.Capacity](capacities)
+		if attributes, capacities, known := declarer.Reads(); known {
+			s.declared, s.reader = true, valueReader{attributes: valueNames(attributes...), capacities: valueNames(capacities...)}
+		}
 	}
 	return s
 }
 
-func newLookups[V any](names []string) []lookup[V] {
-	lookups := make([]lookup[V], len(names))
-	for i, name := range names {
-		lookups[i].name = name
+// onDriver returns Yes or No if that is the answer for every device of a driver.
+func (s *selector) onDriver(driver string) budget.Answer {
+	if !s.declared || len(s.reader.attributes)+len(s.reader.capacities) > 0 {
+		return budget.Unknown
 	}
-	return lookups
+	answer, known := s.byDriver[driver]
+	if !known {
+		whole, err := s.source.Selects(driver, new(snapshot.Device))
+		shareable, shareableErr := s.source.Selects(driver, &snapshot.Device{Shareable: true})
+		switch {
+		case err != nil || shareableErr != nil || whole != shareable:
+		case whole:
+			answer = budget.Yes
+		default:
+			answer = budget.No
+		}
+		s.byDriver = put(s.byDriver, driver, answer)
+	}
+	return answer
 }
 
 // narrow takes out of among the devices that s rejects. Those on which it fails stay
 // in, and the first of them is returned with its error.
-func (s *selector) narrow(pool *stock, among set) (device int, err error) {
-	// Most classes test only the driver. One answer then serves the pool, and is not
-	// worth keeping with it.
-	if s.declared && len(s.attributes)+len(s.capacities) == 0 && (among.Within(pool.Shareable) || among.Common(pool.Shareable) == 0) {
-		for i := range among.All() {
-			selected, err := s.source.Selects(pool.Driver, pool.Devices[i].Source)
-			if !selected && err == nil {
-				clear(among)
-			}
-			return i, err
-		}
+func (s *selector) narrow(pool *poolState, among set) (device int, err error) {
+	switch s.onDriver(pool.Driver) {
+	case budget.Unknown:
+		return pool.Select(s.name, among, func(devices set) *inventory.Selection { return s.selection(pool, devices) })
+	case budget.No:
+		clear(among)
+	case budget.Yes:
 	}
-	return pool.Select(s.name, among, func(devices set) map[int]error { return s.run(pool, devices) })
+	return 0, nil
 }
 
-// run takes out of among the devices that s rejects, and returns its errors by device.
-func (s *selector) run(pool *stock, among set) (failures map[int]error) {
-	s.devices = s.devices[:0]
-	for i := range among.All() {
-		s.devices = append(s.devices, pool.Devices[i].Source)
+func (s *selector) selection(pool *poolState, among set) *inventory.Selection {
+	if !s.declared {
+		return s.run(pool, among)
 	}
-	s.markChanges(pool.Driver)
+	s.key = append(s.key[:0].text(pool.Driver).set(among).set(pool.Shareable), s.reader.read(pool, among)...)
+	found := s.byValues[string(s.key)]
+	if found == nil {
+		found = s.run(pool, among)
+		if len(found.Failed) == 0 { // an error may say more of its device
+			s.byValues = put(s.byValues, string(s.key), found)
+		}
+	}
+	return found
+}
+
+// run needs the reader's rows to be those of among, if s is declared.
+func (s *selector) run(pool *poolState, among set) *inventory.Selection {
+	words := slices.Concat(among, among)
+	found := &inventory.Selection{Asked: words[:len(among)], Passed: words[len(among):]}
 	var selected bool
 	var err error
-	n := 0
+	rows, n := s.reader.rows, 0
 	for i := range among.All() {
+		d := pool.Devices[i].Source
 		if !s.declared {
-			selected, err = s.selectsByContent(pool.Driver, s.devices[n])
-		} else if s.changed[n] || err != nil {
-			selected, err = s.source.Selects(pool.Driver, s.devices[n])
+			selected, err = s.selectsByContent(pool.Driver, d)
+		} else if n == 0 || rows[n].changed || d.Shareable != rows[n-1].device.Shareable || err != nil {
+			selected, err = s.source.Selects(pool.Driver, d)
 		}
 		n++
 		if err != nil {
-			failures = put(failures, i, err)
+			found.Failed = put(found.Failed, i, err)
 		} else if !selected {
-			among.Remove(i)
+			found.Passed.Remove(i)
 		}
 	}
-	return failures
-}
-
-// markChanges notes which of s.devices differ from the one before in a declared read.
-func (s *selector) markChanges(driver string) {
-	s.changed = s.changed[:0]
-	for i, d := range s.devices {
-		s.changed = append(s.changed, i == 0 || d.Shareable != s.devices[i-1].Shareable)
-	}
-	for i := range s.attributes {
-		s.attributes[i].run(driver, s.devices, attributesOf)
-		s.attributes[i].markChanges(s.changed, func(x, y *snapshot.Attribute) bool { return sameAttribute(*x, *y) })
-	}
-	for i := range s.capacities {
-		s.capacities[i].run(driver, s.devices, capacitiesOf)
-		s.capacities[i].markChanges(s.changed, func(x, y *snapshot.Capacity) bool { return x.Value == y.Value })
-	}
+	return found
 }
 
 func (s *selector) selectsByContent(driver string, d *snapshot.Device) (bool, error) {
@@ -152,8 +161,4 @@ func sameContent(a, b *snapshot.Device) bool {
 			return x.Value == y.Value && x.Min == y.Min && x.Step == y.Step &&
 				same(x.Default, y.Default) && same(x.Max, y.Max) && slices.Equal(x.Valid, y.Valid)
 		})
-}
-
-func sameAttribute(x, y snapshot.Attribute) bool {
-	return x.Type == y.Type && x.List == y.List && slices.Equal(x.Values, y.Values)
 }

@@ -11,65 +11,65 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A state says whether a device suits a request, and how near it is to being had.
-type state uint8
+// An availability says whether a device suits a request, and how near it is to being had.
+type availability uint8
 
 const (
-	unsuitable state = iota
+	unsuitable availability = iota
 	drained
 	tainted
 	inUse
 	available
 )
 
-// A census has the best state that each device is in for any of some requests.
-type census struct {
+// A deviceCounter has the best availability that each device has for any of some requests.
+type deviceCounter struct {
 	Shortage
-	states map[*stock][]state
+	best   map[*poolState][]availability
 	counts [available + 1]int
 	shared bool // some available device is shareable
 
 	words  arena.Arena[uint64]
-	memory arena.Arena[state]
+	memory arena.Arena[availability]
 }
 
-// A stage is how far a device comes towards suiting a request.
-type stage uint8
+// A progress is how far a device comes towards suiting a request.
+type progress uint8
 
 const (
-	absent stage = iota
+	absent progress = iota
 	rejected
 	tooSmall
 	suited
 )
 
-// reach notes that some devices, if there are any, come at least to a stage.
-func (c *census) reach(devices set, s stage) {
+// reach notes that some devices, if there are any, come at least to some progress.
+func (c *deviceCounter) reach(devices set, s progress) {
 	if devices.Len() > 0 {
 		c.furthest = max(c.furthest, s)
 	}
 }
 
-// count counts the devices that suit the suspects, at their own sites or at instead
+// count counts the devices that suit the claims, at their own locations or at instead
 // if that is not nil, and reports whether too few are available.
-func (a *Allocator) count(suspects []suspect, instead *site) (Shortage, bool) {
-	c := &a.census
-	if c.states == nil {
-		c.states = map[*stock][]state{}
+func (c *deviceCounter) count(claims []blamedClaim, instead *location) (Shortage, bool) {
+	if c.best == nil {
+		c.best = map[*poolState][]availability{}
 	}
-	clear(c.states)
+	clear(c.best)
 	c.words.Reset()
 	c.memory.Reset()
 	c.Shortage, c.counts, c.shared = Shortage{Cause: TooFewDevices}, [available + 1]int{}, false
 	var need, largest int64
-	for i := range suspects {
-		s := &suspects[i]
+	for i := range claims {
+		s := &claims[i]
 		for r, options := range s.claim.requests {
 			if s.scope.options[r] == 0 {
 				continue
 			}
-			size := int64(a.poll(options, cmp.Or(instead, s.site)))
-			if largest = max(largest, size); !options[0].admin {
+			size := int64(c.addRequest(options, cmp.Or(instead, s.location)))
+			largest = max(largest, size)
+			if !options[0].admin {
 				need = wide.Add(need, wide.Mul(size, int64(s.count)))
 			}
 		}
@@ -78,66 +78,66 @@ func (a *Allocator) count(suspects []suspect, instead *site) (Shortage, bool) {
 		need = 0 // the requests might all have the same devices
 	}
 	c.Need, c.Have = snapshot.Quantity(wide.Mul(max(need, largest), int64(snapshot.Unit))), snapshot.Quantity(c.counts[available])*snapshot.Unit
-	if c.InUse, c.Tainted, c.Drained = c.counts[inUse], c.counts[tainted], c.counts[drained]; c.Drained == 0 {
+	c.InUse, c.Tainted, c.Drained = c.counts[inUse], c.counts[tainted], c.counts[drained]
+	if c.Drained == 0 {
 		c.Name = ""
 	}
 	return c.Shortage, c.Need > c.Have
 }
 
-// poll adds the options of one request to the census, and returns the size of the
+// addRequest adds the options of one request to the count, and returns the size of the
 // smallest. A selector's error is not raised here, as only a question can tell
 // whether it matters.
-func (a *Allocator) poll(options []*ask, at *site) int {
+func (c *deviceCounter) addRequest(options []*deviceRequest, at *location) int {
 	least := many
 	for _, k := range options {
 		size := k.count
 		if k.all {
-			size, _ = a.countAll(k, at)
+			size, _ = k.countAll(at)
 		}
 		least = min(least, size)
-		for _, sh := range at.shelves {
-			if sh.Flaw != "" && a.census.Unusable == "" {
-				a.census.Unusable = sh.Driver + "/" + sh.Name
+		for _, pool := range at.pools {
+			if pool.Flaw != "" && c.Unusable == "" {
+				c.Unusable = pool.Driver + "/" + pool.Name
 			}
-			among := set(a.census.words.Clone(sh.reach))
-			a.census.reach(among, rejected)
-			if a.selected(k, sh.stock, among) != nil {
-				copy(among, sh.reach)
-				a.census.reach(among, suited) // as far as is known
-				_ = a.suitable(k, sh.stock, among)
+			among := set(c.words.Clone(pool.reach))
+			c.reach(among, rejected)
+			if k.keepSelected(pool.poolState, among) != nil {
+				copy(among, pool.reach)
+				c.reach(among, suited) // as far as is known
+				_ = k.keepSuitable(pool.poolState, among)
 			}
-			a.census.reach(among, tooSmall)
-			a.largeEnough(k, sh.stock, among)
-			a.census.reach(among, suited)
-			a.enrol(k, sh.stock, among)
+			c.reach(among, tooSmall)
+			k.keepLargeEnough(pool.poolState, among)
+			c.reach(among, suited)
+			c.addDevices(k, pool.poolState, among)
 		}
 	}
 	return least
 }
 
-func (a *Allocator) enrol(k *ask, pool *stock, suitable set) {
-	c := &a.census
+func (c *deviceCounter) addDevices(k *deviceRequest, pool *poolState, suitable set) {
 	if suitable.Len() == 0 {
 		return
 	}
-	states := c.states[pool]
-	if states == nil {
-		states = c.memory.Take(len(pool.Devices))
-		c.states[pool] = states
+	best := c.best[pool]
+	if best == nil {
+		best = c.memory.Take(len(pool.Devices))
+		c.best[pool] = best
 	}
 	for i := range suitable.All() {
-		now, short := a.state(k, pool, i)
-		if now > states[i] {
-			c.counts[states[i]]--
+		now, short := k.availability(pool, i)
+		if now > best[i] {
+			c.counts[best[i]]--
 			c.counts[now]++
-			states[i] = now
+			best[i] = now
 		}
 		c.Name, c.shared = cmp.Or(c.Name, short), c.shared || now == available && pool.Shareable.Has(i)
 	}
 }
 
-// state also names the counter or capacity of which a drained device has too little.
-func (a *Allocator) state(k *ask, pool *stock, i int) (_ state, limit string) {
+// availability also names the counter or capacity of which a drained device has too little.
+func (k *deviceRequest) availability(pool *poolState, i int) (_ availability, limit string) {
 	d := &pool.Devices[i]
 	switch free := pool.Free.Has(i); {
 	case pool.Tainted.Has(i) && !k.tolerates(d.Source):
@@ -150,28 +150,28 @@ func (a *Allocator) state(k *ask, pool *stock, i int) (_ state, limit string) {
 		short := slices.IndexFunc(d.Draws, func(draw inventory.Draw) bool { return draw.Amount > pool.Left[draw.Limit] })
 		return drained, pool.Limits[d.Draws[short].Limit].Name
 	}
-	share, _ := a.share(k, pool, i)
+	share, _ := k.share(pool, i)
 	if short := overdraws(share, pool.Left[d.First:]); short >= 0 {
 		return drained, pool.Limits[d.First+short].Name
 	}
 	return available, ""
 }
 
-// A commodity is the counters, or the capacities, that have one name.
-type commodity struct {
+// A limitName is the counters, or the capacities, that have one name.
+type limitName struct {
 	cause Cause
 	name  string
 }
 
-// scarcest returns the commodity of which the demands need the greatest share, if
+// scarcest returns the limit of which the demands need the greatest share, if
 // each takes the devices that draw the least of it. One of several that they could all
 // do without is not named, as nothing points to it.
-func (s *scene) scarcest() Shortage {
-	var all []commodity
-	have, seen := map[commodity]int64{}, map[*int64]bool{}
-	for _, l := range s.lanes {
+func (s *question) scarcest() Shortage {
+	var all []limitName
+	have, seen := map[limitName]int64{}, map[*int64]bool{}
+	for _, l := range s.locals {
 		for d := range l.fits.All() {
-			s.drawsOf(l, d, func(c commodity, _ int64, left *int64) {
+			s.drawsOf(l, d, func(c limitName, _ int64, left *int64) {
 				if _, ok := have[c]; !ok {
 					all = append(all, c)
 				}
@@ -196,14 +196,14 @@ func (s *scene) scarcest() Shortage {
 	return scarcest
 }
 
-// leastDraw returns what a request must take of a commodity.
-func (s *scene) leastDraw(options []*ask, v *view, of commodity) int64 {
+// leastDraw returns what a request must take of a limit.
+func (s *question) leastDraw(options []*deviceRequest, v *view, of limitName) int64 {
 	least := int64(math.MaxInt64)
 	for _, k := range options {
-		l := v.lanes[k.id]
+		l := v.locals[k.id]
 		for d := range l.fits.All() {
 			var sum int64
-			s.drawsOf(l, d, func(c commodity, amount int64, _ *int64) {
+			s.drawsOf(l, d, func(c limitName, amount int64, _ *int64) {
 				// Another request may have drawn a shareable device's counters.
 				if c == of && (c.cause == ShortCapacity || !s.devices[d].shareable) {
 					sum = wide.Add(sum, amount)
@@ -218,16 +218,16 @@ func (s *scene) leastDraw(options []*ask, v *view, of commodity) int64 {
 	return least
 }
 
-func (s *scene) drawsOf(l *lane, d int, visit func(c commodity, amount int64, left *int64)) {
+func (s *question) drawsOf(l *localRequest, d int, visit func(c limitName, amount int64, left *int64)) {
 	if l.admin {
 		return
 	}
 	dev := &s.devices[d]
 	pool := &s.pools[dev.pool]
 	for _, draw := range dev.draws {
-		visit(commodity{ShortCounter, pool.Limits[draw.Limit].Name}, draw.Amount, &pool.left[draw.Limit])
+		visit(limitName{ShortCounter, pool.Limits[draw.Limit].Name}, draw.Amount, &pool.left[draw.Limit])
 	}
 	for i := range dev.room {
-		visit(commodity{ShortCapacity, pool.Limits[pool.Devices[dev.index].First+i].Name}, l.shares[d][i], &dev.room[i])
+		visit(limitName{ShortCapacity, pool.Limits[pool.Devices[dev.index].First+i].Name}, l.shares[d][i], &dev.room[i])
 	}
 }

@@ -1,182 +1,147 @@
 package allocate
 
 import (
-	"slices"
-
 	"github.com/muster/muster/internal/inventory"
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A node's state is a number for all that the compiled claims and the default
-// preference can see of its devices, device by device but without their names. Nodes
-// in one state get the same answers and the same picks from any step but the search,
-// on any snapshot, so those are kept in an almanac whose subject is the claims.
+// A stateReader finds the states of nodes.
 //
-// A Kind is coarser, as it reorders devices and leaves out the preference, but takes
+// A node's state is a number for all that the compiled claims and the default
+// preference can see of its devices, device by device but without their names. Two nodes
+// with eight H100s, of which the first three are in use, are in one state. Such nodes
+// get the same answers and the same picks from any step but the search, on any snapshot.
+//
+// A Class is coarser, as it reorders devices and leaves out the preference, but takes
 // as long to find as an answer. A state is read off a tag while the node's devices
 // stay as they are, and takes a few words for each pool when they change.
+type stateReader struct {
+	compiler *compiler
+	locator  *locator
+	// enabled is set if answers is still to be looked for.
+	enabled bool
+	// answers numbers the states. Its subject is the compiled claims.
+	answers *inventory.AnswerCache
+
+	state, layout key // scratch
+}
 
 // stateless is the state of a node of which nothing is kept. Which nodes those are
-// does not depend on what the almanac has.
+// does not depend on what the cache has.
 const stateless = 0
 
 // largestPool is the number of devices past which a pool makes its nodes stateless.
 // Its state is long to write, and changes with every pod on any of them.
 const largestPool = 256
 
-// An almanac has room for this many bytes, and so many more for each node.
+// The first byte of each text in a cache keeps the kinds of text apart.
 const (
-	almanacBytes        = 1 << 20
-	almanacBytesPerNode = 1 << 10
+	stateText byte = iota
+	layoutText
+	countText
+	picksText
+	reasonText
 )
 
-// A reader finds the states of nodes.
-type reader struct {
-	almanac *inventory.Almanac // nil until it is opened, and if there is none
-	opened  bool
-	// ownPoolsOnly is set if nodes reach only the pools that name them.
-	ownPoolsOnly bool
-
-	stateText, layoutText key // scratch
+// open reports whether there is a cache. All claims must have been compiled.
+func (r *stateReader) open() bool {
+	if r.enabled {
+		r.enabled, r.answers = false, r.locator.inventory.AnswerCache(r.compiler.subject())
+	}
+	return r.answers != nil
 }
 
-// open reports whether the allocator has an almanac.
-func (a *Allocator) open() bool {
-	if !a.opened {
-		a.opened, a.almanac, a.ownPoolsOnly = true, a.findAlmanac(), !a.pools.HasWide()
-	}
-	return a.almanac != nil
-}
-
-func (a *Allocator) findAlmanac() *inventory.Almanac {
-	if !a.options.Recurring || a.options.Delegate != nil {
-		return nil
-	}
-	var subject key
-	for _, c := range a.claims {
-		subject = a.AppendKey(subject, c)
-		for _, r := range c.spec.Requests {
-			subject = subject.text(r.Name) // explanations have them
-		}
-	}
-	return a.pools.Almanac(subject, almanacBytes+almanacBytesPerNode*a.store.Slots())
-}
-
-// stateOf returns the state of a node.
-func (a *Allocator) stateOf(slot ledger.Slot) int32 {
-	if !a.open() {
+// of returns the state of a node.
+func (r *stateReader) of(slot ledger.Slot) int32 {
+	if !r.open() {
 		return stateless
 	}
-	seat := a.plainSeat(slot)
-	if seat == nil {
-		at := a.site(slot)
-		if !at.read {
-			at.state, at.read = a.stateOfShelves(at.shelves), true
+	own := r.locator.ownPoolsOnly(slot)
+	if own == nil {
+		at := r.locator.ofNode(slot)
+		if !at.hasState {
+			at.state, at.hasState = r.ofPools(at.pools), true
 		}
 		return at.state
 	}
-	state, ok := seat.Tags.Get(a.almanac)
+	state, ok := own.Tags.Get(r.answers)
 	if !ok {
-		var few [4]shelf
-		shelves := few[:0]
-		for _, pool := range seat.Stocks {
-			shelves = append(shelves, shelf{stock: pool})
+		pools := make([]reachedPool, 0, 4)
+		for _, pool := range own.Pools {
+			pools = append(pools, reachedPool{poolState: pool})
 		}
-		state = a.stateOfShelves(shelves)
-		seat.Tags.Set(a.almanac, state)
+		state = r.ofPools(pools)
+		own.Tags.Set(r.answers, state)
 	}
 	return state
 }
 
-// plainSeat returns the seat of a node that reaches all of its pools and no other, or
-// nil. Such a node needs no site, and its state does not depend on its labels.
-func (a *Allocator) plainSeat(slot ledger.Slot) *seat {
-	if seat := a.pools.SeatOf(int(slot)); a.ownPoolsOnly && seat != nil && seat.Whole {
-		return seat
-	}
-	return nil
-}
-
-// stateOfShelves takes a nil reach for a whole pool.
-func (a *Allocator) stateOfShelves(shelves []shelf) int32 {
-	a.stateText = append(a.stateText[:0], aState)
-	for _, sh := range shelves {
-		layout, ok := sh.Tags.Get(a.almanac)
+// ofPools takes a nil reach for a whole pool.
+func (r *stateReader) ofPools(pools []reachedPool) int32 {
+	text := append(r.state[:0], stateText)
+	for _, pool := range pools {
+		layout, ok := pool.Tags.Get(r.answers)
 		if !ok {
-			layout = a.layoutOf(sh.stock)
-			sh.Tags.Set(a.almanac, layout)
+			layout = r.layoutOf(pool.poolState)
+			pool.Tags.Set(r.answers, layout)
 		}
 		if layout == stateless {
 			return stateless
 		}
-		a.stateText = a.stateText.number(int(layout)).set(sh.reach).set(sh.Used).set(sh.Free).amounts(sh.Left...)
+		text = text.number(int(layout)).set(pool.reach).set(pool.Used).set(pool.Free).amounts(pool.Left...)
 	}
-	return a.almanac.Number(a.stateText)
+	r.state = text
+	return r.answers.Number(text)
 }
-
-// The first byte of each text in an almanac keeps the sorts of text apart.
-const (
-	aState byte = iota
-	aLayout
-	aCount
-	aChoice
-	aReason
-)
 
 // layoutOf numbers the part of a state that only a new slice changes. It is stateless
 // if a selector fails, which is an error only for some questions.
-func (a *Allocator) layoutOf(pool *stock) int32 {
+func (r *stateReader) layoutOf(pool *poolState) int32 {
 	if pool.Flaw != "" || len(pool.Devices) > largestPool {
 		return stateless
 	}
-	text := append(a.layoutText[:0], aLayout).number(len(pool.Devices)).set(pool.Shareable).set(pool.Delayed).number(len(pool.Limits))
+	text := append(r.layout[:0], layoutText).number(len(pool.Devices)).set(pool.Shareable).set(pool.Delayed).number(len(pool.Limits))
 	for _, limit := range pool.Limits {
 		text = text.text(limit.Name).amounts(limit.Value)
 	}
 	for i := 0; len(pool.Limits) > 0 && i < len(pool.Devices); i++ {
 		d := &pool.Devices[i]
-		text = text.number(d.Cell).number(d.First).number(d.End).number(len(d.Draws))
+		text = text.number(d.CounterGroup).number(d.First).number(d.End).number(len(d.Draws))
 		for _, draw := range d.Draws {
 			text = text.number(draw.Limit).amounts(draw.Amount)
 		}
 	}
-	for _, k := range a.asks {
+	for _, request := range r.compiler.deviceRequests {
 		var err error
-		if text, err = a.appendSuited(text, k, pool); err != nil {
+		text, err = request.appendSuited(text, pool)
+		if err != nil {
 			return stateless
 		}
 	}
-	for _, attribute := range a.attributes {
-		text = text.text(a.columns.of(pool, attribute).Key)
+	roots := r.compiler.pcieRoot()
+	for _, a := range r.compiler.attributes {
+		if a != roots {
+			text = text.text(a.of(pool).Key)
+		}
 	}
-	if !slices.Contains(a.attributes, PCIeRoot) {
-		text = text.text(a.columns.of(pool, PCIeRoot).Key)
-	}
-	a.layoutText = text
-	return a.almanac.Number(text)
+	r.layout = text.text(roots.of(pool).Key)
+	return r.answers.Number(r.layout)
 }
 
-// appendSuited appends how each device of a pool suits an ask, in use or not.
-func (j *judge) appendSuited(text key, k *ask, pool *stock) (key, error) {
-	var words [largestPool / 64]uint64
-	among := set(words[:len(pool.Free)])
-	for i := range pool.Devices {
-		among.Add(i)
-	}
-	if err := j.selected(k, pool, among); err != nil {
+// appendSuited appends how each device of a pool suits r, in use or not.
+func (r *deviceRequest) appendSuited(text key, pool *poolState) (key, error) {
+	r.among = append(r.among[:0], pool.All...)
+	among := r.among
+	if err := r.keepSelected(pool, among); err != nil {
 		return nil, err
 	}
 	text = text.set(among)
-	j.largeEnough(k, pool, among)
+	r.keepLargeEnough(pool, among)
 	text = text.set(among)
 	for i := range among.And(pool.Shareable) {
-		share, _ := j.share(k, pool, i)
+		share, _ := r.share(pool, i)
 		text = text.amounts(share...)
 	}
-	for i := range among.And(pool.Tainted) {
-		if !k.tolerates(pool.Devices[i].Source) {
-			among.Remove(i)
-		}
-	}
+	r.keepTolerated(pool, among)
 	return text.set(among), nil
 }

@@ -88,8 +88,8 @@ func (w *world) alter(t *testing.T, snap *snapshot.Snapshot, d dice) {
 	require.NoError(t, snap.SetSlice(*slice))
 }
 
-// There are more sets of claims here than almanacs, so they also push each other out.
-func TestForksShareTheirAlmanacs(t *testing.T) {
+// There are more sets of claims here than caches, so they also push each other out.
+func TestForksShareTheirCaches(t *testing.T) {
 	w := newWorld(3)
 	shared := w.build(t)
 	var group sync.WaitGroup

@@ -40,11 +40,11 @@ func members(s inventory.Set) []int { return slices.Collect(s.All()) }
 
 func TestPool(t *testing.T) {
 	p := newPool()
-	assert.Equal(t, [][]int{{0, 1}, {2, 3}}, p.Cells)
-	assert.Equal(t, []int{0, 1, 5}, members(p.Lone))
+	assert.Equal(t, [][]int{{0, 1}, {2, 3}}, p.CounterGroups)
+	assert.Equal(t, []int{0, 1, 5}, members(p.Local))
 	assert.Equal(t, []int{4}, members(p.Far))
-	assert.Equal(t, []int{3, 4}, members(p.ZonesOf("")[0].Devices))
-	assert.Empty(t, p.ZonesOf("other"))
+	assert.Equal(t, []int{3, 4}, members(p.AreasOf("")[0].Devices))
+	assert.Empty(t, p.AreasOf("other"))
 }
 
 func TestHoldAndRelease(t *testing.T) {
@@ -52,37 +52,63 @@ func TestHoldAndRelease(t *testing.T) {
 	owner := new(cow.Owner)
 	share := inventory.Hold{Pool: id(), Device: "f", Shared: true, Consumed: []inventory.Amount{{Name: "bw", Value: math.MaxInt64}}}
 	holds := []inventory.Hold{{Pool: id(), Device: "a"}, share, share}
-	assert.Empty(t, v.Hold(owner, holds), "the pool is not published yet")
+	assert.Empty(t, v.Hold(owner, holds)[0].Nodes, "the pool is not published yet")
 	assert.Equal(t, []string{"m", "n"}, v.Publish(owner, newPool()))
-	assert.Equal(t, []int{2, 3, 4, 5}, members(v.Stock(id()).Free))
-	assert.Equal(t, []int64{0, 1, 10 - math.MaxInt64}, v.Stock(id()).Left, "the sum is cut off and does not wrap")
-	assert.Equal(t, 1, v.Seat(owner, "n", 7))
-	assert.Equal(t, v.Naming("n"), v.Seated(7))
+	assert.Equal(t, []int{2, 3, 4, 5}, members(v.State(id()).Free))
+	assert.Equal(t, []int64{0, 1, 10 - math.MaxInt64}, v.State(id()).Left, "the sum is cut off and does not wrap")
+	assert.Equal(t, 1, v.IndexNode(owner, "n", 7))
+	assert.Same(t, v.State(id()), v.PoolsOf(7)[0])
 
 	fork, forker := v, new(cow.Owner)
-	fork.Release(forker, holds)
-	assert.Equal(t, []int64{1, 1, 10}, fork.Stock(id()).Left)
-	assert.Equal(t, 3, fork.Seat(forker, "n", 7))
-	assert.Equal(t, []int{0, 5}, members(v.Seated(7)[0].Used))
+	changed := fork.Release(forker, holds)
+	assert.Equal(t, []int64{1, 1, 10}, fork.State(id()).Left)
+	assert.Equal(t, 3, fork.Refresh(forker, "n", 7, changed[0]))
+	assert.Equal(t, []int{0, 5}, members(v.PoolsOf(7)[0].Used))
 
 	fork.Publish(forker, inventory.Unusable(id(), "a flaw", []listing{{}}))
-	assert.Len(t, slices.Collect(fork.Wide()), 1)
-	assert.Empty(t, fork.Naming("n"))
+	assert.Len(t, slices.Collect(fork.MultiNode(anyDriver)), 1)
+	assert.Zero(t, fork.IndexNode(forker, "n", 7))
+	assert.Nil(t, fork.OfNode(7))
 	fork.Publish(forker, inventory.NewPool[string, string](id(), nil, nil))
-	assert.Empty(t, slices.Collect(fork.Stocks()))
+	assert.Empty(t, slices.Collect(fork.Pools(anyDriver)))
+	assert.Empty(t, fork.AreaLabels())
+}
+
+func anyDriver(string) bool { return true }
+
+func TestPoolsAreFoundByDriverAndByLabel(t *testing.T) {
+	var v inventory.Inventory[string, string]
+	owner := new(cow.Owner)
+	for i, driver := range []string{"a", "a", "a.b", "c", "c"} {
+		rack := reach{Text: fmt.Sprint(i), Label: "rack", Values: []string{fmt.Sprint(i), fmt.Sprint(i + 1)}}
+		v.Publish(owner, inventory.NewPool(inventory.ID{Driver: driver, Name: fmt.Sprint(i)}, nil, []listing{{Reach: rack}}))
+	}
+	var asked, found []string
+	for pool := range v.Pools(func(driver string) bool { asked = append(asked, driver); return driver != "a" }) {
+		found = append(found, pool.Name)
+	}
+	assert.Equal(t, []string{"a", "a.b", "c"}, asked)
+	assert.Equal(t, []string{"2", "3", "4"}, found)
+
+	assert.Equal(t, []string{"rack"}, v.AreaLabels())
+	found = nil
+	for pool := range v.AreasWith("rack", "2") {
+		found = append(found, pool.Name)
+	}
+	assert.Equal(t, []string{"1", "2"}, found)
 }
 
 func TestSelectKeepsAnswers(t *testing.T) {
 	p, asked, broken := newPool(), 0, errors.New("broken")
 	run := func(name string, among uint64) ([]int, error) {
 		set := inventory.Set{among}
-		_, err := p.Select(name, set, func(devices inventory.Set) (failures map[int]error) {
+		_, err := p.Select(name, set, func(devices inventory.Set) *inventory.Selection {
 			asked += devices.Len()
+			s := &inventory.Selection{Asked: slices.Clone(devices), Passed: inventory.Set{devices[0] &^ 0b1010}}
 			if devices.Has(5) {
-				failures = map[int]error{5: broken}
+				s.Failed = map[int]error{5: broken}
 			}
-			devices.Drop(inventory.Set{0b1010})
-			return failures
+			return s
 		})
 		return members(set), err
 	}

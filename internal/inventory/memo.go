@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"maps"
+	"slices"
 	"sync/atomic"
 )
 
@@ -12,64 +13,71 @@ const memoSize = 64
 // A memo keeps the latest few values by name, for any number of goroutines. A
 // race can lose a value, which is then worked out again.
 type memo[V any] struct {
-	entries atomic.Pointer[[]memoEntry[V]]
+	latest atomic.Pointer[memoEntry[V]]
 }
 
+// A memoEntry is never modified.
 type memoEntry[V any] struct {
 	name  string
-	value V
+	value *V
+	older *memoEntry[V]
 }
 
-func (m *memo[V]) read() []memoEntry[V] {
-	if entries := m.entries.Load(); entries != nil {
-		return *entries
-	}
-	return nil
-}
-
-// load returns nil or a value that must not be modified.
 func (m *memo[V]) load(name string) *V {
-	entries := m.read()
-	for i := range entries {
-		if entries[i].name == name {
-			return &entries[i].value
+	for e := m.latest.Load(); e != nil; e = e.older {
+		if e.name == name {
+			return e.value
 		}
 	}
 	return nil
 }
 
-func (m *memo[V]) store(name string, value V) *V {
-	old := m.read()
-	entries := append(make([]memoEntry[V], 0, len(old)+1), memoEntry[V]{name, value})
-	for _, e := range old {
-		if e.name != name && len(entries) < memoSize {
-			entries = append(entries, e)
-		}
-	}
-	m.entries.Store(&entries)
-	return &entries[0].value
+func (m *memo[V]) store(name string, value *V) {
+	m.latest.Store(&memoEntry[V]{name, value, m.latest.Load().without(name, memoSize-1)})
 }
 
-// A verdict is what one selector has said so far of a pool's devices.
-type verdict struct {
-	asked, passed Set
-	failed        map[int]error
+// without returns the first few entries from e on that have another name.
+func (e *memoEntry[V]) without(name string, most int) *memoEntry[V] {
+	if e == nil || most == 0 {
+		return nil
+	}
+	if e.name == name {
+		return e.older
+	}
+	if older := e.older.without(name, most-1); older != e.older {
+		return &memoEntry[V]{e.name, e.value, older}
+	}
+	return e
+}
+
+// A Selection is what one selector has said of some devices of a pool. It is never
+// modified, so pools that agree in it may share one.
+type Selection struct {
+	// Passed has those of Asked that were selected, and those on which it failed.
+	Asked, Passed Set
+	Failed        map[int]error // by device
 }
 
 // Select takes out of among the devices that a selector rejects. Those on which it
 // fails stay in, and the first of them is returned with its error.
 //
-// It calls run only for the devices that a selector of that name has not seen. Run takes
-// those that are rejected out of its argument, and returns the errors by device.
-func (p *Pool[D, T]) Select(name string, among Set, run func(Set) map[int]error) (device int, err error) {
-	v := p.verdicts.load(name)
-	if v == nil || !among.Within(v.asked) {
-		v = p.verdicts.store(name, extended(v, among, run))
+// It calls run only for the devices that a selector of that name has not seen.
+func (p *Pool[D, T]) Select(name string, among Set, run func(Set) *Selection) (device int, err error) {
+	s := p.selections.load(name)
+	switch {
+	case s == nil:
+		s = run(among)
+		p.selections.store(name, s)
+	case !among.Within(s.Asked):
+		unseen := slices.Clone(among)
+		unseen.Drop(s.Asked)
+		s = s.joined(run(unseen))
+		p.selections.store(name, s)
 	}
-	among.Keep(v.passed)
-	if len(v.failed) > 0 {
+	among.Keep(s.Passed)
+	if len(s.Failed) > 0 {
 		for i := range among.All() {
-			if err := v.failed[i]; err != nil {
+			if err := s.Failed[i]; err != nil {
 				return i, err
 			}
 		}
@@ -77,26 +85,15 @@ func (p *Pool[D, T]) Select(name string, among Set, run func(Set) map[int]error)
 	return 0, nil
 }
 
-// extended returns old, which may be nil, with the answers for some more devices.
-func extended(old *verdict, among Set, run func(Set) map[int]error) verdict {
-	words := make(Set, 2*len(among))
-	v := verdict{asked: words[:len(among)], passed: words[len(among):]}
-	v.asked.Join(among)
-	v.passed.Join(among)
-	if old == nil {
-		v.failed = run(v.passed)
-		return v
+func (s *Selection) joined(more *Selection) *Selection {
+	both := &Selection{slices.Clone(s.Asked), slices.Clone(s.Passed), s.Failed}
+	both.Asked.Join(more.Asked)
+	both.Passed.Join(more.Passed)
+	if len(more.Failed) > 0 {
+		both.Failed = maps.Clone(more.Failed)
+		maps.Copy(both.Failed, s.Failed)
 	}
-	v.passed.Drop(old.asked)
-	v.failed = run(v.passed)
-	v.asked.Join(old.asked)
-	v.passed.Join(old.passed)
-	if v.failed == nil {
-		v.failed = old.failed
-	} else {
-		maps.Copy(v.failed, old.failed)
-	}
-	return v
+	return both
 }
 
 // A Column has the values of one attribute for the devices of a pool. It is never
@@ -110,8 +107,10 @@ type Column struct {
 
 // Column returns that of an attribute. It calls read only if it has not kept it.
 func (p *Pool[D, T]) Column(attribute string, read func() *Column) *Column {
-	if kept := p.columns.load(attribute); kept != nil {
-		return *kept
+	column := p.columns.load(attribute)
+	if column == nil {
+		column = read()
+		p.columns.store(attribute, column)
 	}
-	return *p.columns.store(attribute, read())
+	return column
 }

@@ -35,6 +35,9 @@ type Reach[T any] struct {
 	Term T
 	// Text is equal only for equal terms.
 	Text string
+	// Label, if not empty, is one that must have one of Values for Term to pass.
+	Label  string
+	Values []string
 }
 
 func (a Reach[T]) compare(b Reach[T]) int {
@@ -56,40 +59,44 @@ type Listing[D, T any] struct {
 // and memos ever change, so it is shared by every fork until a slice is replaced.
 type Pool[D, T any] struct {
 	ID
-	// Flaw, if not empty, is why the pool is unusable. It then has only Zones.
+	// Flaw, if not empty, is why the pool is unusable. It then has only Areas.
 	Flaw    string
 	Devices []Device[D]
-	// Zones group the devices by reach, in order of node.
-	Zones []Zone[T]
 	// Limits are the counters, and then the capacities of each shareable device.
 	Limits []Amount
-	// Cells group the devices that are tied to each other by counter sets.
-	Cells [][]int
 
-	Shareable, Tainted, Binds, Delayed Set
-	// Lone has the devices that name a node, as do all that they share counters
+	selections memo[Selection]
+	columns    memo[Column]
+	Tags       Tags
+
+	All, Shareable, Tainted, Binds, Delayed Set
+	// Local has the devices that name a node, as do all that they share counters
 	// with. Far has those that neither name nor bind to a node, nor share counters
 	// with one that does.
-	Lone, Far Set
+	Local, Far Set
+	words      [7]uint64 // the memory of those sets, if that is enough
 
-	Tags     Tags
-	verdicts memo[verdict]
-	columns  memo[*Column]
+	// Areas group the devices by reach, in order of node. Nodes are those that they name.
+	Areas []Area[T]
+	Nodes []string
+	// CounterGroups are the devices that counter sets tie to each other, such as the
+	// partitions of one GPU.
+	CounterGroups [][]int
 }
 
 // A Device is one device of a pool.
 type Device[D any] struct {
-	Name   string
-	Source *D
-	Zone   int
-	Cell   int // NoCell if it draws on no counter
-	Draws  []Draw
+	Name         string
+	Source       *D
+	Area         int
+	CounterGroup int // NoCounterGroup if it draws on no counter
+	Draws        []Draw
 	// Its capacities are Limits[First:End], in order of name.
 	First, End int
 }
 
-// NoCell is the Cell of a device that draws on no counter.
-const NoCell = -1
+// NoCounterGroup is the CounterGroup of a device that draws on no counter.
+const NoCounterGroup = -1
 
 // A Draw is a positive amount of one of the pool's Limits.
 type Draw struct {
@@ -97,8 +104,9 @@ type Draw struct {
 	Amount int64
 }
 
-// A Zone is the devices that have one reach.
-type Zone[T any] struct {
+// An Area is the devices of a pool that have one reach, such as all that name the node n1,
+// or all for the nodes with rack=r7.
+type Area[T any] struct {
 	Reach[T]
 	Devices Set
 }
@@ -109,41 +117,47 @@ func NewPool[D, T any](id ID, counters []Amount, listings []Listing[D, T]) *Pool
 	slices.SortFunc(counters, Amount.compare)
 	slices.SortFunc(listings, func(a, b Listing[D, T]) int { return strings.Compare(a.Name, b.Name) })
 	n := len(listings)
-	p := &Pool[D, T]{ID: id, Devices: make([]Device[D], n), Zones: zones(listings, n), Limits: counters}
-	words := make(Set, 6*Words(n)) // side by side, since they are read together
-	for i, set := range []*Set{&p.Shareable, &p.Tainted, &p.Binds, &p.Delayed, &p.Lone, &p.Far} {
+	p := &Pool[D, T]{ID: id, Devices: make([]Device[D], n), Limits: counters}
+	p.findAreas(listings)
+	words := append(p.words[:0], make(Set, 7*Words(n))...)
+	for i, set := range []*Set{&p.All, &p.Shareable, &p.Tainted, &p.Binds, &p.Delayed, &p.Local, &p.Far} {
 		*set = words[i*Words(n) : (i+1)*Words(n)]
 	}
 	for i := range listings {
 		p.add(i, &listings[i], counters)
 	}
-	p.findCells(listings)
+	p.findCounterGroups(listings)
 	return p
 }
 
 // Unusable returns a pool without devices that is seen wherever the listings are.
 func Unusable[D, T any](id ID, flaw string, listings []Listing[D, T]) *Pool[D, T] {
-	return &Pool[D, T]{ID: id, Flaw: flaw, Zones: zones(listings, 0)}
+	p := &Pool[D, T]{ID: id, Flaw: flaw}
+	p.findAreas(listings)
+	return p
 }
 
-func zones[D, T any](listings []Listing[D, T], devices int) []Zone[T] {
+// findAreas sets Nodes and Areas, whose sets it leaves empty.
+func (p *Pool[D, T]) findAreas(listings []Listing[D, T]) {
 	reaches := make([]Reach[T], len(listings))
 	for i := range listings {
 		reaches[i] = listings[i].Reach
 	}
 	slices.SortFunc(reaches, Reach[T].compare)
-	var zones []Zone[T]
 	for _, reach := range slices.CompactFunc(reaches, func(a, b Reach[T]) bool { return a.compare(b) == 0 }) {
-		zones = append(zones, Zone[T]{reach, NewSet(devices)})
+		p.Areas = append(p.Areas, Area[T]{reach, NewSet(len(p.Devices))})
+		if reach.Node != "" {
+			p.Nodes = append(p.Nodes, reach.Node)
+		}
 	}
-	return zones
+	p.Nodes = slices.Compact(p.Nodes)
 }
 
 func (p *Pool[D, T]) add(i int, l *Listing[D, T], counters []Amount) {
 	d := &p.Devices[i]
-	d.Name, d.Source, d.Cell = l.Name, l.Source, NoCell
-	d.Zone, _ = slices.BinarySearchFunc(p.Zones, l.Reach, func(z Zone[T], r Reach[T]) int { return z.compare(r) })
-	p.Zones[d.Zone].Devices.Add(i)
+	d.Name, d.Source, d.CounterGroup = l.Name, l.Source, NoCounterGroup
+	d.Area, _ = slices.BinarySearchFunc(p.Areas, l.Reach, func(z Area[T], r Reach[T]) int { return z.compare(r) })
+	p.Areas[d.Area].Devices.Add(i)
 	slices.SortFunc(l.Counters, Amount.compare)
 	for _, c := range l.Counters {
 		if limit, _ := slices.BinarySearchFunc(counters, c, Amount.compare); c.Value > 0 {
@@ -156,6 +170,7 @@ func (p *Pool[D, T]) add(i int, l *Listing[D, T], counters []Amount) {
 		p.Limits = append(p.Limits, l.Capacities...)
 	}
 	d.End = len(p.Limits)
+	p.All.Add(i)
 	p.Shareable.addIf(l.Shareable, i)
 	p.Tainted.addIf(l.Tainted, i)
 	p.Binds.addIf(l.Binds, i)
@@ -168,8 +183,8 @@ func (s Set) addIf(ok bool, i int) {
 	}
 }
 
-// findCells sets Cells, Lone and Far.
-func (p *Pool[D, T]) findCells(listings []Listing[D, T]) {
+// findCounterGroups sets CounterGroups, Local and Far.
+func (p *Pool[D, T]) findCounterGroups(listings []Listing[D, T]) {
 	tied, firstUser := NewPartition(len(listings)), map[string]int{}
 	for i, d := range p.Devices {
 		for _, draw := range d.Draws {
@@ -185,14 +200,14 @@ func (p *Pool[D, T]) findCells(listings []Listing[D, T]) {
 		oneNode := !slices.ContainsFunc(cell, func(i int) bool { return listings[i].Reach.Node != node })
 		binds, draws := slices.ContainsFunc(cell, p.Binds.Has), len(p.Devices[cell[0]].Draws) > 0
 		for _, i := range cell {
-			p.Lone.addIf(oneNode && node != "", i)
+			p.Local.addIf(oneNode && node != "", i)
 			p.Far.addIf(oneNode && node == "" && !binds, i)
 			if draws {
-				p.Devices[i].Cell = len(p.Cells)
+				p.Devices[i].CounterGroup = len(p.CounterGroups)
 			}
 		}
 		if draws {
-			p.Cells = append(p.Cells, cell)
+			p.CounterGroups = append(p.CounterGroups, cell)
 		}
 	}
 }
@@ -202,26 +217,18 @@ func (p *Pool[D, T]) Find(name string) (int, bool) {
 	return sort.Find(len(p.Devices), func(i int) int { return strings.Compare(name, p.Devices[i].Name) })
 }
 
-// ZonesOf returns the zones that name a node, or with "" those that name none.
-func (p *Pool[D, T]) ZonesOf(node string) []Zone[T] {
-	first := sort.Search(len(p.Zones), func(i int) bool { return p.Zones[i].Node >= node })
+// AreasOf returns the areas that name a node, or with "" those that name none.
+func (p *Pool[D, T]) AreasOf(node string) []Area[T] {
+	first := sort.Search(len(p.Areas), func(i int) bool { return p.Areas[i].Node >= node })
 	end := first
-	for end < len(p.Zones) && p.Zones[end].Node == node {
+	for end < len(p.Areas) && p.Areas[end].Node == node {
 		end++
 	}
-	return p.Zones[first:end]
+	return p.Areas[first:end]
 }
 
-// nodes returns the nodes that the zones name.
-func (p *Pool[D, T]) nodes() (names []string) {
-	for _, z := range p.Zones {
-		if z.Node != "" && (len(names) == 0 || names[len(names)-1] != z.Node) {
-			names = append(names, z.Node)
-		}
-	}
-	return names
-}
-
-// wide reports whether p can be seen from a node that it does not name, or ties
+// multiNode reports whether p can be seen from a node that it does not name, or ties
 // nodes together.
-func (p *Pool[D, T]) wide() bool { return len(p.ZonesOf("")) > 0 || p.Lone.Len() < len(p.Devices) }
+func (p *Pool[D, T]) multiNode() bool {
+	return len(p.AreasOf("")) > 0 || p.Local.Len() < len(p.Devices)
+}

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/internal/allocate"
-	"github.com/muster/muster/internal/allocate/bridge"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
@@ -24,8 +23,8 @@ type Devices struct {
 	// own. Separable is set if that depends only on which far devices each node
 	// reaches, and not on what else it holds.
 	Tied, Separable bool
-	// uneven is set if some shared claim is not its own Floor. One more pod can then
-	// make it fit, so all questions but ServeInFull are about the floor.
+	// uneven is set if some shared claim is not its own Relaxed. One more pod can then
+	// make it fit, so all questions but ServeInFull are about the relaxed claim.
 	uneven bool
 	// Shared are the claims that several pods have and that need devices.
 	Shared []*SharedClaim
@@ -43,7 +42,7 @@ type Devices struct {
 type SharedClaim struct {
 	*allocate.Claim
 	Users ShapeSet
-	floor *allocate.Claim
+	relaxed *allocate.Claim
 	name  string
 }
 
@@ -105,12 +104,11 @@ func (p *Problem) heldDevices() (holds []snapshot.AllocatedDevice) {
 	return holds
 }
 
-func (p *Problem) compileDevices(allocator bridge.Allocator, meter *budget.Meter) error {
+func (p *Problem) compileDevices(options allocate.Options, meter *budget.Meter) error {
 	if !p.needsDevices() {
 		return nil
 	}
-	options := bridge.Options(meter.Context(), p.snap, allocator, p.heldDevices())
-	options.Recurring = true
+	options.Holds, options.Recurring = p.heldDevices(), true
 	d := &Devices{Allocator: allocate.New(p.snap, meter, options), p: p, shapes: make([]shapeDevices, len(p.Shapes)), Separable: true}
 	if p.takeBacked(d); len(d.backed) > mostBacked {
 		return &snapshot.Error{
@@ -182,10 +180,10 @@ func (d *Devices) share(c claim, owner string) (shared *SharedClaim, err error) 
 	if shared.Claim, err = d.Compile(c.spec, owner); err != nil {
 		return nil, err
 	}
-	if shared.floor, err = d.Floor(shared.Claim); err != nil {
+	if shared.relaxed, err = d.Relaxed(shared.Claim); err != nil {
 		return nil, err
 	}
-	d.Shared, d.uneven = append(d.Shared, shared), d.uneven || shared.floor != shared.Claim
+	d.Shared, d.uneven = append(d.Shared, shared), d.uneven || shared.relaxed != shared.Claim
 	return shared, nil
 }
 
@@ -337,8 +335,8 @@ func (d *Devices) ask(slot ledger.Slot, pattern []int, shape int, onlyLocal bool
 			case onlyLocal && use.tied:
 			case use.shared == nil:
 				d.askFor(use.Claim, pods, i == shape)
-			case !slices.Contains(d.loads, allocate.Load{Claim: use.shared.floor, Count: 1}):
-				d.askFor(use.shared.floor, 1, false)
+			case !slices.Contains(d.loads, allocate.Load{Claim: use.shared.relaxed, Count: 1}):
+				d.askFor(use.shared.relaxed, 1, false)
 			}
 		}
 	}
@@ -357,9 +355,9 @@ func (d *Devices) askFor(c *allocate.Claim, pods int, more bool) {
 // KindOf returns a number that is equal only for nodes that answer Most alike.
 func (d *Devices) KindOf(slot ledger.Slot) int {
 	if len(d.backed) == 0 {
-		return d.Kind(slot)
+		return d.Class(slot)
 	}
-	key := binary.AppendVarint(nil, int64(d.Kind(slot)))
+	key := binary.AppendVarint(nil, int64(d.Class(slot)))
 	for _, resource := range d.backed {
 		key = binary.AppendVarint(binary.AppendVarint(key, min(resource.Allocatable(slot), 1)), resource.Free(slot))
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/internal/allocate/bridge"
+	"github.com/muster/muster/internal/allocate"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/ledger"
@@ -82,8 +82,8 @@ type Options struct {
 	Enforced []string
 	// Unordered leaves out required affinity and hard spread.
 	Unordered bool
-	// Allocator, if not nil, is the caller's.
-	Allocator bridge.Allocator
+	// Allocator has the caller's preference or delegate, if any.
+	Allocator allocate.Options
 	// Meter is that of the decision.
 	Meter *budget.Meter
 	// Scratch is reused from one problem to the next; see [Problem.Release].

@@ -65,7 +65,7 @@ func (l *wantList) add(use claimUse, seat, pods int, node []ledger.Slot) {
 }
 
 // Serve decides whether the claims of some seats, each node's of which fit on their
-// own, can all be met, going by the floors of those that are shared. If not, it returns
+// own, can all be met, going by the relaxed form of those that are shared. If not, it returns
 // the nodes of some that cannot, whatever pods are added.
 func (d *Devices) Serve(seats []Seat) (answer budget.Answer, blamed []ledger.Slot) {
 	if d == nil || !d.Tied {
@@ -73,7 +73,7 @@ func (d *Devices) Serve(seats []Seat) (answer budget.Answer, blamed []ledger.Slo
 	}
 	l := d.wants(seats, d.Separable)
 	for shared, i := range l.shared {
-		l.wants[i].Claim = shared.floor
+		l.wants[i].Claim = shared.relaxed
 	}
 	answer, conflict := d.Serves(l.wants)
 	for i, want := range l.wants {
@@ -132,7 +132,7 @@ func (d *Devices) Bind(bindings []snapshot.Binding, seats []Seat) ([]snapshot.Cl
 }
 
 // Sure reports whether every refusal so far was proved.
-func (d *Devices) Sure() bool { return d == nil || !d.Doubtful() }
+func (d *Devices) Sure() bool { return d == nil || !d.Unproved() }
 
 // Failure returns the first error of a selector or a claim.
 func (d *Devices) Failure() error {

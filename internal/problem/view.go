@@ -23,7 +23,7 @@ type side struct {
 	resources ledger.NodeView[snapshot.Node]
 	// Devices are worked out only if they are asked for, and then once.
 	foreseen bool
-	outlook  allocate.Outlook
+	outlook  allocate.NodeDevices
 }
 
 const noShape = -1
@@ -66,7 +66,7 @@ func (v View) Resources() ledger.NodeView[snapshot.Node] {
 
 // Devices returns those that the node reaches, less what the allocator would give
 // to its pods if no other node took anything.
-func (v View) Devices() []allocate.Remainder {
+func (v View) Devices() []allocate.DeviceState {
 	s := v.side
 	if s == nil {
 		return nil
@@ -80,7 +80,7 @@ func (v View) Devices() []allocate.Remainder {
 func (s *side) foresee() budget.Answer {
 	s.foreseen = true
 	wants, ok := s.p.wantsOn(s.slot, s.extra)
-	if answer := s.p.allocator().Foresee(&s.outlook, s.slot, wants); ok {
+	if answer := s.p.allocator().Preview(&s.outlook, s.slot, wants); ok {
 		return answer
 	}
 	return budget.No
@@ -140,7 +140,7 @@ func (p *Problem) wantsOn(slot ledger.Slot, extra int) ([]allocate.Want, bool) {
 }
 
 // Stocks returns the state of a node's own devices.
-func (p *Problem) Stocks(slot ledger.Slot) allocate.Stocks { return p.allocator().Stocks(slot) }
+func (p *Problem) Stocks(slot ledger.Slot) allocate.Pools { return p.allocator().Pools(slot) }
 
 // Appetite returns a key for what a pod of the shape takes. In any problem with the
 // same allocator, shapes with equal keys have the same room and the same Views on
@@ -148,7 +148,7 @@ func (p *Problem) Stocks(slot ledger.Slot) allocate.Stocks { return p.allocator(
 // if other nodes or pods have a say in that.
 func (p *Problem) Appetite(shape int) (key []byte, ok bool) {
 	d := p.Devices
-	if !p.allocator().Insular() || d != nil && d.Tied {
+	if !p.allocator().NodeLocal() || d != nil && d.Tied {
 		return nil, false
 	}
 	key = appendAmounts(key, p.Resources, p.Shapes[shape].Requests)

@@ -23,7 +23,7 @@ type deviceCheck struct {
 
 func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceCheck {
 	c := &deviceCheck{group: g, whatIf: w}
-	if g.Devices == nil || g.Devices.Insular() || len(terms.Ceilings) == 0 {
+	if g.Devices == nil || g.Devices.NodeLocal() || len(terms.Ceilings) == 0 {
 		return c
 	}
 	fork := w.base.Fork()

@@ -25,7 +25,7 @@ type ratings struct {
 // A sighting is a node as it was last seen.
 type sighting struct {
 	node   *snapshot.Node
-	stocks allocate.Stocks
+	stocks allocate.Pools
 	// state goes up whenever the node is seen to differ. Zero is never seen.
 	state uint64
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A Remainder is a device and what is left of it. The zero value has no name and nothing left.
-type Remainder struct {
-	pool  *stock
+// A DeviceState is a device and what is left of it. The zero value has no name and nothing left.
+type DeviceState struct {
+	pool  *poolState
 	index int
 	// left has what remains of each of the pool's limits.
 	left []int64
@@ -21,7 +21,7 @@ type Remainder struct {
 }
 
 // ID returns the name of the device.
-func (r Remainder) ID() snapshot.DeviceID {
+func (r DeviceState) ID() snapshot.DeviceID {
 	if r.pool == nil {
 		return snapshot.DeviceID{}
 	}
@@ -29,7 +29,7 @@ func (r Remainder) ID() snapshot.DeviceID {
 }
 
 // Device returns the device as it was published.
-func (r Remainder) Device() *snapshot.Device {
+func (r DeviceState) Device() *snapshot.Device {
 	if r.pool == nil {
 		return new(snapshot.Device)
 	}
@@ -37,12 +37,12 @@ func (r Remainder) Device() *snapshot.Device {
 }
 
 // available reports whether the device's holders and counters let a request have it.
-func (r Remainder) available() bool {
+func (r DeviceState) available() bool {
 	return r.pool != nil && !r.gone && (r.used || inventory.Affords(r.left, r.pool.Devices[r.index].Draws))
 }
 
 // Left returns how much of a capacity can still be given out.
-func (r Remainder) Left(capacity string) snapshot.Quantity {
+func (r DeviceState) Left(capacity string) snapshot.Quantity {
 	if !r.available() {
 		return 0
 	}
@@ -56,7 +56,7 @@ func (r Remainder) Left(capacity string) snapshot.Quantity {
 }
 
 // Share returns the least that is left of any capacity, in thousandths.
-func (r Remainder) Share() int {
+func (r DeviceState) Share() int {
 	if !r.available() {
 		return 0
 	}
@@ -71,7 +71,7 @@ func (r Remainder) Share() int {
 
 // take charges an allocated device to r, and to the left that it shares with the
 // rest of its pool.
-func (r *Remainder) take(given *snapshot.AllocatedDevice) {
+func (r *DeviceState) take(given *snapshot.AllocatedDevice) {
 	d := &r.pool.Devices[r.index]
 	if !r.used {
 		for _, draw := range d.Draws {
@@ -84,22 +84,22 @@ func (r *Remainder) take(given *snapshot.AllocatedDevice) {
 	r.used, r.gone = true, r.gone || !given.Shared
 }
 
-// An Outlook is the devices of one node. Its memory is used again for the next.
-type Outlook struct {
+// NodeDevices are the devices of one node. Its memory is used again for the next.
+type NodeDevices struct {
 	// Devices are in order of driver, pool and name.
-	Devices []Remainder
+	Devices []DeviceState
 	amounts arena.Arena[int64]
 }
 
-// Foresee fills o with the devices that a node reaches, as Allocate would leave
+// Preview fills o with the devices that a node reaches, as Allocate would leave
 // them after the given wants. Unless the answer is Yes, the wants take nothing.
-func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) budget.Answer {
+func (a *Allocator) Preview(o *NodeDevices, slot ledger.Slot, wants []Want) budget.Answer {
 	o.Devices = o.Devices[:0]
 	o.amounts.Reset()
-	for _, sh := range a.site(slot).shelves {
-		left := o.amounts.Clone(sh.Left)
-		for i := range sh.reach.All() {
-			o.Devices = append(o.Devices, Remainder{pool: sh.stock, index: i, left: left, used: sh.Used.Has(i), gone: !sh.Free.Has(i)})
+	for _, pool := range a.ofNode(slot).pools {
+		left := o.amounts.Clone(pool.Left)
+		for i := range pool.reach.All() {
+			o.Devices = append(o.Devices, DeviceState{pool: pool.poolState, index: i, left: left, used: pool.Used.Has(i), gone: !pool.Free.Has(i)})
 		}
 	}
 	if len(wants) == 0 {
@@ -109,7 +109,7 @@ func (a *Allocator) Foresee(o *Outlook, slot ledger.Slot, wants []Want) budget.A
 	for _, allocation := range allocations {
 		for i := range allocation.Devices {
 			given := &allocation.Devices[i]
-			at := slices.IndexFunc(o.Devices, func(r Remainder) bool { return r.ID() == given.DeviceID })
+			at := slices.IndexFunc(o.Devices, func(r DeviceState) bool { return r.ID() == given.DeviceID })
 			if at >= 0 && !given.AdminAccess {
 				o.Devices[at].take(given)
 			}

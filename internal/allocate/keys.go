@@ -38,6 +38,25 @@ func (k key) set(devices set) key {
 	return k
 }
 
+func (k key) slots(slots []ledger.Slot) key {
+	for _, slot := range slots {
+		k = k.number(int(slot))
+	}
+	return k
+}
+
+// loads must come last.
+func (k key) loads(base []Load, each []*Claim) key {
+	k = k.number(len(base))
+	for _, load := range base {
+		k = k.number(load.Claim.id).number(load.Count)
+	}
+	for _, claim := range each {
+		k = k.number(claim.id)
+	}
+	return k
+}
+
 // put sets an entry of a map that may be nil, and returns the map.
 func put[K comparable, V any](m map[K]V, k K, v V) map[K]V {
 	if m == nil {
@@ -105,8 +124,8 @@ type slotEntry[V any] struct {
 	value V
 }
 
-// ref returns the value of a node, which starts as zero. It is valid until the next call.
-func (t *bySlot[V]) ref(slot ledger.Slot) *V {
+// at returns the value of a node, which starts as zero. It is valid until the next call.
+func (t *bySlot[V]) at(slot ledger.Slot) *V {
 	if 2*t.used >= len(t.entries) {
 		old := t.entries
 		t.entries = make([]slotEntry[V], max(16, 4*len(old)))

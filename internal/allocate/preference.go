@@ -28,22 +28,6 @@ type Candidate struct {
 // A Preference scores a device that a request could take next. The highest wins.
 type Preference func(Candidate) int64
 
-// Settings are what a public allocator holds. Its type is defined as this one, so
-// that this module can read them and its users cannot.
-type Settings struct {
-	preference Preference
-	steps      int64
-}
-
-// NewSettings returns the settings with the given preference and budget.
-func NewSettings(preference Preference, steps int64) Settings { return Settings{preference, steps} }
-
-// Preference returns the preference, which is nil for the default.
-func (s *Settings) Preference() Preference { return s.preference }
-
-// Steps returns the budget.
-func (s *Settings) Steps() int64 { return s.steps }
-
 // DefaultPreference compares, in this order: Delayed, Idle, RootIdle, Blocks,
 // Spare and RootFree. Less of each is better.
 func DefaultPreference(c Candidate) int64 {
@@ -51,7 +35,8 @@ func DefaultPreference(c Candidate) int64 {
 	var cost int64
 	for _, bad := range [...]bool{c.Delayed, c.Idle, c.RootIdle} {
 		// Far enough apart that one bad device still shows in a mean over a claim.
-		if cost <<= 6; bad {
+		cost <<= 6
+		if bad {
 			cost++
 		}
 	}
@@ -61,65 +46,68 @@ func DefaultPreference(c Candidate) int64 {
 	return -cost
 }
 
-// A taste follows what a preference is told of the devices as picks come and go.
-type taste struct {
+// A deviceScorer ranks the devices of a question by a preference, as picks come and go.
+type deviceScorer struct {
+	question   *question
 	preference Preference
-	columns    *attributeReader
-	// cells and roots have, for each device, its surroundings or nil.
-	cells, roots []*tally
-	kept         arena.Arena[taken]
-	tallies      arena.Arena[tally]
-	refs         arena.Arena[*tally]
-	named        smallNumbering
-	byName       []*tally
+	// groups and roots have, for each device, the usage of its counter group and its PCIe root, or nil.
+	groups, roots []*usage
+	kept          arena.Arena[pick]
+	usages        arena.Arena[usage]
+	refs          arena.Arena[*usage]
+	named         smallNumbering
+	byName        []*usage
 }
 
-// A tally counts the devices of one cell or PCIe root.
-type tally struct{ used, free int }
+// A usage counts the devices of one counter group or PCIe root.
+type usage struct{ used, free int }
 
-// prefer makes the picks of s, of which it must have none, follow a preference.
-func (s *scene) prefer(t *taste) {
-	s.taste = t
+// attach makes the picks of the question, of which it must have none, follow the preference.
+func (t *deviceScorer) attach() {
+	s := t.question
+	s.scorer = t
 	t.kept.Reset()
-	t.tallies.Reset()
+	t.usages.Reset()
 	t.refs.Reset()
 	t.named.reset()
 	t.byName = t.byName[:0]
-	t.cells, t.roots = t.refs.Take(len(s.devices)), t.refs.Take(len(s.devices))
+	t.groups, t.roots = t.refs.Take(len(s.devices)), t.refs.Take(len(s.devices))
 	for p := range s.pools {
 		t.countRoots(&s.pools[p])
-		t.countCells(&s.pools[p])
+		t.countGroups(&s.pools[p])
 	}
 }
 
-func (t *taste) countRoots(pool *staged) {
-	for i, names := range t.columns.of(pool.stock, PCIeRoot).Values {
+func (t *deviceScorer) countRoots(pool *questionPool) {
+	for i, names := range t.question.compiler.pcieRoot().of(pool.poolState).Values {
 		if len(names) == 0 {
 			continue
 		}
 		number := t.named.of(names[0])
 		if int(number) == len(t.byName) {
-			t.byName = append(t.byName, t.tallies.New())
+			t.byName = append(t.byName, t.usages.New())
 		}
 		root := t.byName[number]
-		if root.count(pool, i); pool.wanted.Has(i) {
+		root.count(pool, i)
+		if pool.wanted.Has(i) {
 			t.roots[pool.numbers[i]] = root
 		}
 	}
 }
 
-func (t *taste) countCells(pool *staged) {
-	for _, members := range pool.Cells {
-		cell := t.tallies.New()
+func (t *deviceScorer) countGroups(pool *questionPool) {
+	for _, members := range pool.CounterGroups {
+		group := t.usages.New()
 		for _, i := range members {
-			if cell.count(pool, i); pool.wanted.Has(i) {
-				t.cells[pool.numbers[i]] = cell
+			group.count(pool, i)
+			if pool.wanted.Has(i) {
+				t.groups[pool.numbers[i]] = group
 			}
 		}
 	}
 }
 
-func (t *tally) count(pool *staged, i int) {
+func (t *usage) count(pool *questionPool, i int) {
 	if pool.Used.Has(i) {
 		t.used++
 	} else {
@@ -128,8 +116,8 @@ func (t *tally) count(pool *staged, i int) {
 }
 
 // note records that a device gains its first pick, or loses its last.
-func (t *taste) note(d int, sign int32) {
-	for _, around := range [...]*tally{t.cells[d], t.roots[d]} {
+func (t *deviceScorer) note(d int, sign int32) {
+	for _, around := range [...]*usage{t.groups[d], t.roots[d]} {
 		if around != nil {
 			around.used, around.free = around.used+int(sign), around.free-int(sign)
 		}
@@ -139,17 +127,18 @@ func (t *taste) note(d int, sign int32) {
 // scoreLimit lets the scores of a claim's devices be added without wrapping.
 const scoreLimit = 1 << 56
 
-func (s *scene) score(l *lane, d int) int64 {
+func (t *deviceScorer) score(l *localRequest, d int) int64 {
+	s := t.question
 	dev := &s.devices[d]
 	pool := &s.pools[dev.pool]
 	listed := &pool.Devices[dev.index]
 	c := Candidate{Driver: pool.Driver, Device: listed.Source}
 	c.Delayed, c.Idle = pool.Delayed.Has(int(dev.index)), dev.users == 0 && !pool.Used.Has(int(dev.index))
-	if root := s.taste.roots[d]; root != nil {
+	if root := t.roots[d]; root != nil {
 		c.RootIdle, c.RootFree = root.used == 0, max(root.free, 0)
 	}
-	if cell := s.taste.cells[d]; cell != nil && c.Idle {
-		c.Idle, c.Blocks = cell.used == 0, s.blocks(dev)
+	if group := t.groups[d]; group != nil && c.Idle {
+		c.Idle, c.Blocks = group.used == 0, t.blocks(dev)
 		for _, draw := range dev.draws {
 			c.Spare = max(c.Spare, thousandths(pool.left[draw.Limit]-draw.Amount, pool.Limits[draw.Limit].Value))
 		}
@@ -159,7 +148,7 @@ func (s *scene) score(l *lane, d int) int64 {
 			c.Spare = max(c.Spare, thousandths(dev.room[i]-min(amount, max(dev.room[i], 0)), pool.Limits[listed.First+i].Value))
 		}
 	}
-	return min(max(s.taste.preference(c), -scoreLimit), scoreLimit)
+	return min(max(t.preference(c), -scoreLimit), scoreLimit)
 }
 
 // thousandths returns what share part is of whole, which is no less.
@@ -172,14 +161,15 @@ func thousandths(part, whole int64) int {
 	return int(share)
 }
 
-// largestCell is the size past which blocks, being quadratic, gives up.
-const largestCell = 128
+// largestGroup is the size past which blocks, being quadratic, gives up.
+const largestGroup = 128
 
 // blocks returns how many other devices could no longer be taken after dev.
-func (s *scene) blocks(dev *device) (n int) {
+func (t *deviceScorer) blocks(dev *device) (n int) {
+	s := t.question
 	pool := &s.pools[dev.pool]
-	members := pool.Cells[pool.Devices[dev.index].Cell]
-	if len(members) > largestCell || !inventory.Affords(pool.left, dev.draws) {
+	members := pool.CounterGroups[pool.Devices[dev.index].CounterGroup]
+	if len(members) > largestGroup || !inventory.Affords(pool.left, dev.draws) {
 		return 0
 	}
 	takeable := func() (count int) {
@@ -202,27 +192,28 @@ func (s *scene) blocks(dev *device) (n int) {
 	return n
 }
 
-// polish moves each pick to the device that the taste likes best, among those that
+// improvePicks moves each pick to the device that the scorer likes best, among those that
 // no constraint can tell from it and that its instance does not have.
-func (s *scene) polish() {
+func (t *deviceScorer) improvePicks() {
+	s := t.question
 	start := 0
 	for _, in := range s.instances {
 		own := s.picks[start:in.end]
 		for i := range own {
-			t := &own[i]
-			open := s.borrow(t.lane.fits, t.lane.fits)
+			p := &own[i]
+			open := s.borrow(p.request.fits, p.request.fits)
 			for d := range open.All() {
 				differs := func(attribute int) bool {
-					return !slices.Equal(s.columns[attribute].of[d], s.columns[attribute].of[t.device])
+					return !slices.Equal(s.columns[attribute].of[d], s.columns[attribute].of[p.device])
 				}
-				had := d != t.device && slices.ContainsFunc(own, func(other taken) bool { return other.device == d })
+				had := d != p.device && slices.ContainsFunc(own, func(other pick) bool { return other.device == d })
 				if had || slices.ContainsFunc(in.demand.part.attributes, differs) {
 					open.Remove(d)
 				}
 			}
-			s.charge(t.lane, t.device, -1)
-			t.device, _ = s.best(t.lane, open) // it can at least stay
-			s.charge(t.lane, t.device, 1)
+			s.charge(p.request, p.device, -1)
+			p.device, _ = s.best(p.request, open) // it can at least stay
+			s.charge(p.request, p.device, 1)
 			s.giveBack(open)
 		}
 		start = in.end

@@ -8,8 +8,8 @@ import (
 	"github.com/muster/muster/internal/wide"
 )
 
-// A Stock is a pool and what is left of it. It is replaced, never modified.
-type Stock[D, T any] struct {
+// A PoolState is a pool and what is left of it. It is replaced, never modified.
+type PoolState[D, T any] struct {
 	*Pool[D, T]
 	// Used has the devices that something holds, whole or in part. Free has those
 	// that can be given out as far as their holders and their counters go.
@@ -19,7 +19,8 @@ type Stock[D, T any] struct {
 
 	// uses are in order of name, and outlive their devices: one that is published
 	// again is still held.
-	uses []use
+	uses  []use
+	words [2]uint64 // the memory of Used and Free, if that is enough
 }
 
 // A use adds up the holds on one device. Holding one twice is legal state.
@@ -37,8 +38,28 @@ type Hold struct {
 	Consumed []Amount
 }
 
-// charged adds a hold to uses if sign is 1, and takes it off if sign is -1.
-func charged(uses []use, h Hold, sign int) []use {
+// NewHold returns a hold that consumes some amounts, by name.
+func NewHold[Q ~int64](pool ID, device string, shared bool, consumed map[string]Q) Hold {
+	h := Hold{Pool: pool, Device: device, Shared: shared}
+	for name, amount := range consumed {
+		h.Consumed = append(h.Consumed, Amount{Name: name, Value: int64(amount)})
+	}
+	return h
+}
+
+// With returns the state that has one more hold, which must be on this pool.
+func (s *PoolState[D, T]) With(h Hold) *PoolState[D, T] { return s.charged([]Hold{h}, 1) }
+
+// charged adds holds if sign is 1, and takes them off if sign is -1.
+func (s *PoolState[D, T]) charged(holds []Hold, sign int) *PoolState[D, T] {
+	uses := append(make([]use, 0, len(s.uses)+max(sign*len(holds), 0)), s.uses...)
+	for _, h := range holds {
+		uses = charge(uses, h, sign)
+	}
+	return newPoolState(s.Pool, uses)
+}
+
+func charge(uses []use, h Hold, sign int) []use {
 	i, ok := slices.BinarySearchFunc(uses, h.Device, func(u use, name string) int { return strings.Compare(u.device, name) })
 	if !ok {
 		uses = slices.Insert(uses, i, use{device: h.Device})
@@ -52,6 +73,9 @@ func charged(uses []use, h Hold, sign int) []use {
 			sum := consumed[amount.Name]
 			sum.Add(int64(sign) * amount.Value)
 			consumed[amount.Name] = sum
+			if sum == (wide.Sum{}) { // or a device that always has some share would keep every name
+				delete(consumed, amount.Name)
+			}
 		}
 		u.consumed = consumed
 	} else {
@@ -63,13 +87,14 @@ func charged(uses []use, h Hold, sign int) []use {
 	return uses
 }
 
-// newStock works out what is left from the uses alone, so that taking a hold off
+// newPoolState works out what is left from the uses alone, so that taking a hold off
 // restores it exactly.
-func newStock[D, T any](p *Pool[D, T], uses []use) *Stock[D, T] {
+func newPoolState[D, T any](p *Pool[D, T], uses []use) *PoolState[D, T] {
 	n := Words(len(p.Devices))
-	words := make(Set, 2*n)
-	s := &Stock[D, T]{Pool: p, Used: words[:n], Free: words[n:], Left: make([]int64, len(p.Limits)), uses: uses}
-	taken := make([]int64, len(p.Limits))
+	s := &PoolState[D, T]{Pool: p, Left: make([]int64, len(p.Limits)), uses: uses}
+	words := append(s.words[:0], make(Set, 2*n)...)
+	s.Used, s.Free = words[:n], words[n:]
+	taken := s.Left // until the last step
 	for _, u := range uses {
 		i, ok := p.Find(u.device)
 		if !ok {

@@ -4,21 +4,25 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/budget"
 )
 
-// kinds tells nodes apart by all that the compiled claims could see of them.
-type kinds struct {
-	kindIDs numbering[string]
-	survey  scene
-	portrait
+// A classifier tells nodes apart by all that the compiled claims could see of them. Two nodes
+// with three free H100s are of one class, whichever three those are.
+type classifier struct {
+	meter *budget.Meter
+	// allDiffer is set if the claims go to an allocator that could see anything.
+	allDiffer bool
+	classes   numbering[string]
+	question  question
+	signature
 }
 
-// A portrait describes the devices of a scene without their names. The order of
+// A signature describes the devices of a question without their names. The order of
 // the devices is a guess at a canonical one, and the description is exact: equal
 // ones make the devices, in that order, an isomorphism. A bad guess only splits a
-// kind.
-type portrait struct {
+// class.
+type signature struct {
 	text   key
 	own    key   // what each device has by itself, end to end
 	starts []int // of each device in own
@@ -27,52 +31,48 @@ type portrait struct {
 	order  []int
 }
 
-// Kind returns a number, from 0, that is equal only for nodes that give the same
-// answer to every Capacity. It depends on the order of the questions, so nothing
-// may be ranked by it.
-func (a *Allocator) Kind(slot ledger.Slot) int { return a.kind(a.site(slot)) }
-
-func (a *Allocator) kind(at *site) int {
-	if at.kind == 0 {
-		if a.options.Delegate != nil || !a.portray(at) {
-			a.text = a.text[:0].flag(false).number(at.id)
+// of is [Allocator.Class].
+func (c *classifier) of(at *location) int {
+	if at.class == 0 {
+		if c.allDiffer || !c.sign(at) {
+			c.text = c.text[:0].flag(false).number(at.id)
 		}
-		number, ok := a.kindIDs[string(a.text)]
+		number, ok := c.classes[string(c.text)]
 		if !ok {
-			number = a.kindIDs.of(string(a.text))
+			number = c.classes.of(string(c.text))
 		}
-		at.kind = number + 1
+		at.class = number + 1
 	}
-	return at.kind - 1
+	return at.class - 1
 }
 
-// portray draws the portrait of a node. It returns false if a selector fails there,
+// sign makes the signature that of a node. It returns false if a selector fails there,
 // which is an error only once its claim is asked about.
-func (a *Allocator) portray(at *site) bool {
-	s := a.survey.reset()
-	if a.addLanes(s, s.view(at, len(a.asks)), a.asks) != nil {
+func (c *classifier) sign(at *location) bool {
+	s := c.question.reset()
+	if s.addRequests(s.view(at), s.compiler.deviceRequests) != nil {
 		return false
 	}
-	a.number(s)
-	for attribute, name := range a.attributes {
-		s.addColumn(attribute, name, &a.columns)
+	s.numberDevices()
+	for attribute := range s.compiler.attributes {
+		s.addColumn(attribute)
 	}
-	a.meter.Tick(64 + 32*len(s.devices))
-	links := a.describe(s)
-	a.arrange(s, links)
-	a.text = a.text[:0].flag(true)
-	for _, l := range s.lanes {
-		a.text = a.text.number(l.size)
+	c.meter.Tick(64 + 32*len(s.devices))
+	links := c.describe(s)
+	c.arrange(s, links)
+	c.text = c.text[:0].flag(true)
+	for _, l := range s.locals {
+		c.text = c.text.number(l.size)
 	}
 	renumbered, next := s.numbers.Take(links), int32(0)
-	for _, d := range a.order {
-		a.text = append(a.text, a.own[a.starts[d]:a.starts[d+1]]...)
-		for _, link := range a.links[d] {
+	for _, d := range c.order {
+		c.text = append(c.text, c.own[c.starts[d]:c.starts[d+1]]...)
+		for _, link := range c.links[d] {
 			if renumbered[link] == 0 {
 				next++
 				renumbered[link] = next
 			}
-			a.text = a.text.number(int(renumbered[link]))
+			c.text = c.text.number(int(renumbered[link]))
 		}
 	}
 	return true
@@ -80,7 +80,7 @@ func (a *Allocator) portray(at *site) bool {
 
 // describe notes what each device has by itself, and its links to others: its
 // values, and then its counters. It returns a number above all links.
-func (p *portrait) describe(s *scene) (links int) {
+func (p *signature) describe(s *question) (links int) {
 	p.own, p.starts = p.own[:0], append(p.starts[:0], 0)
 	p.links = slices.Grow(p.links[:0], len(s.devices))[:len(s.devices)]
 	values := 0
@@ -95,8 +95,9 @@ func (p *portrait) describe(s *scene) (links int) {
 	for d := range s.devices {
 		dev := &s.devices[d]
 		p.own, p.links[d] = p.own.flag(dev.shareable).amounts(dev.room...).number(len(dev.draws)), p.links[d][:0]
-		for _, l := range s.lanes {
-			if p.own = p.own.flag(l.fits.Has(d)); dev.shareable && l.fits.Has(d) {
+		for _, l := range s.locals {
+			p.own = p.own.flag(l.fits.Has(d))
+			if dev.shareable && l.fits.Has(d) {
 				p.own = p.own.amounts(l.shares[d]...)
 			}
 		}
@@ -120,7 +121,7 @@ func (p *portrait) describe(s *scene) (links int) {
 // arrange orders the devices by what their links lead to, keeping those of one link
 // together, and then by what they have themselves. It is one step of colour
 // refinement.
-func (p *portrait) arrange(s *scene, links int) {
+func (p *signature) arrange(s *question, links int) {
 	colours, around := s.words.Take(len(s.devices)), s.words.Take(links)
 	p.order, p.ranks = p.order[:0], p.ranks[:0]
 	for d := range s.devices {
@@ -139,16 +140,16 @@ func (p *portrait) arrange(s *scene, links int) {
 	slices.SortFunc(p.order, func(x, y int) int { return cmp.Or(slices.Compare(p.ranks[x], p.ranks[y]), cmp.Compare(x, y)) })
 }
 
-// counterparts maps the devices of one node to those of another of its kind.
-func (a *Allocator) counterparts(from, to *site) map[ref]ref {
-	var refs [2][]ref
-	for i, at := range [...]*site{from, to} {
-		a.portray(at)
-		for _, d := range a.order {
-			refs[i] = append(refs[i], a.survey.ref(d))
+// counterparts maps the devices of one node to those of another of its class.
+func (c *classifier) counterparts(from, to *location) map[deviceRef]deviceRef {
+	var refs [2][]deviceRef
+	for i, at := range [...]*location{from, to} {
+		c.sign(at)
+		for _, d := range c.order {
+			refs[i] = append(refs[i], c.question.deviceRef(d))
 		}
 	}
-	counterparts := make(map[ref]ref, len(refs[0]))
+	counterparts := make(map[deviceRef]deviceRef, len(refs[0]))
 	for i, r := range refs[0] {
 		counterparts[r] = refs[1][i]
 	}

@@ -2,82 +2,74 @@ package allocate
 
 import "github.com/muster/muster/snapshot"
 
-// stage finds the devices for the demands of s. It returns false after an error.
-func (a *Allocator) stage(s *scene) bool {
-	if a.err == nil {
-		a.err = a.stageDemands(s)
-	}
-	a.meter.Tick(64 + 8*len(s.devices))
-	return a.err == nil
-}
-
-func (a *Allocator) stageDemands(s *scene) error {
+// load finds the devices for the demands.
+func (s *question) load() error {
 	for i := range s.demands {
 		d := &s.demands[i]
-		d.view = s.view(d.site, len(a.asks))
+		d.view = s.view(d.location)
 		for _, options := range d.part.requests {
-			if err := a.addLanes(s, d.view, options); err != nil {
+			if err := s.addRequests(d.view, options); err != nil {
 				return err
 			}
 		}
 	}
-	a.number(s)
+	s.numberDevices()
 	for _, d := range s.demands {
 		for _, attribute := range d.part.attributes {
-			s.addColumn(attribute, a.attributes[attribute], &a.columns)
+			s.addColumn(attribute)
 		}
-		if err := a.vet(s, d.part, d.view); err != nil {
+		if err := s.checkAll(d.part, d.view); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scene) view(at *site, asks int) *view {
+func (s *question) view(at *location) *view {
 	if s.viewIDs == nil && len(s.views) > 0 {
 		return s.views[0]
 	}
 	v := s.viewIDs[at]
 	if v == nil {
-		v = s.viewed.New()
-		v.site, v.lanes, s.views = at, s.laneRefs.Take(asks), append(s.views, v)
+		v = s.viewArena.New()
+		v.location, v.locals, s.views = at, s.localRefs.Take(len(s.compiler.deviceRequests)), append(s.views, v)
 		if s.viewIDs != nil {
 			s.viewIDs[at] = v
 		}
-		for _, sh := range at.shelves {
-			s.addPool(sh.stock)
+		for _, pool := range at.pools {
+			s.addPool(pool.poolState)
 		}
 	}
 	return v
 }
 
-func (s *scene) addPool(pool *stock) {
+func (s *question) addPool(pool *poolState) {
 	if s.poolIDs != nil {
 		if _, ok := s.poolIDs[pool]; ok {
 			return
 		}
 		s.poolIDs[pool] = len(s.pools)
 	}
-	s.pools = append(s.pools, staged{stock: pool, wanted: s.words.Take(len(pool.Free))})
+	s.pools = append(s.pools, questionPool{poolState: pool, wanted: s.words.Take(len(pool.Free))})
 }
 
-// shelved returns the pool of a shelf of a site.
-func (s *scene) shelved(at *site, shelf int) *staged {
+// poolAt returns the pool of a pool of a location.
+func (s *question) poolAt(at *location, reachedPool int) *questionPool {
 	if s.poolIDs != nil {
-		return &s.pools[s.poolIDs[at.shelves[shelf].stock]]
+		return &s.pools[s.poolIDs[at.pools[reachedPool].poolState]]
 	}
-	return &s.pools[shelf]
+	return &s.pools[reachedPool]
 }
 
-func (a *Allocator) addLanes(s *scene, v *view, asks []*ask) error {
-	for _, k := range asks {
-		if v.lanes[k.id] != nil {
+func (s *question) addRequests(v *view, deviceRequests []*deviceRequest) error {
+	for _, k := range deviceRequests {
+		if v.locals[k.id] != nil {
 			continue
 		}
-		l := s.laned.New()
-		*l = lane{ask: k, site: v.site, index: len(s.lanes), size: k.count, found: s.sets.Take(len(v.site.shelves))}
-		v.lanes[k.id], s.lanes = l, append(s.lanes, l)
-		if err := a.fill(s, l); err != nil {
+		l := s.localArena.New()
+		*l = localRequest{deviceRequest: k, location: v.location, index: len(s.locals), size: k.count, found: s.sets.Take(len(v.location.pools))}
+		v.locals[k.id], s.locals = l, append(s.locals, l)
+		if err := s.fill(l); err != nil {
 			return err
 		}
 	}
@@ -85,35 +77,36 @@ func (a *Allocator) addLanes(s *scene, v *view, asks []*ask) error {
 }
 
 // fill sets found and size. It leaves found empty if there are too few devices.
-func (a *Allocator) fill(s *scene, l *lane) (err error) {
+func (s *question) fill(l *localRequest) (err error) {
 	if l.all {
-		if l.size, err = a.countAll(l.ask, l.site); err != nil {
+		l.size, err = l.countAll(l.location)
+		if err != nil {
 			return err
 		}
 	}
-	if !l.all && !l.admin && l.site.free() < l.size {
+	if !l.all && !l.admin && l.location.free() < l.size {
 		return nil // no selector need be asked
 	}
 	available := 0
-	for i, sh := range l.site.shelves {
-		l.found[i] = s.words.Clone(sh.reach)
-		if err := a.suitable(l.ask, sh.stock, l.found[i]); err != nil {
+	for i, pool := range l.location.pools {
+		l.found[i] = s.words.Clone(pool.reach)
+		if err := l.keepSuitable(pool.poolState, l.found[i]); err != nil {
 			return err
 		}
-		a.admit(l.ask, sh.stock, l.found[i])
+		l.keepAvailable(pool.poolState, l.found[i])
 		available += l.found[i].Len()
 	}
 	for i, found := range l.found {
 		if available < l.size || l.size > snapshot.MaxClaimDevices {
 			clear(found)
 		}
-		s.shelved(l.site, i).wanted.Join(found)
+		s.poolAt(l.location, i).wanted.Join(found)
 	}
 	return nil
 }
 
-// number numbers the devices that some lane wants.
-func (a *Allocator) number(s *scene) {
+// numberDevices numbers the devices that some local request wants.
+func (s *question) numberDevices() {
 	for p := range s.pools {
 		s.addDevices(p)
 	}
@@ -125,11 +118,11 @@ func (a *Allocator) number(s *scene) {
 		}
 	}
 	s.free = s.words.Clone(s.everything)
-	s.columns = append(s.columns[:0], make([]column, len(a.attributes))...)
-	for _, l := range s.lanes {
+	s.columns = append(s.columns[:0], make([]column, len(s.compiler.attributes))...)
+	for _, l := range s.locals {
 		l.fits = s.newSet()
 		for i, found := range l.found {
-			pool := s.shelved(l.site, i)
+			pool := s.poolAt(l.location, i)
 			for d := range found.All() {
 				l.fits.Add(int(pool.numbers[d]))
 			}
@@ -137,14 +130,14 @@ func (a *Allocator) number(s *scene) {
 				if l.shares == nil {
 					l.shares = s.shares.Take(len(s.devices))
 				}
-				share, _ := a.share(l.ask, pool.stock, d)
+				share, _ := l.share(pool.poolState, d)
 				l.shares[pool.numbers[d]] = s.amounts.Clone(share)
 			}
 		}
 	}
 }
 
-func (s *scene) addDevices(p int) {
+func (s *question) addDevices(p int) {
 	pool := &s.pools[p]
 	if pool.wanted.Len() == 0 {
 		return
@@ -162,7 +155,7 @@ func (s *scene) addDevices(p int) {
 	}
 }
 
-func (s *scene) addColumn(attribute int, name string, columns *attributeReader) {
+func (s *question) addColumn(attribute int) {
 	c := &s.columns[attribute]
 	if c.of != nil {
 		return
@@ -173,7 +166,7 @@ func (s *scene) addColumn(attribute int, name string, columns *attributeReader) 
 		if pool.numbers == nil {
 			continue
 		}
-		if texts := columns.of(pool.stock, name).Values; texts != nil {
+		if texts := s.compiler.attributes[attribute].of(pool.poolState).Values; texts != nil {
 			for i := range pool.wanted.All() {
 				c.of[pool.numbers[i]] = s.valueNumbers(texts[i])
 			}
@@ -191,7 +184,7 @@ func (s *scene) addColumn(attribute int, name string, columns *attributeReader) 
 	}
 }
 
-func (s *scene) valueNumbers(texts []string) []int32 {
+func (s *question) valueNumbers(texts []string) []int32 {
 	numbers := s.numbers.Take(len(texts))
 	for i, text := range texts {
 		numbers[i] = s.valueIDs.of(text)

@@ -22,15 +22,15 @@ const (
 	Mixed
 )
 
-// candidates returns the devices of a shelf that some request could take. One on
+// candidates returns the devices of a pool that some request could take. One on
 // which a selector fails counts, so that the error shows when it is asked about.
-func (a *Allocator) candidates(requests [][]*ask, sh shelf) set {
-	all := make(set, len(sh.reach))
+func candidates(requests [][]*deviceRequest, pool reachedPool) set {
+	all := make(set, len(pool.reach))
 	for _, options := range requests {
 		for _, k := range options {
-			among := slices.Clone(sh.reach)
-			if a.suitable(k, sh.stock, among) == nil && !k.all {
-				a.admit(k, sh.stock, among)
+			among := slices.Clone(pool.reach)
+			if k.keepSuitable(pool.poolState, among) == nil && !k.all {
+				k.keepAvailable(pool.poolState, among)
 			}
 			all.Join(among)
 		}
@@ -38,34 +38,35 @@ func (a *Allocator) candidates(requests [][]*ask, sh shelf) set {
 	return all
 }
 
-// Locality classifies a claim. Telling that it is Local takes no pass over the
-// pools that have only nodes' own devices.
-func (a *Allocator) Locality(c *Claim) Locality {
+// Locality classifies a claim. It passes over no pool of a driver that the claim's class
+// rejects. Telling that it is Local also takes none over those that have only nodes' own devices.
+func (l *locator) Locality(c *Claim) Locality {
 	if c.locality == nil {
-		locality := a.classify(c)
+		locality := l.classify(c)
 		c.locality = &locality
 	}
 	return *c.locality
 }
 
-func (a *Allocator) classify(c *Claim) Locality {
+func (l *locator) classify(c *Claim) Locality {
 	// some reports whether c could have a device of the pools that is not in a set.
-	some := func(pools iter.Seq[*stock], but func(*stock) set) bool {
+	some := func(pools iter.Seq[*poolState], but func(*poolState) set) bool {
 		for pool := range pools {
-			rest := make(set, len(pool.Free))
-			for _, z := range pool.Zones {
-				rest.Join(z.Devices)
-			}
-			if rest.Drop(but(pool)); a.candidates(c.requests, shelf{pool, rest}).Len() > 0 {
+			rest := slices.Clone(pool.All)
+			rest.Drop(but(pool))
+			if candidates(c.requests, reachedPool{pool, rest}).Len() > 0 {
 				return true
 			}
 		}
 		return false
 	}
+	wanted := func(driver string) bool {
+		return slices.ContainsFunc(slices.Concat(c.requests...), func(r *deviceRequest) bool { return !r.rejectsDriver(driver) })
+	}
 	switch {
-	case !some(a.pools.Wide(), func(pool *stock) set { return pool.Lone }):
+	case !l.hasMultiNode || !some(l.inventory.MultiNode(wanted), func(pool *poolState) set { return pool.Local }):
 		return Local
-	case !some(a.pools.Stocks(), func(pool *stock) set { return pool.Far }):
+	case !some(l.inventory.Pools(wanted), func(pool *poolState) set { return pool.Far }):
 		return Far
 	default:
 		return Mixed
@@ -74,18 +75,18 @@ func (a *Allocator) classify(c *Claim) Locality {
 
 // Reach returns a number, from 0, that is equal for nodes that reach the same
 // devices beside those that are theirs alone. Nothing may be ranked by it.
-func (a *Allocator) Reach(slot ledger.Slot) int {
+func (l *locator) Reach(slot ledger.Slot) int {
 	var id key
-	for _, sh := range a.site(slot).shelves {
-		if sh.reach.Within(sh.Lone) {
+	for _, pool := range l.ofNode(slot).pools {
+		if pool.reach.Within(pool.Local) {
 			continue
 		}
-		id = id.text(sh.Driver).text(sh.Name)
-		for w, word := range sh.reach {
-			id = id.amounts(int64(word &^ sh.Lone[w]))
+		id = id.text(pool.Driver).text(pool.Name)
+		for w, word := range pool.reach {
+			id = id.amounts(int64(word &^ pool.Local[w]))
 		}
 	}
-	return a.reaches.of(string(id))
+	return l.reaches.of(string(id))
 }
 
 // regionGrowth is how many times over the regions may hold the cluster before a
@@ -98,22 +99,22 @@ const regionGrowth = 16
 //
 // All users reach a device of each request. So a region is the nodes that reach
 // one possible device of the first request, one of the second, and so on.
-func (a *Allocator) Regions(c *Claim) [][]ledger.Slot {
+func (l *locator) Regions(c *Claim) [][]ledger.Slot {
 	if c.regions != nil {
 		return c.regions
 	}
-	nodes := a.store.Cluster().Nodes()
+	nodes := l.store.Cluster().Nodes()
 	regions := [][]ledger.Slot{nodes}
 	for i := range c.requests {
-		if slices.ContainsFunc(c.requests[:i], func(options []*ask) bool { return slices.Equal(options, c.requests[i]) }) {
+		if slices.ContainsFunc(c.requests[:i], func(options []*deviceRequest) bool { return slices.Equal(options, c.requests[i]) }) {
 			continue
 		}
-		finer, size := a.subdivide(regions, c.requests[i:i+1])
+		finer, size := l.subdivide(regions, c.requests[i:i+1])
 		if i == 0 || size <= regionGrowth*len(nodes) {
 			regions = finer
 		}
 	}
-	places := make([]int, a.store.Slots())
+	places := make([]int, l.store.Slots())
 	for place, slot := range nodes {
 		places[slot] = place
 	}
@@ -126,38 +127,35 @@ func (a *Allocator) Regions(c *Claim) [][]ledger.Slot {
 
 // subdivide cuts each region by the reach of each possible device of a request. It
 // also returns the sum of the sizes.
-func (a *Allocator) subdivide(regions [][]ledger.Slot, request [][]*ask) (finer [][]ledger.Slot, size int) {
+func (l *locator) subdivide(regions [][]ledger.Slot, request [][]*deviceRequest) (finer [][]ledger.Slot, size int) {
 	seen := map[string]bool{}
 	for _, region := range regions {
-		for _, nodes := range a.reachers(region, request) {
-			var id key
-			for _, slot := range nodes {
-				id = id.number(int(slot))
-			}
-			if !seen[string(id)] {
-				seen[string(id)], finer, size = true, append(finer, nodes), size+len(nodes)
+		for _, nodes := range l.reachers(region, request) {
+			if id := string(key(nil).slots(nodes)); !seen[id] {
+				seen[id], finer, size = true, append(finer, nodes), size+len(nodes)
 			}
 		}
 	}
 	return finer, size
 }
 
-// reachers returns, for each zone that has a possible device, the nodes of a region
+// reachers returns, for each area that has a possible device, the nodes of a region
 // that could use it together.
-func (a *Allocator) reachers(region []ledger.Slot, request [][]*ask) (parts [][]ledger.Slot) {
-	type area struct {
-		zone *zone
+func (l *locator) reachers(region []ledger.Slot, request [][]*deviceRequest) (parts [][]ledger.Slot) {
+	type reach struct {
+		area *area
 		only ledger.Slot // for a device that binds to its node
 	}
-	var areas numbering[area]
+	var reaches numbering[reach]
 	for _, slot := range region {
-		for _, sh := range a.site(slot).shelves {
-			for i := range a.candidates(request, sh).All() {
-				id := area{&sh.Zones[sh.Devices[i].Zone], ledger.NoSlot}
-				if sh.Binds.Has(i) {
+		for _, pool := range l.ofNode(slot).pools {
+			for i := range candidates(request, pool).All() {
+				id := reach{&pool.Areas[pool.Devices[i].Area], ledger.NoSlot}
+				if pool.Binds.Has(i) {
 					id.only = slot
 				}
-				if n := areas.of(id); n == len(parts) {
+				n := reaches.of(id)
+				if n == len(parts) {
 					parts = append(parts, []ledger.Slot{slot})
 				} else if parts[n][len(parts[n])-1] != slot {
 					parts[n] = append(parts[n], slot)

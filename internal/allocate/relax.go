@@ -6,14 +6,14 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// Floor returns a claim that fits wherever c does, and that fits any part of the
+// Relaxed returns a claim that fits wherever c does, and that fits any part of the
 // nodes for which it fits. So its refusals hold for more users too.
 //
 // Mostly that is c. But "all devices" are those of the user that reaches the fewest,
-// so one more user can take away the device that stood in the way. The floor then
+// so one more user can take away the device that stood in the way. The relaxed claim then
 // asks for one device in place of all: constraints hold for any part of the devices
 // that keep them. Like Compile, it comes before any question.
-func (a *Allocator) Floor(c *Claim) (*Claim, error) {
+func (a *Allocator) Relaxed(c *Claim) (*Claim, error) {
 	if !slices.ContainsFunc(slices.Concat(c.requests...), a.uneven) {
 		return c, nil
 	}
@@ -32,16 +32,16 @@ func oneForAll(requests []snapshot.DeviceRequest) []snapshot.DeviceRequest {
 // in common see different numbers. Otherwise nodes can share the request only if they
 // see the same devices, and then each could have it alone. It takes a pass over the
 // nodes if any device is open to several.
-func (a *Allocator) uneven(k *ask) bool {
-	if !k.all || !a.pools.HasWide() {
+func (l *locator) uneven(k *deviceRequest) bool {
+	if !k.all || !l.hasMultiNode {
 		return false
 	}
-	seenWith := map[*zone]int{}
-	var zones []*zone
-	for _, slot := range a.store.Cluster().Nodes() {
+	seenWith := map[*area]int{}
+	var areas []*area
+	for _, slot := range l.store.Cluster().Nodes() {
 		var devices int
-		zones, devices = a.seenFrom(a.site(slot), k, zones[:0])
-		for _, z := range zones {
+		areas, devices = seenFrom(l.ofNode(slot), k, areas[:0])
+		for _, z := range areas {
 			if other, ok := seenWith[z]; ok && other != devices {
 				return true
 			}
@@ -51,17 +51,17 @@ func (a *Allocator) uneven(k *ask) bool {
 	return false
 }
 
-// seenFrom counts the devices that suit k at a site, and appends the zones of those
+// seenFrom counts the devices that suit k at a location, and appends the areas of those
 // that are not the node's alone.
-func (a *Allocator) seenFrom(at *site, k *ask, zones []*zone) (_ []*zone, devices int) {
-	for _, sh := range at.shelves {
-		among := slices.Clone(sh.reach)
-		_ = a.narrow(k, sh.stock, among) // raised if the node is asked about
+func seenFrom(at *location, k *deviceRequest, areas []*area) (_ []*area, devices int) {
+	for _, pool := range at.pools {
+		among := slices.Clone(pool.reach)
+		_ = k.keepCapable(pool.poolState, among) // raised if the node is asked about
 		devices += among.Len()
-		among.Drop(sh.Lone)
+		among.Drop(pool.Local)
 		for i := range among.All() {
-			zones = append(zones, &sh.Zones[sh.Devices[i].Zone])
+			areas = append(areas, &pool.Areas[pool.Devices[i].Area])
 		}
 	}
-	return zones, devices
+	return areas, devices
 }
