@@ -28,10 +28,10 @@ func newCounterFrom(partition Partition, bound *ledger.Counts) *counter {
 	return &counter{Partition: partition, bound: *bound, total: int64(bound.Total())}
 }
 
-// counting makes c follow the placement of the given shapes.
-func (p *Problem) counting(c *counter, shapes ShapeSet) *counter {
-	p.each(shapes, func(_ int, s *Shape) { s.counters = append(s.counters, c) })
-	return c
+// counting makes a counter follow the placement of the given shapes.
+func (c *compiler) counting(pods *counter, shapes ShapeSet) *counter {
+	c.each(shapes, func(_ int, s *Shape) { s.counters = append(s.counters, pods) })
+	return pods
 }
 
 func (c *counter) in(part Part) int64 { return int64(c.bound.In(ledger.Label(part))) + c.sums[part] }
@@ -94,39 +94,27 @@ func (m *minimum) moved(from, to int64) {
 }
 
 // selected counts the running pods that term i of a pod selects.
-func (p *Problem) selected(partition Partition, pod *snapshot.Pod, kind ledger.TermKind, i int) *counter {
-	return newCounterFrom(partition, p.store.Selected(p.store.Term(pod, kind, i), func() bool { return p.meter.Tick(16) }))
+func (c *compiler) selected(partition Partition, pod *snapshot.Pod, kind ledger.TermKind, i int) *counter {
+	return newCounterFrom(partition, c.store.Selected(c.store.Term(pod, kind, i), func() bool { return c.meter.Tick(16) }))
 }
 
 // nominated counts the nominees that match.
-func (p *Problem) nominated(partition Partition, matches func(*snapshot.Pod) bool) *counter {
-	c := newCounter(partition)
-	for _, n := range p.nominees {
+func (c *compiler) nominated(partition Partition, matches func(*snapshot.Pod) bool) *counter {
+	pods := newCounter(partition)
+	for _, n := range c.nominees {
 		if matches(n.Pod) {
-			c.add(n.Slot, 1)
+			pods.add(n.Slot, 1)
 		}
 	}
-	return c
+	return pods
 }
 
-// selecting returns the test of whether all the terms, of a pod in the given
-// namespace, select a pod.
-func (p *Problem) selecting(namespace string, terms ...snapshot.PodTerm) func(*snapshot.Pod) bool {
-	return func(pod *snapshot.Pod) bool {
-		return !slices.ContainsFunc(terms, func(t snapshot.PodTerm) bool { return !p.snap.Selects(t, namespace, pod) })
-	}
+// selectedShapes returns the shapes that all of some terms of the group's select.
+func (c *compiler) selectedShapes(terms ...snapshot.PodTerm) ShapeSet {
+	return c.shapesMatching(func(pod *snapshot.Pod) bool { return allSelect(c.snap, terms, c.Source.Namespace, pod) })
 }
 
-func (p *Problem) shapesMatching(matches func(*snapshot.Pod) bool) ShapeSet {
-	return p.shapesWhere(func(s *Shape) bool { return matches(s.Pod) })
-}
-
-// A coupling is a rule whose outcome on a node depends on pods of the group
-// that are placed on other nodes.
-type coupling struct {
-	Reason
-	// partitions are all that it reads of a node.
-	partitions []Partition
-	// allows reports whether one more pod may go on the node.
-	allows predicate
+// allSelect reports whether all the terms, of a pod in the given namespace, select a pod.
+func allSelect(snap *snapshot.Snapshot, terms []snapshot.PodTerm, namespace string, pod *snapshot.Pod) bool {
+	return !slices.ContainsFunc(terms, func(t snapshot.PodTerm) bool { return !snap.Selects(t, namespace, pod) })
 }

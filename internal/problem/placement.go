@@ -16,6 +16,8 @@ type Step struct {
 // A Placement is a stack of steps, with what they take and what they achieve.
 type Placement struct {
 	*Scratch
+	resources []*ledger.Resource
+	shapes    []Shape
 	// patterns, if it is kept, has the pods of each shape on each touched node.
 	patterns map[ledger.Slot][]int
 }
@@ -49,11 +51,11 @@ func newPlacement(p *Problem, scratch *Scratch) Placement {
 	}
 	scratch.ofLot = append(scratch.ofLot[:0], make([]int, len(p.Lots))...)
 	scratch.units = append(scratch.units[:0], make([]progress, len(p.Units))...)
-	return Placement{Scratch: scratch}
+	return Placement{Scratch: scratch, resources: p.Resources, shapes: p.Shapes}
 }
 
 // Release leaves the Scratch ready for another problem. It ends the use of p.
-func (p *Problem) Release() {
+func (p *Placement) Release() {
 	if p.Scratch != nil {
 		clear(p.steps)
 		p.steps = p.steps[:0]
@@ -69,52 +71,52 @@ func (s *Scratch) forgetTouched() {
 }
 
 // Steps returns the steps so far. Its length is a mark for Undo.
-func (p *Problem) Steps() []Step { return p.steps }
+func (p *Placement) Steps() []Step { return p.steps }
 
 // Touched returns the nodes that have had a pod since the placement was empty.
-func (p *Problem) Touched() []ledger.Slot { return p.touched }
+func (p *Placement) Touched() []ledger.Slot { return p.touched }
 
 // IsTouched reports whether a node is among Touched.
-func (p *Problem) IsTouched(slot ledger.Slot) bool { return p.rowOf[slot] != 0 }
+func (p *Placement) IsTouched(slot ledger.Slot) bool { return p.rowOf[slot] != 0 }
 
 // Left returns the number of a lot's pods that are not placed.
-func (p *Problem) Left(lot *Lot) int { return len(lot.Pods) - p.ofLot[lot.ID] }
+func (p *Placement) Left(lot *Lot) int { return len(lot.Pods) - p.ofLot[lot.ID] }
 
 // Placed returns the number of a unit's pods that are placed.
-func (p *Problem) Placed(u *Unit) int { return p.units[u.ID].pods }
+func (p *Placement) Placed(u *Unit) int { return p.units[u.ID].pods }
 
 // Gained returns how much of its quorum a unit has: its pods, or the weight of
 // the children that have any.
-func (p *Problem) Gained(u *Unit) int { return p.units[u.ID].weight }
+func (p *Placement) Gained(u *Unit) int { return p.units[u.ID].weight }
 
 // First returns the node of the first pod placed of a unit.
-func (p *Problem) First(u *Unit) ledger.Slot { return p.units[u.ID].first }
+func (p *Placement) First(u *Unit) ledger.Slot { return p.units[u.ID].first }
 
 // Taken returns what the placement takes from a node, until the next step.
-func (p *Problem) Taken(slot ledger.Slot) ledger.Taken {
-	return ledger.Taken{Resources: p.Resources, Amounts: p.takenFrom(slot)}
+func (p *Placement) Taken(slot ledger.Slot) ledger.Taken {
+	return ledger.Taken{Resources: p.resources, Amounts: p.takenFrom(slot)}
 }
 
 // PodsOn returns the number of pods placed on a node that is touched.
-func (p *Problem) PodsOn(slot ledger.Slot) int { return int(p.takenFrom(slot)[len(p.Resources)-1]) }
+func (p *Placement) PodsOn(slot ledger.Slot) int { return int(p.takenFrom(slot)[len(p.resources)-1]) }
 
-func (p *Problem) takenFrom(slot ledger.Slot) []int64 {
-	end := int(p.rowOf[slot]) * len(p.Resources)
-	return p.taken[max(end-len(p.Resources), 0):end]
+func (p *Placement) takenFrom(slot ledger.Slot) []int64 {
+	end := int(p.rowOf[slot]) * len(p.resources)
+	return p.taken[max(end-len(p.resources), 0):end]
 }
 
 // KeepPatterns makes Pattern work from now on. The placement must be empty.
-func (p *Problem) KeepPatterns() { p.patterns = map[ledger.Slot][]int{} }
+func (p *Placement) KeepPatterns() { p.patterns = map[ledger.Slot][]int{} }
 
 // Pattern returns the pods of each shape on a node, until the next step. It may be
 // nil if there are none.
-func (p *Problem) Pattern(slot ledger.Slot) []int { return p.patterns[slot] }
+func (p *Placement) Pattern(slot ledger.Slot) []int { return p.patterns[slot] }
 
 // Put takes a step, which the node must have room for.
-func (p *Problem) Put(step Step) {
+func (p *Placement) Put(step Step) {
 	if !p.IsTouched(step.Slot) {
 		p.touched = append(p.touched, step.Slot)
-		p.taken = append(p.taken, make([]int64, len(p.Resources))...)
+		p.taken = append(p.taken, make([]int64, len(p.resources))...)
 		p.rowOf[step.Slot] = int32(len(p.touched))
 	}
 	p.steps = append(p.steps, step)
@@ -122,24 +124,25 @@ func (p *Problem) Put(step Step) {
 }
 
 // Undo takes back the steps after the first mark.
-func (p *Problem) Undo(mark int) {
+func (p *Placement) Undo(mark int) {
 	for _, step := range slices.Backward(p.steps[mark:]) {
 		p.account(step, -step.Count)
 	}
 	clear(p.steps[mark:])
-	if p.steps = p.steps[:mark]; mark == 0 {
+	p.steps = p.steps[:mark]
+	if mark == 0 {
 		p.forgetTouched()
 	}
 }
 
-func (p *Problem) account(step Step, n int) {
+func (p *Placement) account(step Step, n int) {
 	taken := p.takenFrom(step.Slot)
-	for r, request := range p.Shapes[step.Lot.Shape].Requests {
+	for r, request := range p.shapes[step.Lot.Shape].Requests {
 		taken[r] += request * int64(n)
 	}
 	if p.patterns != nil {
 		if p.patterns[step.Slot] == nil {
-			p.patterns[step.Slot] = make([]int, len(p.Shapes))
+			p.patterns[step.Slot] = make([]int, len(p.shapes))
 		}
 		p.patterns[step.Slot][step.Lot.Shape] += n
 	}
@@ -153,14 +156,14 @@ func (p *Problem) account(step Step, n int) {
 			at.first = step.Slot
 		}
 		at.pods, at.weight = at.pods+n, at.weight+weight
-		weight = u.Weight * (order(at.pods > 0) - order(had))
+		weight = u.Weight * (oneIf(at.pods > 0) - oneIf(had))
 	}
 }
 
 // Note shows n more pods of a shape on a node to the rules between pods, and
 // takes no room. A negative n takes that back.
-func (p *Problem) Note(shape int, slot ledger.Slot, n int) {
-	for _, c := range p.Shapes[shape].counters {
+func (p *Placement) Note(shape int, slot ledger.Slot, n int) {
+	for _, c := range p.shapes[shape].counters {
 		if c.worth != nil {
 			c.add(slot, c.worth[shape]*int64(n))
 		} else {

@@ -1,9 +1,6 @@
 package problem
 
-import (
-	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/snapshot"
-)
+import "github.com/muster/muster/internal/ledger"
 
 // The points of each kind of preference. Their proportions follow the weights
 // of kube-scheduler's plugins: taints 3, the others 2, on a scale of 100.
@@ -77,51 +74,14 @@ func perPod(c *counter, domains int, each int64) preference {
 	return l
 }
 
-// perPodByKey is perPod for the domains of a key. The nodes that lack it count as one more.
-func (p *Problem) perPodByKey(c *counter, key string, weight int32) preference {
-	column := p.Table.Column(key)
-	return perPod(c, column.Len()+order(!p.Table.OnAll(column)), pointsPerWeight*int64(weight))
-}
-
-func (p *Problem) prefer(shapes ShapeSet, l preference) {
-	p.each(shapes, func(_ int, s *Shape) { s.preferences = append(s.preferences, l) })
-}
-
 // forNodes gives points to the nodes that pass a test.
 func forNodes(nodes predicate, points int64) preference {
 	return preference{
-		points: func(slot ledger.Slot) int64 { return points * int64(order(nodes(slot))) },
+		points: func(slot ledger.Slot) int64 { return points * int64(oneIf(nodes(slot))) },
 		most:   func() int64 { return max(points, 0) },
 	}
 }
 
-// preferEven is a soft spread. A node outside its domains has no points for pods, which is
-// above the bound, but it loses more than that for being outside.
-func (p *Problem) preferEven(spread *Spread, domains int) {
-	p.prefer(spread.Owners, perPod(spread.pods, domains, min(pointsPerSkew/spread.MaxSkew, -1)))
-	p.prefer(spread.Owners, forNodes(func(slot ledger.Slot) bool { return !spread.has(slot) }, pointsWithoutKey))
-}
-
-func (p *Problem) compilePreferences() {
-	for i := range p.Shapes {
-		s := &p.Shapes[i]
-		for _, preferred := range s.Pod.Constraints.PreferredNodes {
-			if nodes, possible := p.matchingNodes(preferred.Term); possible {
-				s.preferences = append(s.preferences, forNodes(nodes, pointsPerWeight*int64(preferred.Weight)))
-			}
-		}
-		for _, t := range s.selectedBy {
-			if t.Kind == ledger.Preference {
-				s.preferences = append(s.preferences, p.perPodByKey(newCounterFrom(ByKey(p.Table, t.Key), &t.Holders), t.Key, t.Weight))
-			}
-		}
-	}
-	// As in Kubernetes, a preferred term works both ways: it draws its owner to
-	// the pods that it selects, and those to its owner.
-	for _, o := range distinct(p, func(s *Shape) []snapshot.PodPreference { return s.Pod.Constraints.PreferredPods }) {
-		key, selected := o.rule.Term.TopologyKey, p.shapesMatching(p.selecting(p.Source.Namespace, o.rule.Term))
-		domains := ByKey(p.Table, key)
-		p.prefer(o.owners, p.perPodByKey(p.counting(p.selected(domains, o.pod, ledger.Preference, o.index), selected), key, o.rule.Weight))
-		p.prefer(selected, p.perPodByKey(p.counting(newCounter(domains), o.owners), key, o.rule.Weight))
-	}
+func (c *compiler) prefer(shapes ShapeSet, l preference) {
+	c.each(shapes, func(_ int, s *Shape) { s.preferences = append(s.preferences, l) })
 }

@@ -28,7 +28,7 @@ func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceChe
 	}
 	fork := w.base.Fork()
 	for r := range ledger.Read(w.base).Pods() {
-		if policy.Rank(r.Pod) <= terms.MaxRank && !g.Needs(r.Pod) && g.HasDevices(r.Pod) {
+		if policy.Rank(r.Pod) <= terms.MaxRank && !g.Needs(r.Pod) && g.Evictions().HasDevices(r.Pod) {
 			if !w.meter.Tick(2 * releaseSteps) {
 				break
 			}

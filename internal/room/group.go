@@ -21,7 +21,7 @@ type group struct {
 }
 
 func newGroup(p *problem.Problem) *group {
-	g := &group{Problem: p, roomOnly: p.RoomOnly()}
+	g := &group{Problem: p, roomOnly: p.Evictions().RoomOnly()}
 	g.simple = g.roomOnly && len(p.Root.Lots) == 1 && !p.Shapes[p.Root.Lots[0].Shape].Coupled()
 	for shape := range p.Shapes {
 		g.mostOnNode = append(g.mostOnNode, p.MostOnNode(shape))
@@ -41,12 +41,12 @@ func anyShape(p *problem.Problem, pod *snapshot.Pod, related func(*snapshot.Pod,
 
 // interacts reports whether a running pod may matter for more than its room.
 func (g *group) interacts(pod *snapshot.Pod) bool {
-	return !g.roomOnly && anyShape(g.Problem, pod, g.Interacts)
+	return !g.roomOnly && anyShape(g.Problem, pod, g.Evictions().Interacts)
 }
 
 // counts reports whether an affinity or a spread of g counts a pod of u.
 func (g *group) counts(u *Unit) bool {
-	return u.interacts && slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return anyShape(g.Problem, pod, g.CountedBy) })
+	return u.interacts && slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return anyShape(g.Problem, pod, g.Evictions().CountedBy) })
 }
 
 // fewest returns the least number of pods that start g.
@@ -162,7 +162,7 @@ func (g *group) beneficiaries(plan snapshot.Plan, victims []*Unit) map[*snapshot
 		for _, pod := range u.Pods {
 			all[pod] = slices.Clone(onNode[pod.Node])
 			for shape := 0; u.interacts && onNode[pod.Node] == nil && shape < len(g.Shapes); shape++ {
-				if g.Interacts(pod, shape) {
+				if g.Evictions().Interacts(pod, shape) {
 					all[pod] = append(all[pod], ofShape[shape]...)
 				}
 			}

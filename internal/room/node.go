@@ -62,7 +62,7 @@ func (t *nodeTable) newNode(slot ledger.Slot) *node {
 	pods, frees, room := t.scan.vacate(slot)
 	var n *node
 	for shape := first; shape < len(g.Shapes); shape++ {
-		if most := g.capacity(room, shape); most > 0 && g.Suits(shape, slot) {
+		if most := g.capacity(room, shape); most > 0 && g.Shapes[shape].Suits(slot) {
 			if n == nil {
 				n = &t.nodeSlab.keep(node{slot: slot, most: t.countSlab.take(len(g.Shapes))})[0]
 			}
@@ -92,11 +92,11 @@ func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 		if known := slices.IndexFunc(n.occupants, func(o occupant) bool { return len(u.Pods) > 1 && o.Unit == u }); known >= 0 {
 			o := &n.occupants[known]
 			addTo(o.frees, own)
-			o.hasDevices = o.hasDevices || g.HasDevices(bound.Pod)
+			o.hasDevices = o.hasDevices || g.Evictions().HasDevices(bound.Pod)
 			continue
 		}
 		u.weigh(g)
-		n.occupants = append(n.occupants, occupant{Unit: u, frees: own, hasDevices: g.HasDevices(bound.Pod)})
+		n.occupants = append(n.occupants, occupant{Unit: u, frees: own, hasDevices: g.Evictions().HasDevices(bound.Pod)})
 	}
 	slices.SortFunc(n.occupants, func(a, b occupant) int { return byName(a.Unit, b.Unit) })
 }
@@ -104,7 +104,7 @@ func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 func (t *nodeTable) findBlocks(n *node) {
 	for shape := 0; !t.group.roomOnly && shape < len(t.group.Shapes); shape++ {
 		for _, bound := range ledger.Read(t.scan.base).Tenants(n.slot) {
-			if !t.group.Blocks(bound.Pod, shape, n.slot) {
+			if !t.group.Evictions().Blocks(bound.Pod, shape, n.slot) {
 				continue
 			}
 			if i := slices.IndexFunc(n.occupants, func(o occupant) bool { return o.Unit == t.units.byPod[bound.Pod] }); i >= 0 {

@@ -108,7 +108,7 @@ func (s *search) compile() (*solve.Search, error) {
 	w.group = compiled.Prepared()
 	for _, t := range ledger.Read(s.snap).Tagged(ledger.Tag{Kind: ledger.Terminating, Text: ledger.Yes}) {
 		if !compiled.Needs(t.Pod) {
-			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Interacts)})
+			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Evictions().Interacts)})
 		}
 	}
 	if len(s.terminating) == 0 {

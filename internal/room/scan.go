@@ -41,7 +41,7 @@ func (s *scanner) atMost(slot ledger.Slot, resource *ledger.Resource) int64 {
 
 // mightTake reports whether a node has enough of a shape's scarcest request for one pod.
 func (s *scanner) mightTake(slot ledger.Slot, shape int) bool {
-	resource, request := s.group.Scarcest(shape)
+	resource, request := s.group.Shapes[shape].Scarcest()
 	s.meter.Tick(8)
 	return request.Into(s.atMost(slot, resource)) > 0
 }
@@ -49,7 +49,7 @@ func (s *scanner) mightTake(slot ledger.Slot, shape int) bool {
 // hasScarcest reports whether the nodes have enough of a shape's scarcest request for
 // some pods. In a low tier most domains do not.
 func (s *scanner) hasScarcest(nodes []ledger.Slot, shape, pods int) bool {
-	resource, request := s.group.Scarcest(shape)
+	resource, request := s.group.Shapes[shape].Scarcest()
 	left := int64(pods)
 	for i := 0; left > 0 && i < len(nodes); i++ {
 		left -= request.Into(s.atMost(nodes[i], resource))
@@ -62,7 +62,7 @@ func (s *scanner) hasScarcest(nodes []ledger.Slot, shape, pods int) bool {
 // fit yet need some number of nodes to gain room, and each node loses at least the pods
 // that stand in the way of its first gain.
 func (s *scanner) fewestVictims(nodes []ledger.Slot, shape, pods int) (victims int) {
-	resource, request := s.group.Scarcest(shape)
+	resource, request := s.group.Shapes[shape].Scarcest()
 	left, largestGain, losses := int64(pods), int64(0), s.losses[:0]
 	for i := 0; left > 0 && i < len(nodes); i++ {
 		slot := nodes[i]
@@ -129,7 +129,7 @@ func (s *scanner) mightHold(d *ledger.Domain) bool {
 			s.room[r] = resource.Allocatable(slot) - s.room[r]
 		}
 		for shape := range pods {
-			if n := min(g.capacity(s.room, shape), g.Shapes[shape].Count-pods[shape]); n > 0 && g.Suits(shape, slot) {
+			if n := min(g.capacity(s.room, shape), g.Shapes[shape].Count-pods[shape]); n > 0 && g.Shapes[shape].Suits(slot) {
 				pods[shape], all = pods[shape]+n, all+n
 			}
 		}

@@ -109,7 +109,7 @@ func (s *search) firstTierWithRoom() int {
 	suitable := make([][][]ledger.Slot, len(s.domains)) // by domain and demand
 	for i, d := range s.domains {
 		for _, demand := range s.group.Root.Demand {
-			unsuitable := func(slot ledger.Slot) bool { return !s.group.Suits(demand.Shape, slot) }
+			unsuitable := func(slot ledger.Slot) bool { return !s.group.Shapes[demand.Shape].Suits(slot) }
 			suitable[i] = append(suitable[i], slices.DeleteFunc(slices.Clone(d.Nodes()), unsuitable))
 		}
 	}

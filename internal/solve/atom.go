@@ -45,10 +45,10 @@ func (s *Search) partitions() (all []problem.Partition) {
 	for _, l := range s.Limits {
 		all = append(all, l.Partition)
 	}
-	if d := s.Devices; d != nil && !d.Separable {
+	if s.Ties != nil && !s.Ties.Separable {
 		all = append(all, problem.ByNode())
-	} else if d != nil && d.Tied {
-		all = append(all, problem.Partition{Of: func(slot ledger.Slot) problem.Part { return problem.Part(d.Reach(slot)) }})
+	} else if s.Ties != nil {
+		all = append(all, problem.Partition{Of: func(slot ledger.Slot) problem.Part { return problem.Part(s.Devices.Reach(slot)) }})
 	}
 	return all
 }

@@ -54,7 +54,7 @@ func (s *Search) countUnder(shape int, d *domain, most int, by problem.Partition
 func (s *Search) countTogether(shape int, d *domain, most int, a *problem.Affinity) (n int) {
 	for _, nodes := range classify(d.Nodes(), a.Partitions) {
 		switch {
-		case a.Unfounded():
+		case a.Empty():
 			n = max(n, s.Count(shape, nodes, most))
 		case a.Reaches(nodes[0]):
 			n += s.Count(shape, nodes, most-n)

@@ -46,7 +46,7 @@ func (s *Search) attempt(u *unit, d *domain, m manner) {
 		s.manner.lean = false
 		s.descend(u, d, u.Levels)
 	}
-	if !m.careful && !s.Devices.Served() {
+	if !m.careful && !s.Ties.Served() {
 		s.Undo(mark)
 		m.careful = true
 		s.attempt(u, d, m)

@@ -65,21 +65,21 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 // judgeTies asks whether the claims of all nodes can be met together. The atoms are
 // fine enough that other patterns for the same cells would fare no better.
 func (m *model) judgeTies(found *solution) ilp.Ruling {
-	if m.s.Devices == nil || !m.s.Devices.Tied {
+	if m.s.Ties == nil {
 		return ilp.Ruling{Answer: budget.Yes}
 	}
-	var seats []problem.Seat
+	var seats []problem.Assignment
 	for _, a := range m.atoms {
 		for i, pattern := range found.patterns[a] {
 			for shape, n := range pattern {
 				if n > 0 {
-					seats = append(seats, problem.Seat{Shape: shape, Slot: a.nodes[i], Pods: n})
+					seats = append(seats, problem.Assignment{Shape: shape, Slot: a.nodes[i], Pods: n})
 				}
 			}
 		}
 	}
 	m.s.meter.Spend(100 * len(seats))
-	answer, blamed := m.s.Devices.Serve(seats)
+	answer, blamed := m.s.Ties.Serve(seats)
 	if answer == budget.Yes {
 		return m.judgeInFull(seats)
 	}
@@ -103,8 +103,8 @@ func (m *model) judgeTies(found *solution) ilp.Ruling {
 
 // judgeInFull is for the refusals that more pods might lift, so it blames the empty
 // cells too.
-func (m *model) judgeInFull(seats []problem.Seat) ilp.Ruling {
-	ruling := ilp.Ruling{Answer: m.s.Devices.ServeInFull(seats)}
+func (m *model) judgeInFull(seats []problem.Assignment) ilp.Ruling {
+	ruling := ilp.Ruling{Answer: m.s.Ties.ServeInFull(seats)}
 	for i := 0; ruling.Answer != budget.Yes && i < len(m.atoms); i++ {
 		for _, c := range m.atoms[i].cells {
 			if m.s.Shapes[c.lot.Shape].Claiming() {

@@ -37,10 +37,10 @@ func (s *Search) Plan() (plan snapshot.Plan, ok bool) {
 		return plan, true
 	}
 	// Twins have the same shapes, so a binding has that of its step.
-	seats := make([]problem.Seat, 0, len(plan.Bindings))
+	seats := make([]problem.Assignment, 0, len(plan.Bindings))
 	for _, step := range s.Steps() {
 		for range step.Count {
-			seats = append(seats, problem.Seat{Shape: step.Lot.Shape, Slot: step.Slot, Pods: 1})
+			seats = append(seats, problem.Assignment{Shape: step.Lot.Shape, Slot: step.Slot, Pods: 1})
 		}
 	}
 	plan.Claims, ok = s.Devices.Bind(plan.Bindings, seats)

@@ -90,7 +90,7 @@ func (s *Search) fillRanked(lot *problem.Lot, nodes []ledger.Slot, most int) {
 			progressed = false
 			continue
 		}
-		if s.manner.careful && !s.Devices.Admits(lot.Shape, best.slot) {
+		if s.manner.careful && !s.Ties.Admits(lot.Shape, best.slot) {
 			heap.Pop(from)
 			continue
 		}
@@ -147,7 +147,7 @@ func (s *Search) option(shape int, slot ledger.Slot) option {
 	case s.guide != nil:
 		o.guidance = s.guide.Node(shape, slot, s.Pattern(slot))
 	case s.policy.ScoreNode != nil:
-		before, after := s.Views(shape, slot)
+		before, after := s.Viewer().Views(shape, slot)
 		o.score = s.policy.ScoreNode(s.Shapes[shape].Pod, before, after)
 	case s.policy.Roomiest:
 		o.score = int64(s.room(slot))
@@ -161,7 +161,7 @@ func (s *Search) option(shape int, slot ledger.Slot) option {
 // after it, away from the domains that are too small for them.
 func (s *Search) foundations(shape int, nodes []ledger.Slot, most int) []ledger.Slot {
 	for _, a := range s.Affinities {
-		if !a.Owners[shape] || !a.Providers[shape] || !a.Unfounded() {
+		if !a.Owners[shape] || !a.Providers[shape] || !a.Empty() {
 			continue
 		}
 		var largest int

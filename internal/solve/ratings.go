@@ -44,7 +44,7 @@ func (s *Search) ratingsOf(shape int) []rating {
 	if !s.policy.Lasting || s.guide != nil {
 		return nil
 	}
-	appetite, ok := s.Appetite(shape)
+	appetite, ok := s.Viewer().DemandKey(shape)
 	if !ok {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (r *ratings) suitedTo(t *ledger.Table) *ratings {
 // stateOf returns a number that is the same for as long as an untouched node is.
 func (s *Search) stateOf(slot ledger.Slot) uint64 {
 	seen, resources := &s.ratings.nodes[slot], s.Table.Resources()
-	node, stocks := s.Node(slot), s.Stocks(slot)
+	node, stocks := s.Node(slot), s.Viewer().Pools(slot)
 	same := seen.node == node && slices.Equal(seen.stocks, stocks)
 	free := s.ratings.free[int(slot)*len(resources):]
 	for i := range resources {
@@ -106,13 +106,13 @@ func (s *Search) rate(table []rating, shape int, slot ledger.Slot) (o option, fi
 			return o, false
 		}
 		return s.option(shape, slot), true
-	case !s.Welcomes(shape, slot):
+	case !s.Eligible(shape, slot):
 		return o, false
 	}
 	r := table[slot]
 	if state := s.stateOf(slot); r.state != state {
 		steps := s.meter.Used()
-		before, after, fits := s.Preview(shape, slot)
+		before, after, fits := s.Viewer().Preview(shape, slot)
 		if r = (rating{state: state, fits: fits}); fits {
 			r.score = s.policy.ScoreNode(s.Shapes[shape].Pod, before, after)
 		}

@@ -104,7 +104,7 @@ func (m *model) addAffinity(a *problem.Affinity) {
 				continue
 			}
 			first := r.pods(func(shape int) bool { return a.Providers[shape] && !a.Owners[shape] })
-			if able := r.pods(func(shape int) bool { return a.Providers[shape] && a.Owners[shape] }); len(able) > 0 && a.Unfounded() {
+			if able := r.pods(func(shape int) bool { return a.Providers[shape] && a.Owners[shape] }); len(able) > 0 && a.Empty() {
 				founder := m.Decision(1)
 				m.AtLeast(able.Plus(-1, founder), 0)
 				first, founders = first.Plus(1, founder), founders.Plus(1, founder)
@@ -158,7 +158,7 @@ func (m *model) withholdUnreachable() {
 	}
 	var founders []problem.ShapeSet // by affinity
 	for _, a := range s.Affinities {
-		if a.Unfounded() {
+		if a.Empty() {
 			founders = append(founders, a.Providers)
 		} else {
 			founders = append(founders, make(problem.ShapeSet, len(s.Shapes)))

@@ -132,7 +132,7 @@ func (q *sequencer) takeHarmless() {
 func (q *sequencer) harmless(it *item) bool {
 	q.meter.Spend(2 + 2*len(it.rivals))
 	for _, a := range q.Affinities {
-		if a.Providers[it.shape] && a.Unfounded() {
+		if a.Providers[it.shape] && a.Empty() {
 			return false
 		}
 	}

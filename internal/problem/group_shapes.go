@@ -64,12 +64,12 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 		key = numbers.appendClaims(key, m.claims)
 		shape, ok := known[string(key)]
 		if !ok {
-			shape = len(g.shapes)
+			shape = len(g.prototypes)
 			known[string(key)] = shape
-			g.shapes = append(g.shapes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims})
+			g.prototypes = append(g.prototypes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims})
 		}
 		shapeOf[i] = shape
-		g.noteVarying(g.shapes[shape].Pod.Labels, m.pod.Labels)
+		g.noteVarying(g.prototypes[shape].Pod.Labels, m.pod.Labels)
 	}
 	g.findResources()
 	return shapeOf
@@ -157,21 +157,13 @@ func sameSpec(a, b *snapshot.Pod) bool {
 // ownSelectors returns the distinct pod selectors of some pods' rules.
 func ownSelectors(pods []*snapshot.Pod) (selectors []podTest) {
 	var numbers fingerprint.Numbering[snapshot.Selector]
-	add := func(s snapshot.Selector) {
-		if numbers.Of(&s) == len(selectors) {
-			selectors = append(selectors, matching(s))
-		}
-	}
 	for _, pod := range pods {
-		c := pod.Constraints
-		for _, term := range slices.Concat(c.Affinity, c.AntiAffinity) {
-			add(term.Selector)
-		}
-		for _, spread := range c.Spread {
-			add(spread.Selector)
-		}
-		for _, preference := range c.PreferredPods {
-			add(preference.Term.Selector)
+		all := Selectors(pod.Constraints)
+		for i := range all {
+			number := numbers.Of(&all[i])
+			if number == len(selectors) {
+				selectors = append(selectors, matching(all[i]))
+			}
 		}
 	}
 	return selectors
@@ -183,20 +175,20 @@ func matching(s snapshot.Selector) podTest {
 
 func (g *Group) findResources() {
 	names := make([]string, 0, 4)
-	for _, shape := range g.shapes {
+	for _, shape := range g.prototypes {
 		for name, amount := range shape.Pod.Requests {
 			if i, known := slices.BinarySearch(names, name); amount > 0 && !known {
 				names = slices.Insert(names, i, name)
 			}
 		}
 	}
-	g.resources = append(names, snapshot.Pods)
-	for i := range g.shapes {
-		requests := make([]int64, len(g.resources))
-		for r, name := range g.resources {
-			requests[r] = g.shapes[i].Pod.Requests[name]
+	g.resourceNames = append(names, snapshot.Pods)
+	for i := range g.prototypes {
+		requests := make([]int64, len(g.resourceNames))
+		for r, name := range g.resourceNames {
+			requests[r] = g.prototypes[i].Pod.Requests[name]
 		}
 		requests[len(requests)-1] = 1
-		g.shapes[i].Requests = requests
+		g.prototypes[i].Requests = requests
 	}
 }

@@ -9,6 +9,12 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
+// The rules that a node's taints are tolerated, and that it declares some features.
+const (
+	RuleTaint   Rule = "taint"
+	RuleFeature Rule = "feature"
+)
+
 // A traitTable says what the taints and features of each class of nodes mean to some
 // tolerations and required features. The classes are the labels of [ledger.TraitsKey].
 type traitTable struct {
@@ -18,19 +24,25 @@ type traitTable struct {
 	ranks   bool // whether any class has points
 }
 
+func compileTaints(c *compiler) {
+	for i := range c.Shapes {
+		compileTraits(c, &c.Shapes[i])
+	}
+}
+
 // compileTraits gives a shape its test of taints and features, and its preference for
 // fewer soft taints. Mostly it needs neither.
-func (p *Problem) compileTraits(s *Shape) {
-	c := s.Pod.Constraints
-	key := fingerprint.Append(fingerprint.Append(append(make([]byte, 0, 128), "traits"...), &c.Tolerations), &c.Features)
-	table := ledger.Derive(p.Table, key, func() *traitTable { return p.newTraitTable(c) })
+func compileTraits(c *compiler, s *Shape) {
+	own := s.Pod.Constraints
+	key := fingerprint.Append(fingerprint.Append(append(make([]byte, 0, 128), "traits"...), &own.Tolerations), &own.Features)
+	table := ledger.Derive(c.Table, key, func() *traitTable { return newTraitTable(c, own) })
 	if len(table.reasons) == 0 && !table.ranks {
 		return
 	}
-	classes := p.Table.Column(ledger.TraitsKey)
+	classes := c.Table.Column(ledger.TraitsKey)
 	if len(table.reasons) > 0 {
 		failed := func(slot ledger.Slot) uint8 { return table.failed.Get(int(classes.Of(slot))) }
-		s.require(Reason{Rule: RuleTaint}, func(slot ledger.Slot) bool { return failed(slot) == 0 })
+		c.require(s, Reason{Rule: RuleTaint}, func(slot ledger.Slot) bool { return failed(slot) == 0 })
 		s.tests[len(s.tests)-1].why = func(slot ledger.Slot) Reason { return table.reasons[failed(slot)-1] }
 	}
 	if table.ranks {
@@ -39,11 +51,11 @@ func (p *Problem) compileTraits(s *Shape) {
 }
 
 // newTraitTable tests one node of each class.
-func (p *Problem) newTraitTable(c *snapshot.Constraints) *traitTable {
+func newTraitTable(c *compiler, own *snapshot.Constraints) *traitTable {
 	t, owner := new(traitTable), new(cow.Owner)
-	for class, nodes := range p.Table.Domains(ledger.TraitsKey) {
-		node := p.Node(nodes[0])
-		if reason, fails := unsuited(c, node); fails {
+	for class, nodes := range c.Table.Domains(ledger.TraitsKey) {
+		node := c.Node(nodes[0])
+		if reason, fails := unsuited(own, node); fails {
 			if len(t.reasons) >= namedTraits && !slices.Contains(t.reasons, reason) {
 				reason = Reason{Rule: RuleTaint}
 			}
@@ -53,7 +65,7 @@ func (p *Problem) newTraitTable(c *snapshot.Constraints) *traitTable {
 			t.failed.Set(owner, int(class), uint8(slices.Index(t.reasons, reason)+1))
 		}
 		for _, taint := range node.Taints {
-			if taint.Effect == snapshot.PreferNoSchedule && !c.Tolerates(taint) {
+			if taint.Effect == snapshot.PreferNoSchedule && !own.Tolerates(taint) {
 				t.points.Set(owner, int(class), t.points.Get(int(class))+pointsPerTaint)
 				t.ranks = true
 			}

@@ -86,7 +86,8 @@ func (g *Group) resolveClaims(pending []member, snap *snapshot.Snapshot) {
 }
 
 func (g *Group) resolve(m *member, use snapshot.ClaimUse, c claim, snap *snapshot.Snapshot) claim {
-	if c.spec = use.Spec; use.Shared {
+	c.spec = use.Spec
+	if use.Shared {
 		c.shared = use.Name
 	}
 	if use.OfGroup {
@@ -159,32 +160,4 @@ func requestsText(requests []snapshot.DeviceRequest) (text string) {
 			r.Name, requestsText(r.FirstAvailable), r.Class, r.Selectors, r.Count, r.All, r.Capacity, r.Tolerations, r.AdminAccess)
 	}
 	return text
-}
-
-// compileClaimUse adds the rules of claims that need no allocator: where those
-// that have devices can be used, and how many pods may share one.
-func (p *Problem) compileClaimUse() {
-	for i := range p.Shapes {
-		for _, c := range p.Shapes[i].claims {
-			if len(c.nodes) > 0 {
-				p.Shapes[i].require(Reason{RuleClaim, c.entry}, p.selectedNodes(nil, c.nodes))
-			}
-		}
-	}
-	type crowded struct {
-		name   string
-		places int
-	}
-	for _, o := range distinct(p, func(s *Shape) (all []crowded) {
-		for _, c := range s.claims {
-			if c.places != unlimited {
-				all = append(all, crowded{c.shared, c.places})
-			}
-		}
-		return all
-	}) {
-		l := &Limit{Partition: allAsOne(), Amounts: make([]int64, len(p.Shapes)), room: map[Part]int64{1: int64(o.rule.places)}}
-		p.each(o.owners, func(shape int, _ *Shape) { l.Amounts[shape] = 1 })
-		p.addLimit(Reason{RuleLimit, "pods of the claim " + o.rule.name}, l, o.owners)
-	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/muster/muster/internal/wide"
 )
 
+// RuleLimit bounds what the pods of a domain consume together.
+const RuleLimit Rule = "limit"
+
 // A Limit is all of the snapshot's limits on one resource by the same keys.
 type Limit struct {
 	// Partition has only the domains that are limited.
@@ -73,9 +76,9 @@ func (f *limitFamily) maxAround(labels map[string]string) (most int64, limited b
 	return most, limited
 }
 
-func (p *Problem) compileLimits() {
+func compileLimits(c *compiler) {
 	var families []*limitFamily
-	for _, limit := range p.store.Limits() {
+	for _, limit := range c.store.Limits() {
 		i := slices.IndexFunc(families, func(f *limitFamily) bool {
 			return f.resource == limit.Resource && slices.Equal(f.keys, limit.Keys)
 		})
@@ -85,17 +88,17 @@ func (p *Problem) compileLimits() {
 		families[i].add(limit)
 	}
 	for _, f := range families {
-		if consumers := p.shapesWhere(func(s *Shape) bool { return s.Pod.Consumes(f.resource) > 0 }); !consumers.empty() {
-			p.compileLimit(f, consumers)
+		if consumers := c.shapesWhere(func(s *Shape) bool { return s.Pod.Consumes(f.resource) > 0 }); !consumers.empty() {
+			compileLimit(c, f, consumers)
 		}
 	}
 }
 
-func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
-	division, column := p.Table.Division(f.keys), p.Table.Resource(f.resource)
-	maxOf := func(part Part) (int64, bool) { return f.maxAround(p.Node(division.Nodes(int(part - 1))[0]).Labels) }
+func compileLimit(c *compiler, f *limitFamily, consumers ShapeSet) {
+	division, column := c.Table.Division(f.keys), c.Table.Resource(f.resource)
+	maxOf := func(part Part) (int64, bool) { return f.maxAround(c.Node(division.Nodes(int(part - 1))[0]).Labels) }
 	limited := map[Part]bool{NoPart: false}
-	l := &Limit{Amounts: make([]int64, len(p.Shapes)), resource: f.resource, room: map[Part]int64{}}
+	l := &Limit{Amounts: make([]int64, len(c.Shapes)), resource: f.resource, room: map[Part]int64{}}
 	l.Of = func(slot ledger.Slot) Part {
 		part := Part(division.Of(slot) + 1)
 		if f.each >= 0 {
@@ -104,7 +107,7 @@ func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
 		if _, known := limited[part]; !known {
 			_, limited[part] = maxOf(part)
 		}
-		return part * Part(order(limited[part]))
+		return part * Part(oneIf(limited[part]))
 	}
 	l.find = func(part Part) int64 {
 		var consumed int64
@@ -114,15 +117,15 @@ func (p *Problem) compileLimit(f *limitFamily, consumers ShapeSet) {
 		most, _ := maxOf(part)
 		return max(most-consumed, 0)
 	}
-	p.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
-	p.addLimit(Reason{RuleLimit, f.resource}, l, consumers)
+	c.each(consumers, func(shape int, s *Shape) { l.Amounts[shape] = s.Pod.Consumes(f.resource) })
+	addLimit(c, Reason{RuleLimit, f.resource}, l, consumers)
 }
 
-func (p *Problem) addLimit(reason Reason, l *Limit, consumers ShapeSet) {
-	l.taken = p.counting(newCounter(l.Partition), consumers)
+func addLimit(c *compiler, reason Reason, l *Limit, consumers ShapeSet) {
+	l.taken = c.counting(newCounter(l.Partition), consumers)
 	l.taken.worth = l.Amounts
-	p.couple(reason, consumers, consumers, []Partition{l.Partition}, func(shape int, slot ledger.Slot) bool {
+	c.couple(reason, consumers, consumers, []Partition{l.Partition}, func(shape int, slot ledger.Slot) bool {
 		return l.Of(slot) == NoPart || l.Amounts[shape] <= l.Room(slot)
 	})
-	p.Limits = append(p.Limits, l)
+	c.Limits = append(c.Limits, l)
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
+// RuleSpread keeps the numbers of certain pods level across domains.
+const RuleSpread Rule = "topology spread"
+
 // A Spread is a hard topology spread constraint. A pod of Owners may go to a
 // domain if its count then exceeds the least count by at most MaxSkew. Counted
 // are the shapes that add to the counts.
@@ -46,7 +49,7 @@ func (s *Spread) allows(shape int, slot ledger.Slot) bool {
 			least++
 		}
 	}
-	return count+nominees+int64(order(s.Counted[shape]))-least <= s.MaxSkew
+	return count+nominees+int64(oneIf(s.Counted[shape]))-least <= s.MaxSkew
 }
 
 // A spreadRule is a constraint with the nodes that it counts.
@@ -65,7 +68,7 @@ type spreadNodes struct {
 	tolerations  []snapshot.Toleration
 }
 
-func spreadRules(s *Shape) (rules []spreadRule) {
+func spreadRules(s *Shape) (all []spreadRule) {
 	c := s.Pod.Constraints
 	for _, spread := range c.Spread {
 		nodes := spreadNodes{key: spread.TopologyKey, honorTaints: spread.HonorTaints}
@@ -82,9 +85,9 @@ func spreadRules(s *Shape) (rules []spreadRule) {
 		if spread.HonorTaints {
 			nodes.tolerations = c.Tolerations
 		}
-		rules = append(rules, spreadRule{spread, nodes})
+		all = append(all, spreadRule{spread, nodes})
 	}
-	return rules
+	return all
 }
 
 // eligibility has the nodes that a spread counts, and their domains.
@@ -96,21 +99,21 @@ type eligibility struct {
 func (e *eligibility) has(slot ledger.Slot) bool { return e.nodes[slot] }
 
 // eligible visits the nodes only the first time that any group asks since they changed.
-func (p *Problem) eligible(n *spreadNodes) *eligibility {
-	return ledger.Derive(p.Table, fingerprint.Append([]byte("spread"), n), func() *eligibility {
-		all, selected := ByKey(p.Table, n.key), p.selectedNodes(n.nodeSelector, n.nodeAffinity)
+func eligible(c *compiler, n *spreadNodes) *eligibility {
+	return ledger.Derive(c.Table, fingerprint.Append([]byte("spread"), n), func() *eligibility {
+		all, selected := ByKey(c.Table, n.key), c.selectedNodes(n.nodeSelector, n.nodeAffinity)
 		var keys []Partition
 		for _, key := range n.keys {
-			keys = append(keys, ByKey(p.Table, key))
+			keys = append(keys, ByKey(c.Table, key))
 		}
 		tolerant := &snapshot.Constraints{Tolerations: n.tolerations}
-		e, seen := &eligibility{nodes: make([]bool, p.Table.Slots())}, map[Part]bool{}
-		for _, slot := range p.Cluster.Nodes() {
+		e, seen := &eligibility{nodes: make([]bool, c.Table.Slots())}, map[Part]bool{}
+		for _, slot := range c.Cluster.Nodes() {
 			if slices.ContainsFunc(keys, func(k Partition) bool { return !k.has(slot) }) || !selected(slot) {
 				continue
 			}
 			if n.honorTaints {
-				if _, tainted := untolerated(tolerant, p.Node(slot)); tainted {
+				if _, tainted := untolerated(tolerant, c.Node(slot)); tainted {
 					continue
 				}
 			}
@@ -124,36 +127,60 @@ func (p *Problem) eligible(n *spreadNodes) *eligibility {
 }
 
 // newSpread returns a spread with its domains, and their number.
-func (p *Problem) newSpread(n *spreadNodes) (s *Spread, domains int) {
-	s = &Spread{Partition: ByKey(p.Table, n.key), Domains: func() []Part { return p.eligible(n).domains }}
-	onSome := func(key string) bool { return key != n.key && !p.Table.OnAll(p.Table.Column(key)) }
+func newSpread(c *compiler, n *spreadNodes) (s *Spread, domains int) {
+	s = &Spread{Partition: ByKey(c.Table, n.key), Domains: func() []Part { return eligible(c, n).domains }}
+	onSome := func(key string) bool { return key != n.key && !c.Table.OnAll(c.Table.Column(key)) }
 	if len(n.nodeSelector)+len(n.nodeAffinity) == 0 && !n.honorTaints && !slices.ContainsFunc(n.keys, onSome) {
-		return s, p.Table.Column(n.key).Len() // every node with the key is eligible
+		return s, c.Table.Column(n.key).Len() // every node with the key is eligible
 	}
-	e := p.eligible(n)
+	e := eligible(c, n)
 	s.Partition = s.only(e.has)
 	return s, len(e.domains)
 }
 
-func (p *Problem) compileSpreads() {
-	for _, o := range distinct(p, spreadRules) {
+func compileSpread(c *compiler) {
+	for _, o := range distinct(c, spreadRules) {
 		counts := func(pod *snapshot.Pod) bool {
-			return pod.Namespace == p.Source.Namespace && !pod.Terminating && o.rule.Selector.Matches(pod.Labels)
+			return pod.Namespace == c.Source.Namespace && !pod.Terminating && o.rule.Selector.Matches(pod.Labels)
 		}
-		s, domains := p.newSpread(&o.rule.nodes)
-		s.Owners, s.Counted, s.MaxSkew = o.owners, p.shapesMatching(counts), int64(min(o.rule.MaxSkew, 1<<30))
-		s.pods = p.counting(p.selected(s.Partition, o.pod, ledger.Spread, o.index), s.Counted)
+		s, domains := newSpread(c, &o.rule.nodes)
+		s.Owners, s.Counted, s.MaxSkew = o.owners, c.shapesMatching(counts), int64(min(o.rule.MaxSkew, 1<<30))
+		s.pods = c.counting(c.selected(s.Partition, o.pod, ledger.Spread, o.index), s.Counted)
 		if o.rule.Soft {
-			p.preferEven(s, domains)
+			preferEven(c, s, domains)
 			continue
 		}
 		s.TooFew, s.minimum = domains < o.rule.MinDomains, followMinimum(s.pods, domains)
-		s.nominees = p.nominated(ByNode(), counts)
+		s.nominees = c.nominated(ByNode(), counts)
 		s.Nominees = Partition{Of: func(slot ledger.Slot) Part { return Part(s.nominees.at(slot)) }}
 		reason := Reason{RuleSpread, o.rule.TopologyKey}
-		p.requireKey(reason, o.owners, s.Partition)
-		if p.couple(reason, o.owners, s.Counted, []Partition{s.Partition, s.Nominees}, s.allows) {
-			p.Spreads = append(p.Spreads, s)
+		c.requireOf(o.owners, reason, s.has)
+		if c.couple(reason, o.owners, s.Counted, []Partition{s.Partition, s.Nominees}, s.allows) {
+			c.Spreads = append(c.Spreads, s)
 		}
 	}
+}
+
+// preferEven is a soft spread. A node outside its domains has no points for pods, which is
+// above the bound, but it loses more than that for being outside.
+func preferEven(c *compiler, spread *Spread, domains int) {
+	c.prefer(spread.Owners, perPod(spread.pods, domains, min(pointsPerSkew/spread.MaxSkew, -1)))
+	c.prefer(spread.Owners, forNodes(func(slot ledger.Slot) bool { return !spread.has(slot) }, pointsWithoutKey))
+}
+
+func hasHardSpread(c *snapshot.Constraints) bool {
+	return slices.ContainsFunc(c.Spread, func(s snapshot.Spread) bool { return !s.Soft })
+}
+
+func spreadSelectors(all []snapshot.Selector, c *snapshot.Constraints) []snapshot.Selector {
+	for i := range c.Spread {
+		all = append(all, c.Spread[i].Selector)
+	}
+	return all
+}
+
+func spreadCounts(p pair) bool {
+	return slices.ContainsFunc(p.pending.Constraints.Spread, func(s snapshot.Spread) bool {
+		return !s.Soft && p.other.Namespace == p.pending.Namespace && s.Selector.Matches(p.other.Labels)
+	})
 }

@@ -350,7 +350,7 @@ func (g *Group) number(u *Unit) {
 	u.ID, g.Units = len(g.Units), append(g.Units, u)
 	for _, lot := range u.Lots {
 		lot.ID, g.Lots = len(g.Lots), append(g.Lots, lot)
-		g.shapes[lot.Shape].Count += len(lot.Pods)
+		g.prototypes[lot.Shape].Count += len(lot.Pods)
 		lot.IDs = IDsOf(lot.Pods)
 	}
 	for _, run := range u.Runs {
