@@ -7,10 +7,10 @@ import (
 	"github.com/muster/muster/kube/internal/object"
 )
 
-// Facts returns all that t has written, of which a snapshot cannot list some kinds.
-func (t *Tracker) Facts() map[object.Ref]convert.Fact {
+// Entries returns all that t has written, of which a snapshot cannot list some kinds.
+func (t *Tracker) Entries() map[object.Ref]convert.Entry {
 	written := reflect.ValueOf(t.tracker()).Elem().FieldByName("written")
-	return *(*map[object.Ref]convert.Fact)(written.Addr().UnsafePointer())
+	return *(*map[object.Ref]convert.Entry)(written.Addr().UnsafePointer())
 }
 
 // Tables returns the size of each map and slice of t that is not empty, by the name of its field.

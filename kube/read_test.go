@@ -70,6 +70,25 @@ func TestReadingLosesNothingOfAPod(t *testing.T) {
 	assert.Greater(t, compared, 100)
 }
 
+func TestPodsOfOneTemplateKeepTheirOwnLabelsAndAnnotations(t *testing.T) {
+	pods := storedPods(6, 6)
+	for i, metadata := range []string{
+		`"labels": {"a": "1"}`, `"labels": {"a": "2"}`, `"labels": {"a": "2"}, "annotations": {"muster/draws": "{\"watts\": 1}"}`,
+		`"labels": {"a": "2"}, "annotations": {"muster/draws": "{\"watts\": 2}"}`, `"labels": {}`, `"labels": {"a": "1"}`,
+	} {
+		pods[i] = strings.Replace(pods[i], `"labels": {"app": "app0"}`, metadata, 1)
+	}
+	added, err := kube.Load(objectsOf(asList(pods))...)
+	require.NoError(t, err)
+	read, err := load(asList(pods))
+	require.NoError(t, err)
+	assert.Equal(t, describe(added, nil), describe(read, nil))
+	assert.Len(t, slices.Collect(read.Snapshot.Pods()), len(pods))
+
+	_, err = load(strings.Replace(asList(pods), `{"a": "2"}`, `{"a": 2}`, 1))
+	require.ErrorContains(t, err, `Pod "default/app0-1": metadata.labels.a: 2 is not a string`)
+}
+
 func TestPodsOfOneTemplateShareTheirMemory(t *testing.T) {
 	const deployment = `{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "d"}, "spec": {"replicas": 2, "template": {
 	  "metadata": {"labels": {"a": "b", "scheduling.x-k8s.io/pod-group": "missing"}},

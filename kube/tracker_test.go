@@ -67,7 +67,7 @@ func describeUnordered(snap *snapshot.Snapshot, groups []*kube.Group) string {
 
 func (tr *tracked) facts() map[string]string {
 	facts := map[string]string{}
-	for r, f := range tr.Facts() {
+	for r, f := range tr.Entries() {
 		if value := reflect.ValueOf(f); value.Field(0).CanInterface() {
 			facts[fmt.Sprint(r)] = format(value)
 		} else { // a namespace, which has no pointers

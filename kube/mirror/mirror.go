@@ -74,7 +74,8 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 	all := informers(options, resources)
 	for _, informer := range all {
 		handler, err := informer.AddEventHandler(m.handler())
-		if err = errors.Join(err, informer.SetTransform(trim)); err != nil {
+		err = errors.Join(err, informer.SetTransform(trim))
+		if err != nil {
 			return nil, err
 		}
 		synced = append(synced, handler.HasSynced)

@@ -72,8 +72,8 @@ func parse(t *testing.T, manifest string) *unstructured.Unstructured {
 
 // A view is all that can be read of a snapshot of such objects, and its groups.
 type view struct {
-	Facts  []any
-	Groups map[string]*kube.Group
+	Entries []any
+	Groups  map[string]*kube.Group
 }
 
 func viewOf(snap *snapshot.Snapshot, groups []*kube.Group) view {
@@ -83,7 +83,7 @@ func viewOf(snap *snapshot.Snapshot, groups []*kube.Group) view {
 		class, _ := snap.DeviceClassFor("example.com/" + name)
 		device, _ := snap.Device(snapshot.DeviceID{Driver: "d", Pool: name, Device: "a"})
 		term := snapshot.PodTerm{NamespaceSelector: snapshot.MatchLabels(map[string]string{"team": name})}
-		v.Facts = append(v.Facts, claim, class, device, snap.Free(name, snapshot.CPU), snap.Selects(term, "other", &snapshot.Pod{Namespace: "default"}))
+		v.Entries = append(v.Entries, claim, class, device, snap.Free(name, snapshot.CPU), snap.Selects(term, "other", &snapshot.Pod{Namespace: "default"}))
 	}
 	for _, g := range groups {
 		v.Groups[g.PodGroup.Name+" "+g.Name] = g

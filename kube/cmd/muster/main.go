@@ -46,7 +46,8 @@ func main() {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
 	status, err := execute(ctx, args, stdin, printer{out}, printer{diagnostics}, newProgress(stderr))
-	if err = errors.Join(err, out.Flush()); err != nil {
+	err = errors.Join(err, out.Flush())
+	if err != nil {
 		printer{diagnostics}.linef("muster: %v", err)
 		status = exitBadInput
 	}

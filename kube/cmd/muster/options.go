@@ -75,7 +75,8 @@ func (o *options) flags() *pflag.FlagSet {
 func parseArgs(args []string) (*options, error) {
 	o := new(options)
 	flags := o.flags()
-	switch err := flags.Parse(args); {
+	err := flags.Parse(args)
+	switch {
 	case err != nil:
 		return nil, err
 	case flags.NArg() == 0:

@@ -25,11 +25,15 @@ func (s *scheduler) carryOut(ctx context.Context, plan snapshot.Plan) error {
 	namespace, unbound := plan.Group.Namespace, plan.Bindings
 	if len(plan.WaitFor) > 0 {
 		// The pods are nominated, and decided afresh when the victims have gone.
-		if err = s.evict(ctx, plan); err == nil {
+		err = s.evict(ctx, plan)
+		if err == nil {
 			return nil
 		}
-	} else if err = s.reserve(ctx, namespace, reservations); err == nil {
-		unbound, err = s.bind(ctx, namespace, unbound)
+	} else {
+		err = s.reserve(ctx, namespace, reservations)
+		if err == nil {
+			unbound, err = s.bind(ctx, namespace, unbound)
+		}
 	}
 	if len(unbound) > 0 {
 		pods := make([]string, len(unbound))

@@ -128,7 +128,8 @@ func parseDraws(f *object.Findings, annotations map[string]string) snapshot.Reso
 // DecodeAnnotation returns the value of an annotation that holds JSON.
 func DecodeAnnotation[T any](f *object.Findings, annotations map[string]string, key string) T {
 	var value, zero T
-	switch unknown, fault := manifest.Decode([]byte(annotations[key]), &value); {
+	unknown, fault := manifest.Decode([]byte(annotations[key]), &value)
+	switch {
 	case fault != nil:
 		f.Failf(AnnotationsField+key, "%v", fault)
 	case len(unknown) > 0:

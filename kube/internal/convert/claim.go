@@ -44,7 +44,7 @@ func (inv *Inventory) AddClaim(f *object.Findings, source *resourcev1.ResourceCl
 	if converted.Allocation != nil {
 		c.gates = nil // its classes have done their part
 		for _, device := range converted.Allocation.Devices {
-			c.unsupported = object.Union(c.unsupported, inv.doubts[device.DeviceID])
+			c.unsupported = object.Union(c.unsupported, inv.unsupportedByID[device.DeviceID])
 		}
 	}
 	if converted.Terminating {

@@ -75,7 +75,8 @@ func (c *podConverter) applyDefaults() {
 func roundUp(lists ...corev1.ResourceList) {
 	for _, list := range lists {
 		for name, quantity := range list {
-			if exact := quantity.RoundUp(resource.Milli); !exact {
+			exact := quantity.RoundUp(resource.Milli)
+			if !exact {
 				list[name] = quantity
 			}
 		}

@@ -14,9 +14,9 @@ import (
 
 type DeviceClass struct {
 	snapshot.DeviceClass
-	Config      []resourcev1.DeviceClassConfiguration
-	unsupported []string
-	doubtful    []doubtfulDevice // those that it selects
+	Config             []resourcev1.DeviceClassConfiguration
+	unsupported        []string
+	unsupportedDevices []unsupportedDevice // those that it selects
 }
 
 // AddClass files a class for the claims that name it, and returns it in the model.
@@ -31,9 +31,9 @@ func (inv *Inventory) AddClass(f *object.Findings, source *resourcev1.DeviceClas
 	if created := source.CreationTimestamp; !created.IsZero() {
 		class.Created = created.Unix()
 	}
-	for _, d := range inv.doubtful {
+	for _, d := range inv.unsupportedDevices {
 		if d.mayPass(class.Selectors) {
-			class.doubtful = append(class.doubtful, d)
+			class.unsupportedDevices = append(class.unsupportedDevices, d)
 		}
 	}
 	inv.Classes[source.Name] = class
@@ -74,7 +74,7 @@ func (inv *Inventory) compile(f *object.Findings, field string, selectors []reso
 }
 
 // mayPass takes an error for a yes: the field that is unknown may be its cause.
-func (d doubtfulDevice) mayPass(selectors []snapshot.DeviceSelector) bool {
+func (d unsupportedDevice) mayPass(selectors []snapshot.DeviceSelector) bool {
 	for _, selector := range selectors {
 		if selected, err := selector.Selects(d.pool.driver, d.device); !selected {
 			return err != nil
@@ -88,7 +88,7 @@ func (d doubtfulDevice) mayPass(selectors []snapshot.DeviceSelector) bool {
 func (c *DeviceClass) unsupportedWith(selectors []snapshot.DeviceSelector) []string {
 	names := c.unsupported
 	isNew := func(name string) bool { return !slices.Contains(names, name) }
-	for _, d := range c.doubtful {
+	for _, d := range c.unsupportedDevices {
 		if slices.ContainsFunc(d.unsupported, isNew) && d.mayPass(selectors) {
 			names = object.Union(names, d.unsupported)
 		}

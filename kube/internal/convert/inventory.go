@@ -23,9 +23,9 @@ type Inventory struct {
 	pools     map[poolID]pool
 
 	// These are of the slices that are current.
-	Conditions map[snapshot.DeviceID]BindingConditions
-	doubtful   []doubtfulDevice
-	doubts     map[snapshot.DeviceID][]string // the same, by name
+	Conditions         map[snapshot.DeviceID]BindingConditions
+	unsupportedDevices []unsupportedDevice
+	unsupportedByID    map[snapshot.DeviceID][]string // the same, by name
 
 	specs     map[string]*claimSpec // by JSON, so that equal ones are one pointer
 	Sources   map[*snapshot.ClaimSpec]*resourcev1.ResourceClaimSpec
@@ -38,16 +38,16 @@ type Inventory struct {
 
 func newInventory() Inventory {
 	return Inventory{
-		selectors:  map[string]*cel.Selector{},
-		Classes:    map[string]*DeviceClass{},
-		Serving:    map[string]*DeviceClass{},
-		pools:      map[poolID]pool{},
-		Conditions: map[snapshot.DeviceID]BindingConditions{},
-		doubts:     map[snapshot.DeviceID][]string{},
-		specs:      map[string]*claimSpec{},
-		Sources:    map[*snapshot.ClaimSpec]*resourcev1.ResourceClaimSpec{},
-		templates:  map[types.NamespacedName]*claim{},
-		Claims:     map[types.NamespacedName]*claim{},
+		selectors:       map[string]*cel.Selector{},
+		Classes:         map[string]*DeviceClass{},
+		Serving:         map[string]*DeviceClass{},
+		pools:           map[poolID]pool{},
+		Conditions:      map[snapshot.DeviceID]BindingConditions{},
+		unsupportedByID: map[snapshot.DeviceID][]string{},
+		specs:           map[string]*claimSpec{},
+		Sources:         map[*snapshot.ClaimSpec]*resourcev1.ResourceClaimSpec{},
+		templates:       map[types.NamespacedName]*claim{},
+		Claims:          map[types.NamespacedName]*claim{},
 	}
 }
 
@@ -58,15 +58,15 @@ func poolOf(spec *resourcev1.ResourceSliceSpec) poolID { return poolID{spec.Driv
 type pool struct {
 	generation  int64               // the highest
 	unsupported []string            // what bears on all of its devices
-	noted       []snapshot.DeviceID // those that have conditions or doubts
+	noted       []snapshot.DeviceID // those that have conditions, or are unsupported
 }
 
 // BindingConditions say when a device is ready for its pod, or has failed to be.
 type BindingConditions struct{ Ready, Failed []string }
 
-// A doubtfulDevice has a feature that is not implemented. It fails the groups
+// An unsupportedDevice has a feature that is not implemented. It fails the groups
 // whose requests select it, whether or not they would have been given it.
-type doubtfulDevice struct {
+type unsupportedDevice struct {
 	pool        poolID
 	device      *snapshot.Device
 	unsupported []string
@@ -78,8 +78,8 @@ func (inv *Inventory) noteDevice(id snapshot.DeviceID, device *snapshot.Device, 
 		inv.Conditions[id] = BindingConditions{source.BindingConditions, source.BindingFailureConditions}
 	}
 	if len(unsupported) > 0 {
-		inv.doubtful = append(inv.doubtful, doubtfulDevice{in, device, unsupported})
-		inv.doubts[id] = unsupported
+		inv.unsupportedDevices = append(inv.unsupportedDevices, unsupportedDevice{in, device, unsupported})
+		inv.unsupportedByID[id] = unsupported
 	}
 	if hasConditions || len(unsupported) > 0 {
 		p := inv.pools[in]
@@ -89,20 +89,20 @@ func (inv *Inventory) noteDevice(id snapshot.DeviceID, device *snapshot.Device, 
 }
 
 // ReplacePool takes the slices of a pool out and calls add. It reports whether the pool
-// had or has a doubtful device, in which case the classes must be replaced too.
-func (inv *Inventory) ReplacePool(driver, name string, add func()) (doubted bool) {
-	id, isDoubtful := poolID{driver, name}, func(d snapshot.DeviceID) bool { return inv.doubts[d] != nil }
-	doubted = slices.ContainsFunc(inv.pools[id].noted, isDoubtful)
-	if doubted {
-		inv.doubtful = slices.DeleteFunc(inv.doubtful, func(d doubtfulDevice) bool { return d.pool == id })
+// had or has an unsupported device, in which case the classes must be replaced too.
+func (inv *Inventory) ReplacePool(driver, name string, add func()) (anyUnsupported bool) {
+	id, isUnsupported := poolID{driver, name}, func(d snapshot.DeviceID) bool { return inv.unsupportedByID[d] != nil }
+	anyUnsupported = slices.ContainsFunc(inv.pools[id].noted, isUnsupported)
+	if anyUnsupported {
+		inv.unsupportedDevices = slices.DeleteFunc(inv.unsupportedDevices, func(d unsupportedDevice) bool { return d.pool == id })
 	}
 	for _, device := range inv.pools[id].noted {
-		delete(inv.doubts, device)
+		delete(inv.unsupportedByID, device)
 		delete(inv.Conditions, device)
 	}
 	delete(inv.pools, id)
 	add()
-	return doubted || slices.ContainsFunc(inv.pools[id].noted, isDoubtful)
+	return anyUnsupported || slices.ContainsFunc(inv.pools[id].noted, isUnsupported)
 }
 
 // Sweep drops the specs and selectors that nothing uses any more. It waits until

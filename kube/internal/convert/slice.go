@@ -11,9 +11,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// SurveySlice notes what a slice says of its pool. All of a pool's slices must be
+// NotePool notes what a slice says of its pool. All of a pool's slices must be
 // surveyed before any is added, since the latest generation outdates the rest.
-func (inv *Inventory) SurveySlice(f *object.Findings, source *resourcev1.ResourceSlice) {
+func (inv *Inventory) NotePool(f *object.Findings, source *resourcev1.ResourceSlice) {
 	id, generation := poolOf(&source.Spec), source.Spec.Pool.Generation
 	p := inv.pools[id]
 	if generation > p.generation {

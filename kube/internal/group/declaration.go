@@ -3,7 +3,7 @@
 //
 // A [Builder] gathers a [Declaration] for each group, which the kind of its object fills
 // in, and a [Member] for each pod. An [Expansion] adds the pods that controllers are yet
-// to create. A [Former] then cuts each declaration into parts that have rules of their own,
+// to create. An [Assembler] then cuts each declaration into parts that have rules of their own,
 // ranks their members, and gives a [Pending] group for each tree that has pods to place.
 package group
 
@@ -26,12 +26,12 @@ type Declaration struct {
 	// Condition is zero if the group's API has none to write.
 	Condition ConditionState
 
-	profile  string
-	MinCount int
-	Required string // a node label
-	priority *int32 // nil for that of the members
-	Floor    corev1.ResourceList
-	Claims   map[convert.ClaimEntry]convert.ClaimUse
+	profile      string
+	MinCount     int
+	Required     string // a node label
+	priority     *int32 // nil for that of the members
+	MinResources corev1.ResourceList
+	Claims       map[convert.ClaimEntry]convert.ClaimUse
 
 	neverPreempts, EvictedWhole bool
 	// gates and Unsupported hold for every pending pod below the group.
@@ -48,7 +48,7 @@ type Declaration struct {
 
 	// These are set when the tree is formed.
 	treePriority *int32 // nil if the group is missing, and each pod keeps its own
-	claimant     string // the name of the part that has the claims
+	claimOwner   string // the name of the part that has the claims
 	reshaped     bool   // it has parts or segments
 }
 
@@ -63,14 +63,14 @@ type ConditionState struct {
 // input lacks it.
 func (d *Declaration) isMissing() bool { return d.source == nil && d.Key.API.objectKind() != "" }
 
-// A Builder gathers the groups of an input and their members, for a [Former].
+// A Builder gathers the groups of an input and their members, for an [Assembler].
 type Builder struct {
 	catalog *convert.Catalog
 	groups  map[Key]*Declaration
 
-	unpacker object.Unpacker
-	pattern  pattern
-	previous *Member // the last to be converted
+	unpacker  object.Unpacker
+	prototype prototype
+	previous  *Member // the last to be converted
 }
 
 // NewBuilder returns one that converts pods with c.

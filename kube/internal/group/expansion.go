@@ -94,7 +94,7 @@ func (e *Expansion) Add(f *object.Findings, pods *Replicas) {
 func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.Findings)) error) error {
 	for _, r := range e.replicas {
 		e.takeNames(r)
-		var like pattern
+		var like prototype
 		for index := r.First; index < r.First+r.Count; index++ {
 			if like.member != nil {
 				b.addLike(&like, r.name(index))
@@ -107,7 +107,7 @@ func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.F
 				f.Prefix = r.TemplateField + "."
 				m := b.Join(f, key, pod, convert.PodOptions{Expected: true})
 				if r.Finish == nil && !hasEphemeralVolume(pod) {
-					like = pattern{member: m, group: key}
+					like = prototype{member: m, group: key}
 				}
 			})
 			if err != nil {

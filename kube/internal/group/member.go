@@ -36,8 +36,8 @@ func (m *Member) isRunning() bool { return m.Node != "" && !m.Terminating }
 // AddPod makes the source of f, which is a pod, a member of its group.
 func (b *Builder) AddPod(f *object.Findings) {
 	packed, _ := f.Source.Value.(*object.PackedPod)
-	if b.pattern.fits(packed) {
-		m := b.addLike(&b.pattern, packed.Name)
+	if b.prototype.fits(packed) {
+		m := b.addLike(&b.prototype, packed.Name)
 		m.UID, m.Node, m.created = string(packed.UID), packed.NodeName, packed.CreationTimestamp.Time
 		if m.Node != "" {
 			m.Started, m.Ends = convert.Lifetime(packed.Started, m.runTime)
@@ -48,21 +48,22 @@ func (b *Builder) AddPod(f *object.Findings) {
 	key := GroupOf(pod)
 	m := b.Join(f, key, pod, convert.PodOptions{})
 	if packed != nil && m != nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // a warning names its pod
-		b.pattern = pattern{packed, m, key}
+		b.prototype = prototype{packed, m, key}
 	}
 }
 
-// A pattern is a converted pod from which others of its template can be copied.
-type pattern struct {
+// A prototype is a converted pod from which others of its template can be copied.
+type prototype struct {
 	pod    *object.PackedPod // nil if a workload made it
 	member *Member
 	group  Key
 }
 
 // fits reports whether two pods differ in nothing that conversion depends on.
-func (p *pattern) fits(pod *object.PackedPod) bool {
+func (p *prototype) fits(pod *object.PackedPod) bool {
 	return pod != nil && p.pod != nil && pod.Template == p.pod.Template &&
-		(pod.UID == "") == (p.pod.UID == "") && (pod.NodeName == "") == (p.pod.NodeName == "")
+		(pod.UID == "") == (p.pod.UID == "") && (pod.NodeName == "") == (p.pod.NodeName == "") &&
+		maps.Equal(pod.Labels, p.pod.Labels) && maps.Equal(pod.Annotations, p.pod.Annotations)
 }
 
 // hasEphemeralVolume reports whether the conversion of a pod depends on its name.
@@ -70,8 +71,8 @@ func hasEphemeralVolume(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
 }
 
-// addLike adds a copy of a pattern under another name.
-func (b *Builder) addLike(p *pattern, name string) *Member {
+// addLike adds a copy of a prototype under another name.
+func (b *Builder) addLike(p *prototype, name string) *Member {
 	key, m := p.group, *p.member
 	if key == (Key{LonePod, m.Namespace, m.Name}) {
 		key.Name = name
@@ -151,9 +152,9 @@ func (d *Declaration) Add(m *Member) {
 	d.members = append(d.members, m)
 }
 
-// Salvage keeps enough of a pod that cannot be used for it to hold its room, and
+// KeepIdentity keeps enough of a pod that cannot be used for it to hold its room, and
 // for its group to be told.
-func (m *Member) Salvage(pod *corev1.Pod) {
+func (m *Member) KeepIdentity(pod *corev1.Pod) {
 	m.Namespace, m.Name, m.UID, m.Node = pod.Namespace, pod.Name, string(pod.UID), pod.Spec.NodeName
 	m.NominatedNode, m.request = "", convert.TopologyRequest{}
 }
@@ -169,6 +170,6 @@ func (b *Builder) ConvertOne(f *object.Findings, pod *corev1.Pod) (snapshot.Pod,
 	case d.reshaped:
 		return snapshot.Pod{}, f.Source.Errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.Name)
 	}
-	d.enrol(&converted, key.ModelName(), d.MinCount)
+	d.applyToPod(&converted, key.ModelName(), d.MinCount)
 	return converted, nil
 }

@@ -53,28 +53,28 @@ func Partition(members []*Member, key func(*Member) string) (keys []string, byKe
 
 // divide gives whole the parts that d's object and the annotations of its pods
 // ask for. What the model cannot express is added to d.unsupported.
-func (fm *Former) divide(d *Declaration, whole *Part) {
-	if !d.quorumMeetsFloor() {
+func (as *Assembler) divide(d *Declaration, whole *Part) {
+	if !d.quorumMeetsMinResources() {
 		d.Unsupported = append(d.Unsupported, minResources)
 	}
 	if d.Divide != nil {
 		d.Divide(whole)
 		d.Divide = nil // which may hold on to the whole input
 	}
-	fm.divideIntoPodSets(d, whole)
+	as.divideIntoPodSets(d, whole)
 	d.placeClaims(whole)
 	d.reshaped = len(whole.Parts)+len(whole.Topology.Segments) > 0
 }
 
-// quorumMeetsFloor reports whether any quorum requests minResources or more, in
+// quorumMeetsMinResources reports whether any quorum requests minResources or more, in
 // which case a placement proves that the cluster had that much free.
-func (d *Declaration) quorumMeetsFloor() bool {
+func (d *Declaration) quorumMeetsMinResources() bool {
 	quorum := max(d.MinCount, 1)
 	if len(d.members) < quorum {
 		return true // the group waits anyway
 	}
-	for name, quantity := range d.Floor {
-		// Volcano repeats the floor under the names of a ResourceQuota.
+	for name, quantity := range d.MinResources {
+		// Volcano repeats them under the names of a ResourceQuota.
 		if strings.HasPrefix(string(name), "count/") || strings.HasPrefix(string(name), "requests.") || strings.HasPrefix(string(name), "limits.") {
 			continue
 		}
@@ -98,15 +98,15 @@ func (d *Declaration) quorumMeetsFloor() bool {
 }
 
 // convertPart returns p in the model, and keeps its pods for the snapshot.
-func (fm *Former) convertPart(d *Declaration, p *Part) *snapshot.PodGroup {
+func (as *Assembler) convertPart(d *Declaration, p *Part) *snapshot.PodGroup {
 	g := &snapshot.PodGroup{Namespace: d.Key.Namespace, Name: p.name, MinCount: p.MinCount, Topology: p.Topology, Claims: p.claims}
 	for _, child := range p.Parts {
-		g.Subgroups = append(g.Subgroups, fm.convertPart(d, child))
+		g.Subgroups = append(g.Subgroups, as.convertPart(d, child))
 	}
 	for _, m := range p.Members {
-		d.enrol(&m.Pod, p.name, p.MinCount)
+		d.applyToPod(&m.Pod, p.name, p.MinCount)
 	}
-	fm.rank(p)
+	as.rank(p)
 	var own, imposed *snapshot.Constraints // the last of each, so that pods go on sharing
 	for _, m := range p.Members {
 		if m.IsPending() {
@@ -117,7 +117,7 @@ func (fm *Former) convertPart(d *Declaration, p *Part) *snapshot.PodGroup {
 			g.Pods = append(g.Pods, m.Pod)
 		}
 		if !m.IsPending() || m.NominatedNode != "" {
-			fm.Pods = append(fm.Pods, m.Pod)
+			as.Pods = append(as.Pods, m.Pod)
 		}
 	}
 	return g
@@ -143,7 +143,7 @@ func (d *Declaration) placeClaims(p *Part) {
 		p = p.Parts[0]
 	}
 	if len(p.Parts) == 0 {
-		d.claimant = p.name
+		d.claimOwner = p.name
 		for _, use := range d.Claims {
 			if use.IsReady() {
 				p.claims = append(p.claims, use.Ref)

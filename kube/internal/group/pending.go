@@ -34,17 +34,17 @@ func (g *Pending) failf(format string, args ...any) {
 
 // A Leaf is a declared group that has pods to place.
 type Leaf struct {
-	Name     string
-	Claimant string // the group of the model that has its claims
-	Pending  []string
-	Nested   bool // it has a parent, which the decision is about
-	Ready    bool // enough of its members exist and are not gated
+	Name       string
+	ClaimOwner string // the group of the model that has its claims
+	Pending    []string
+	Nested     bool // it has a parent, which the decision is about
+	Ready      bool // enough of its members exist and are not gated
 
 	Condition ConditionState
 }
 
 func newLeaf(d *Declaration) Leaf {
-	l := Leaf{Name: d.Key.Name, Claimant: d.claimant, Nested: d.parent != nil, Condition: d.Condition}
+	l := Leaf{Name: d.Key.Name, ClaimOwner: d.claimOwner, Nested: d.parent != nil, Condition: d.Condition}
 	gated := 0
 	for _, m := range d.members {
 		if m.IsPending() {

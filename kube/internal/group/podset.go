@@ -12,20 +12,20 @@ import (
 
 // withLevels adds the levels of the Topology that has every label which t names.
 // Kueue would choose it through a queue's flavors; here it is the first by name.
-func (fm *Former) withLevels(t snapshot.Topology) snapshot.Topology {
-	fm.Reads.Note(object.Ref{Kind: "Topology"})
+func (as *Assembler) withLevels(t snapshot.Topology) snapshot.Topology {
+	as.Reads.Note(object.Ref{Kind: "Topology"})
 	labels := []string{t.Required, t.Preferred}
 	for _, segment := range t.Segments {
 		labels = append(labels, segment.Key)
 	}
 	labels = slices.DeleteFunc(labels, func(label string) bool { return label == "" })
-	for _, levels := range fm.Hierarchies {
+	for _, levels := range as.Hierarchies {
 		switch {
 		case len(labels) == 0 || slices.ContainsFunc(labels, func(label string) bool { return !slices.Contains(levels, label) }):
 		case t.Levels == nil:
 			t.Levels = levels
 		case !slices.Equal(t.Levels, levels):
-			fm.Warnings = append(fm.Warnings, fmt.Errorf("several Topologies have the level %q: using the first by name, with levels %q", labels[0], t.Levels))
+			as.Warnings = append(as.Warnings, fmt.Errorf("several Topologies have the level %q: using the first by name, with levels %q", labels[0], t.Levels))
 		}
 	}
 	return t
@@ -33,9 +33,9 @@ func (fm *Former) withLevels(t snapshot.Topology) snapshot.Topology {
 
 // divideIntoPodSets applies the topology annotations of the pods below p. Each
 // pod set gets a domain of its own, unless it is named to share one.
-func (fm *Former) divideIntoPodSets(d *Declaration, p *Part) {
+func (as *Assembler) divideIntoPodSets(d *Declaration, p *Part) {
 	for _, child := range p.Parts {
-		fm.divideIntoPodSets(d, child)
+		as.divideIntoPodSets(d, child)
 	}
 	if len(p.Members) < p.MinCount || !slices.ContainsFunc(p.Members, func(m *Member) bool { return !m.request.IsZero() }) {
 		return
@@ -43,15 +43,15 @@ func (fm *Former) divideIntoPodSets(d *Declaration, p *Part) {
 	keys, sets := Partition(p.Members, func(m *Member) string { return podSetOf(d, m) })
 	switch {
 	case len(keys) == 1 && p.Topology.Required == "" && p.Topology.Preferred == "":
-		p.Topology = fm.withLevels(p.Members[0].request.Topology)
+		p.Topology = as.withLevels(p.Members[0].request.Topology)
 	case len(keys) == 1: // the group's own topology stays, around that of its pods
-		p.Add("0", p.MinCount, p.Members).Topology = fm.withLevels(p.Members[0].request.Topology)
+		p.Add("0", p.MinCount, p.Members).Topology = as.withLevels(p.Members[0].request.Topology)
 		p.RequireAllParts()
 	case p.MinCount == 0 || p.MinCount == len(p.Members):
 		basic := p.MinCount == 0
 		for i, key := range keys {
 			set := p.Add(strconv.Itoa(i), len(sets[key]), sets[key])
-			set.Topology = fm.withLevels(sets[key][0].request.Topology)
+			set.Topology = as.withLevels(sets[key][0].request.Topology)
 			if basic {
 				set.MinCount = 0
 			}

@@ -73,8 +73,8 @@ func (d *Declaration) unit() (name string) {
 	return name
 }
 
-// enrol gives a pod what it has from its group: d, or a part of it.
-func (d *Declaration) enrol(pod *snapshot.Pod, part string, minCount int) {
+// applyToPod gives a pod what it has from its group: d, or a part of it.
+func (d *Declaration) applyToPod(pod *snapshot.Pod, part string, minCount int) {
 	pod.Group = part
 	if d.treePriority != nil {
 		pod.Priority = *d.treePriority

@@ -13,15 +13,16 @@ const maxRank = 1<<30 - 1 // the model's
 
 // rank gives the members of p the ranks that their labels state, if all have
 // one and no two the same. Segments need ranks, so failing that it chooses some.
-func (fm *Former) rank(p *Part) {
+func (as *Assembler) rank(p *Part) {
 	if p.name == "" && len(p.Topology.Segments) == 0 {
 		return // a pod on its own has no neighbours
 	}
 	ranks, stated := statedRanks(p.Members)
-	if stated && assignRanks(p, ranks) || len(p.Topology.Segments) == 0 {
+	assigned := stated && assignRanks(p, ranks)
+	if assigned || len(p.Topology.Segments) == 0 {
 		return
 	}
-	taken := fm.rankBound(p)
+	taken := as.rankBound(p)
 	next := 0
 	for _, m := range slices.SortedFunc(slices.Values(p.Members), compareNames) {
 		if m.IsPending() {
@@ -97,12 +98,12 @@ func assignRanks(p *Part, ranks []int64) bool {
 
 // rankBound ranks the bound members so that each segment lies in one domain: in
 // order of domain, starting a new segment wherever its domain changes.
-func (fm *Former) rankBound(p *Part) (taken map[int]bool) {
+func (as *Assembler) rankBound(p *Part) (taken map[int]bool) {
 	domains := map[*Member][]string{}
 	var bound []*Member
 	for _, m := range p.Members {
 		if !m.IsPending() {
-			bound, domains[m] = append(bound, m), fm.segmentDomains(p, m.Node)
+			bound, domains[m] = append(bound, m), as.segmentDomains(p, m.Node)
 		}
 	}
 	slices.SortFunc(bound, func(a, b *Member) int { return cmp.Or(slices.Compare(domains[a], domains[b]), compareNames(a, b)) })
@@ -122,9 +123,9 @@ func (fm *Former) rankBound(p *Part) (taken map[int]bool) {
 }
 
 // segmentDomains names the node's domain for each of p's segments.
-func (fm *Former) segmentDomains(p *Part, name string) []string {
+func (as *Assembler) segmentDomains(p *Part, name string) []string {
 	domains := make([]string, len(p.Topology.Segments))
-	node, found := fm.FindNode(name)
+	node, found := as.FindNode(name)
 	if !found {
 		return domains
 	}

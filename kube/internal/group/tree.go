@@ -19,8 +19,8 @@ import (
 // for the parts of a leaf.
 const MaxCompositeDepth = 8
 
-// A Former turns declarations into the groups and pods of the model.
-type Former struct {
+// An Assembler turns declarations into the groups and pods of the model.
+type Assembler struct {
 	Hierarchies [][]string // the levels of each Kueue Topology
 	FindNode    func(name string) (snapshot.Node, bool)
 	Reads       *object.Reads
@@ -31,9 +31,9 @@ type Former struct {
 	Warnings []error
 }
 
-// FormGroups turns each tree of declarations into a pending group and its bound pods, and puts the
+// AssembleAll turns each tree of declarations into a pending group and its bound pods, and puts the
 // groups in queue order.
-func (fm *Former) FormGroups(b *Builder) error {
+func (as *Assembler) AssembleAll(b *Builder) error {
 	all := slices.SortedFunc(maps.Values(b.groups), func(a, b *Declaration) int { return a.Key.Ref().Compare(b.Key.Ref()) })
 	members := 0
 	for _, d := range all {
@@ -46,17 +46,17 @@ func (fm *Former) FormGroups(b *Builder) error {
 			}
 		}
 	}
-	fm.Pods = make([]snapshot.Pod, 0, members)
+	as.Pods = make([]snapshot.Pod, 0, members)
 	for i, d := range all {
 		if d.parent == nil {
-			fm.formGroup(d)
+			as.assemble(d)
 		}
 		if d.Key.API == LonePod { // most of a cluster, and of no further use
 			delete(b.groups, d.Key)
 			all[i] = nil
 		}
 	}
-	slices.SortStableFunc(fm.Pending, func(a, b *Pending) int {
+	slices.SortStableFunc(as.Pending, func(a, b *Pending) int {
 		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.Created, b.Created),
 			strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
@@ -76,17 +76,17 @@ func compareCreation(a, b time.Time) int {
 	return a.Compare(b)
 }
 
-// FormTree forms one tree. A group that lies too deep, or in a cycle, is formed on its own
+// AssembleTree forms one tree. A group that lies too deep, or in a cycle, is formed on its own
 // and is an error.
-func (fm *Former) FormTree(root *Declaration) (err error) {
+func (as *Assembler) AssembleTree(root *Declaration) (err error) {
 	if root.parent != nil {
 		root.parent, root.children, err = nil, nil, root.errTooDeep()
 	}
-	fm.formGroup(root)
+	as.assemble(root)
 	return err
 }
 
-func (fm *Former) formGroup(root *Declaration) {
+func (as *Assembler) assemble(root *Declaration) {
 	g := &Pending{Namespace: root.Key.Namespace, Name: root.Key.Name, Created: root.created}
 	members := slices.Collect(root.allMembers())
 	if root.source == nil && len(members) > 0 {
@@ -100,14 +100,14 @@ func (fm *Former) formGroup(root *Declaration) {
 			break
 		}
 	}
-	g.PodGroup = fm.model(g, root)
+	g.PodGroup = as.model(g, root)
 	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.Leaves) > 0 {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
 		g.RunTime = longestRunTime(members)
 		g.Partial = slices.ContainsFunc(members, (*Member).isRunning) && !root.hasQuorum()
-		fm.Pending = append(fm.Pending, g)
+		as.Pending = append(as.Pending, g)
 	}
 }
 
@@ -170,7 +170,7 @@ func (d *Declaration) allMembers() iter.Seq[*Member] {
 }
 
 // model converts d and the groups below it, and notes in g those to report on.
-func (fm *Former) model(g *Pending, d *Declaration) *snapshot.PodGroup {
+func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 	if d.source == nil {
 		d.inferFromMembers(g)
 	}
@@ -179,11 +179,11 @@ func (fm *Former) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 		d.gates, d.Unsupported = slices.Concat(d.gates, up.gates), slices.Concat(d.Unsupported, up.Unsupported)
 	}
 	whole := &Part{name: d.Key.ModelName(), MinCount: d.MinCount, Topology: snapshot.Topology{Required: d.Required}, Members: d.members}
-	fm.divide(d, whole)
-	converted := fm.convertPart(d, whole)
+	as.divide(d, whole)
+	converted := as.convertPart(d, whole)
 	converted.EvictedWhole = d.EvictedWhole
 	for _, child := range d.children {
-		converted.Subgroups = append(converted.Subgroups, fm.model(g, child))
+		converted.Subgroups = append(converted.Subgroups, as.model(g, child))
 	}
 	if d.isPending() {
 		g.Leaves = append(g.Leaves, newLeaf(d))

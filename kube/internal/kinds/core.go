@@ -46,5 +46,5 @@ func isBoundPod(o *object.Object) bool {
 }
 
 func addBudget(l *Loader, f *object.Findings, budget *convert.DisruptionBudget) {
-	l.later(f.Source, convert.Budget(f, budget))
+	l.addEntry(f.Source, convert.Budget(f, budget))
 }

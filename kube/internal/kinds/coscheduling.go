@@ -30,5 +30,5 @@ func declareCoscheduling(_ *Loader, f *object.Findings, d *group.Declaration, g 
 func applyQuorum(f *object.Findings, d *group.Declaration, spec quorumSpec) {
 	f.Require(spec.MinMember >= 0, "spec.minMember", "is negative")
 	convert.CheckQuantities(f, "spec.minResources", spec.MinResources)
-	d.MinCount, d.Floor = int(spec.MinMember), spec.MinResources
+	d.MinCount, d.MinResources = int(spec.MinMember), spec.MinResources
 }

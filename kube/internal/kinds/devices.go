@@ -6,18 +6,18 @@ import (
 	"github.com/muster/muster/kube/internal/object"
 )
 
-func surveySlice(l *Loader, f *object.Findings, slice *resourcev1.ResourceSlice) {
-	l.Catalog.Inventory.SurveySlice(f, slice)
+func notePool(l *Loader, f *object.Findings, slice *resourcev1.ResourceSlice) {
+	l.Catalog.Inventory.NotePool(f, slice)
 }
 
 func addSlice(l *Loader, f *object.Findings, slice *resourcev1.ResourceSlice) {
-	l.later(f.Source, l.Catalog.Inventory.AddSlice(f, slice))
+	l.addEntry(f.Source, l.Catalog.Inventory.AddSlice(f, slice))
 }
 
 func addDeviceClass(l *Loader, f *object.Findings, class *resourcev1.DeviceClass) {
-	l.later(f.Source, l.Catalog.Inventory.AddClass(f, class))
+	l.addEntry(f.Source, l.Catalog.Inventory.AddClass(f, class))
 }
 
 func addClaim(l *Loader, f *object.Findings, claim *resourcev1.ResourceClaim) {
-	l.later(f.Source, l.Catalog.Inventory.AddClaim(f, claim))
+	l.addEntry(f.Source, l.Catalog.Inventory.AddClaim(f, claim))
 }

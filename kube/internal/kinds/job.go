@@ -32,17 +32,27 @@ func expandJob(l *Loader, f *object.Findings, j *job) {
 	pods := j.replicas(f)
 	if key, made := l.expansion.PodGroupOf(f.Source); made {
 		pods.Group = key
-	} else if rules := j.checkedScheduling(f); rules != nil && pods.Count > 0 {
-		d := l.Groups.Declare(group.ControllerAPI("Job"), f.Source)
-		rules.apply(l, d, nil)
-		d.Condition.Type, pods.Group = conditionType(j.groupVersion()), d.Key
-	} else if j.Spec.Scheduling != nil && pods.Count > 0 {
-		f.Warnf("spec.scheduling", "has no effect: the Job has started, has a controller, or its template names a group")
+	} else {
+		j.declareGroup(l, f, pods)
 	}
 	if convert.AsksForTopology(j.Annotations) && !convert.AsksForTopology(j.Spec.Template.Annotations) {
 		f.Warnf("metadata.annotations", "Kueue's topology annotations have no effect here: put them in spec.template.metadata")
 	}
 	l.expansion.Add(f, pods)
+}
+
+// declareGroup gives the pods the group that the Job's controller would make, if any.
+func (j *job) declareGroup(l *Loader, f *object.Findings, pods *group.Replicas) {
+	rules := j.checkedScheduling(f)
+	switch {
+	case pods.Count <= 0:
+	case rules != nil:
+		d := l.Groups.Declare(group.ControllerAPI("Job"), f.Source)
+		rules.apply(l, d, nil)
+		d.Condition.Type, pods.Group = conditionType(j.groupVersion()), d.Key
+	case j.Spec.Scheduling != nil:
+		f.Warnf("spec.scheduling", "has no effect: the Job has started, has a controller, or its template names a group")
+	}
 }
 
 // An ExpandedJob is what the controller of a Job would create.

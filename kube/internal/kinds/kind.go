@@ -79,8 +79,8 @@ func row[T any](apiGroup, name string, s scope, stage Stage, steps ...func(*Load
 	return k
 }
 
-// filed is the step of a kind that pods look up in the catalog.
-func filed[T any](add func(*convert.Catalog, *object.Findings, *T)) func(*Loader, *object.Findings, *T) {
+// inCatalog is the step of a kind that pods look up in the catalog.
+func inCatalog[T any](add func(*convert.Catalog, *object.Findings, *T)) func(*Loader, *object.Findings, *T) {
 	return func(l *Loader, f *object.Findings, value *T) { add(l.Catalog, f, value) }
 }
 

@@ -45,7 +45,7 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 	for _, o := range objects {
 		stage := Find(o.GVK.GroupKind()).Stage
 		staged[stage] = append(staged[stage], o)
-		l.survey(o, stage)
+		l.prescan(o, stage)
 	}
 	for _, objects := range staged {
 		if err := l.convertStage(objects); err != nil {
@@ -59,17 +59,17 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 	if err := l.network.labelTiers(l.nodes); err != nil {
 		return nil, err
 	}
-	fm := group.Former{Hierarchies: l.Hierarchies, FindNode: l.findNode, Pending: l.Pending}
-	if err := fm.FormGroups(l.Groups); err != nil {
+	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Pending: l.Pending}
+	if err := as.AssembleAll(l.Groups); err != nil {
 		return nil, err
 	}
-	l.Pending = fm.Pending
-	l.Warn(fm.Warnings...)
-	return l.snapshot(fm.Pods)
+	l.Pending = as.Pending
+	l.Warn(as.Warnings...)
+	return l.snapshot(as.Pods)
 }
 
-// survey notes what must be known of all objects before any is converted.
-func (l *Loader) survey(o *object.Object, stage Stage) {
+// prescan notes what must be known of all objects before any is converted.
+func (l *Loader) prescan(o *object.Object, stage Stage) {
 	if namespace := o.Value.GetNamespace(); namespace != "" {
 		l.namespaces[namespace] = nil
 	}
@@ -124,13 +124,13 @@ func (l *Loader) Warn(warnings ...error) {
 	}
 }
 
-// An addition is a fact that goes into the snapshot once there is one.
+// An addition is an entry that goes into the snapshot once there is one.
 type addition struct {
 	source *object.Object
-	fact   convert.Fact
+	entry  convert.Entry
 }
 
-func (l *Loader) later(source *object.Object, f convert.Fact) {
+func (l *Loader) addEntry(source *object.Object, f convert.Entry) {
 	l.additions = append(l.additions, addition{source, f})
 }
 
@@ -148,7 +148,7 @@ func (l *Loader) snapshot(pods []snapshot.Pod) (*snapshot.Snapshot, error) {
 		}
 	}
 	for _, addition := range l.additions {
-		if err := convert.Record(snap, addition.fact); err != nil {
+		if err := convert.Record(snap, addition.entry); err != nil {
 			return nil, addition.source.Errorf(snapshot.ErrInvalid, "", "%v", err)
 		}
 	}

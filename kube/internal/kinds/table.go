@@ -11,26 +11,26 @@ import (
 
 // table has every kind that bears on scheduling.
 var table = []*Kind{
-	row("", "LimitRange", namespaced, AdmissionStage, filed((*convert.Catalog).AddLimitRange)),
-	row("node.k8s.io", "RuntimeClass", clusterWide, AdmissionStage, filed((*convert.Catalog).AddRuntimeClass)),
+	row("", "LimitRange", namespaced, AdmissionStage, inCatalog((*convert.Catalog).AddLimitRange)),
+	row("node.k8s.io", "RuntimeClass", clusterWide, AdmissionStage, inCatalog((*convert.Catalog).AddRuntimeClass)),
 
-	row("scheduling.k8s.io", "PriorityClass", clusterWide, SettingStage, filed((*convert.Catalog).AddPriorityClass)),
-	row("storage.k8s.io", "StorageClass", clusterWide, SettingStage, filed((*convert.Catalog).AddStorageClass)),
-	row("storage.k8s.io", "CSINode", clusterWide, SettingStage, filed((*convert.Catalog).AddCSINode)),
-	row("resource.k8s.io", "DeviceTaintRule", clusterWide, SettingStage, filed((*convert.Catalog).AddTaintRule)),
+	row("scheduling.k8s.io", "PriorityClass", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddPriorityClass)),
+	row("storage.k8s.io", "StorageClass", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddStorageClass)),
+	row("storage.k8s.io", "CSINode", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddCSINode)),
+	row("resource.k8s.io", "DeviceTaintRule", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddTaintRule)),
 	row("kueue.x-k8s.io", "Topology", clusterWide, SettingStage, addTopology),
 
 	row("", "Namespace", clusterWide, IndependentStage, addNamespace),
 	row("", "Node", clusterWide, IndependentStage, addNode),
-	row("", "PersistentVolume", clusterWide, IndependentStage, filed((*convert.Catalog).AddVolume)),
-	row("", "PersistentVolumeClaim", namespaced, IndependentStage, filed((*convert.Catalog).AddVolumeClaim)),
+	row("", "PersistentVolume", clusterWide, IndependentStage, inCatalog((*convert.Catalog).AddVolume)),
+	row("", "PersistentVolumeClaim", namespaced, IndependentStage, inCatalog((*convert.Catalog).AddVolumeClaim)),
 	row("policy", "PodDisruptionBudget", namespaced, BudgetStage, addBudget),
 
-	row("resource.k8s.io", "ResourceSlice", clusterWide, SliceStage, surveySlice, addSlice),
+	row("resource.k8s.io", "ResourceSlice", clusterWide, SliceStage, notePool, addSlice),
 	row("resource.k8s.io", "DeviceClass", clusterWide, ClassStage, addDeviceClass),
 	row("resource.k8s.io", "ResourceClaim", namespaced, ClaimStage, addClaim),
 
-	row("resource.k8s.io", "ResourceClaimTemplate", namespaced, TemplateStage, filed((*convert.Catalog).AddClaimTemplate)),
+	row("resource.k8s.io", "ResourceClaimTemplate", namespaced, TemplateStage, inCatalog((*convert.Catalog).AddClaimTemplate)),
 	row[workloadTemplates]("scheduling.k8s.io", "Workload", namespaced, TemplateStage),
 	row("topology.volcano.sh", "HyperNode", clusterWide, TemplateStage, addHyperNode),
 

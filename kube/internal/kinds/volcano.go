@@ -102,7 +102,8 @@ func (s *volcanoSpec) divide(w *network, d *group.Declaration, whole *group.Part
 		if hasTasks && !s.tasksFollowFromQuorum(whole) {
 			d.Unsupported = append(d.Unsupported, minTaskMember)
 		}
-		if divided := divideByPolicy(w, d, *whole, s.SubGroupPolicy); divided != nil {
+		divided := divideByPolicy(w, d, *whole, s.SubGroupPolicy)
+		if divided != nil {
 			*whole = *divided
 		} else {
 			d.Unsupported = append(d.Unsupported, subGroupPolicy)

@@ -33,13 +33,13 @@ func (e *FieldError) Error() string {
 func Decode(document []byte, into any) (unknown []string, fault *FieldError) {
 	target := reflect.TypeOf(into).Elem()
 	if masked := maskHugeExponents(document); masked != nil {
-		if fault := blame(target, masked); fault != nil {
+		if fault := findBadField(target, masked); fault != nil {
 			return nil, fault
 		}
 	}
 	strict, err := kjson.UnmarshalStrict(document, into)
 	if err != nil {
-		if fault := blame(target, document); fault != nil {
+		if fault := findBadField(target, document); fault != nil {
 			return nil, fault
 		}
 		return nil, &FieldError{Detail: err.Error()}
@@ -87,10 +87,10 @@ func isWordByte(c byte) bool {
 	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '.' || c == '+' || c == '-'
 }
 
-// blame finds the field of document that a value of type target cannot hold,
+// findBadField finds the field of document that a value of type target cannot hold,
 // or returns nil. The decoder gives no path for the errors of types that decode
-// themselves, quantities among them, so blame decodes one branch at a time.
-func blame(target reflect.Type, document []byte) *FieldError {
+// themselves, quantities among them, so findBadField decodes one branch at a time.
+func findBadField(target reflect.Type, document []byte) *FieldError {
 	at := branch{target: target, value: document}
 	err := at.decode(at.value)
 	if err == nil {

@@ -45,47 +45,45 @@ func (f Filter) with(action Action, path []string) Filter {
 }
 
 // A Splitter applies filters, and reuses its memory. The zero value is ready to use.
+//
+// A decoder has checked the document, so it only looks for where each value ends. That
+// is faster than a second decoder: see BenchmarkRead in package kube.
 type Splitter struct {
-	source      bytes.Buffer
-	decoder     jsontext.Decoder
+	rest        []byte // of the document
 	kept, aside []byte
 }
 
 // Split returns what a filter keeps of a valid document, and a mapping of the fields
 // that it sets aside, by their names alone. Both are valid until the next call.
 func (s *Splitter) Split(document []byte, filter Filter) (kept, aside []byte) {
-	s.source = *bytes.NewBuffer(document)
-	s.decoder.Reset(&s.source, Lenient...)
-	s.kept, s.aside = s.kept[:0], append(s.aside[:0], '{')
+	s.rest, s.kept, s.aside = document, s.kept[:0], append(s.aside[:0], '{')
 	s.value(filter)
 	return s.kept, closed(s.aside, '}')
 }
 
 func (s *Splitter) value(filter Filter) {
+	first := s.peek()
 	switch {
-	case filter.fields != nil && s.decoder.PeekKind() == '{':
+	case filter.fields != nil && first == '{':
 		s.mapping(filter)
-	case filter.fields != nil && s.decoder.PeekKind() == '[':
-		s.skipBracket()
-		s.kept = append(s.kept, '[')
-		for s.hasMore() {
+	case filter.fields != nil && first == '[':
+		s.rest, s.kept = s.rest[1:], append(s.kept, '[')
+		for s.peek() != ']' {
 			s.value(filter)
 			s.kept = append(s.kept, ',')
 		}
-		s.skipBracket()
-		s.kept = closed(s.kept, ']')
+		s.rest, s.kept = s.rest[1:], closed(s.kept, ']')
 	default:
 		s.kept = append(s.kept, s.next()...)
 	}
 }
 
 func (s *Splitter) mapping(filter Filter) {
-	s.skipBracket()
-	s.kept = append(s.kept, '{')
+	s.rest, s.kept = s.rest[1:], append(s.kept, '{')
 	start, emptied := len(s.kept), false
-	for s.hasMore() {
+	for s.peek() != '}' {
 		key := s.next()
-		switch field := filter.fields[string(Unquote(key))]; field.action {
+		switch field := filter.fields[string(unquote(key))]; field.action {
 		case Drop, DropParent:
 			emptied = emptied || field.action == DropParent
 			s.next()
@@ -98,25 +96,61 @@ func (s *Splitter) mapping(filter Filter) {
 			s.kept = append(s.kept, ',')
 		}
 	}
-	s.skipBracket()
 	if emptied {
 		s.kept = s.kept[:start]
 	}
-	s.kept = closed(s.kept, '}')
+	s.rest, s.kept = s.rest[1:], closed(s.kept, '}')
 }
 
-// These three cannot fail, since the document is valid.
-
-func (s *Splitter) hasMore() bool {
-	kind := s.decoder.PeekKind()
-	return kind != '}' && kind != ']' && kind != 0
+// peek passes over white space, commas and colons, and returns the byte after them.
+func (s *Splitter) peek() byte {
+	const indent = "        " // most of what kubectl prints
+	for rest := s.rest; ; {
+		switch c := rest[0]; {
+		case c > ' ' && c != ',' && c != ':':
+			s.rest = rest
+			return c
+		case len(rest) > len(indent) && string(rest[:len(indent)]) == indent:
+			rest = rest[len(indent):]
+		default:
+			rest = rest[1:]
+		}
+	}
 }
 
-func (s *Splitter) skipBracket() { _, _ = s.decoder.ReadToken() }
-
+// next takes a key or a whole value.
 func (s *Splitter) next() []byte {
-	value, _ := s.decoder.ReadValue()
-	return value
+	s.peek()
+	start := s.rest
+	for depth := 0; ; s.peek() {
+		length := 1
+		switch s.rest[0] {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case '"':
+			length = stringLength(s.rest)
+		default:
+			for length < len(s.rest) && isWordByte(s.rest[length]) {
+				length++
+			}
+		}
+		s.rest = s.rest[length:]
+		if depth == 0 {
+			return start[:len(start)-len(s.rest)]
+		}
+	}
+}
+
+// stringLength measures the string that text begins with, quotes included.
+func stringLength(text []byte) int {
+	for end := 1; ; end++ {
+		end += bytes.IndexByte(text[end:], '"')
+		if backslashes := end - len(bytes.TrimRight(text[:end], `\`)); backslashes%2 == 0 {
+			return end + 1
+		}
+	}
 }
 
 // closed ends a mapping or a list, in which a comma follows each entry.
@@ -124,8 +158,8 @@ func closed(text []byte, bracket byte) []byte {
 	return append(bytes.TrimSuffix(text, []byte(",")), bracket)
 }
 
-// Unquote returns the text of a valid JSON string, and may share its memory.
-func Unquote(quoted []byte) []byte {
+// unquote returns the text of a valid JSON string, and may share its memory.
+func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}

@@ -78,7 +78,8 @@ func Size(r io.Reader) int64 {
 // checkJSON returns nil if text is any number of JSON values.
 func checkJSON(text []byte) error {
 	for decoder := jsontext.NewDecoder(bytes.NewBuffer(text), Lenient...); ; {
-		if _, err := decoder.ReadValue(); errors.Is(err, io.EOF) {
+		_, err := decoder.ReadValue()
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -98,7 +99,8 @@ func eachValue(r io.Reader, read func(*jsontext.Decoder) error) error {
 			return source.cause(err)
 		}
 	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+	_, err := decoder.ReadToken()
+	if !errors.Is(err, io.EOF) {
 		return source.cause(err)
 	}
 	return nil

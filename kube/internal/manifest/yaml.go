@@ -35,7 +35,8 @@ func (p *yamlParser) parse(e excerpt, use func(document []byte) error) error {
 	text := io.MultiReader(strings.NewReader(strings.Repeat("\n", e.line-1-skipped)), bytes.NewReader(e.text))
 	for decoder := yaml.NewDecoder(text); ; {
 		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&node)
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return renumber(err, skipped)

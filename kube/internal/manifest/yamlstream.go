@@ -49,7 +49,8 @@ func (s *yamlStream) convert() error {
 				return err
 			}
 			s.lines.putBack(document)
-			if err := s.convertList(); errors.Is(err, errLongDocument) {
+			err := s.convertList()
+			if errors.Is(err, errLongDocument) {
 				return fmt.Errorf("line %d: %w", document.line, err)
 			} else if err != nil {
 				return err

@@ -14,7 +14,7 @@ import (
 // cluster would take gigabytes, so it holds only what differs among those of one
 // controller, and shares the rest as text.
 type PackedPod struct {
-	metav1.ObjectMeta // its maps and slices are those of the template
+	metav1.ObjectMeta // its maps and slices may be shared
 	NodeName          string
 	Started           *metav1.Time
 	Template          *PodTemplate
@@ -23,7 +23,7 @@ type PackedPod struct {
 // A PodTemplate is a pod without the fields that tell it from its siblings.
 type PodTemplate struct {
 	Text    []byte
-	Meta    metav1.ObjectMeta
+	Meta    metav1.ObjectMeta // with the labels and annotations of the last pod that was read
 	Unknown []string
 }
 
@@ -53,7 +53,8 @@ func (u *Unpacker) Pod(o *Object) *corev1.Pod {
 
 func (o *Object) Equals(other *Object) bool {
 	var u Unpacker
-	if pod := u.Pod(o); pod != nil {
+	pod := u.Pod(o)
+	if pod != nil {
 		return reflect.DeepEqual(pod, u.Pod(other))
 	}
 	return reflect.DeepEqual(o.Value, other.Value)

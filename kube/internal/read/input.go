@@ -40,7 +40,7 @@ func (in *Input) Read(name string, r io.Reader) error {
 	if r == nil {
 		return object.ErrNil("reader of " + strconv.Quote(name))
 	}
-	l := listing{in: in, file: name}
+	l := fileReader{in: in, file: name}
 	before := l.mark()
 	if err := manifest.EachDocument(r, l.document); err != nil {
 		l.restore(before)

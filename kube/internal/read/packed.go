@@ -3,6 +3,7 @@ package read
 import (
 	"bytes"
 	"crypto/sha256"
+	"maps"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -22,7 +23,8 @@ import (
 var (
 	storedNode = manifest.Filter{}.With(manifest.Drop, `metadata.managedFields status.images status.conditions status.addresses`)
 
-	anyPod = manifest.Filter{}.With(manifest.SetAside, `metadata.name metadata.uid metadata.creationTimestamp spec.nodeName status.startTime`)
+	anyPod = manifest.Filter{}.With(manifest.SetAside, `metadata.name metadata.uid metadata.creationTimestamp metadata.labels metadata.annotations
+		spec.nodeName status.startTime`)
 
 	runningPod = anyPod.
 			With(manifest.Drop, `metadata.managedFields metadata.resourceVersion metadata.generation
@@ -47,13 +49,16 @@ func below(parents, fields string) (paths string) {
 	return paths
 }
 
-// ownFields are those that anyPod sets aside.
+// ownFields are those that anyPod sets aside. Labels and annotations are among them, since
+// controllers write an index there and network plugins an address.
 type ownFields struct {
-	Name     string       `json:"name"`
-	UID      types.UID    `json:"uid"`
-	Created  metav1.Time  `json:"creationTimestamp"`
-	NodeName string       `json:"nodeName"`
-	Started  *metav1.Time `json:"startTime"`
+	Name        string            `json:"name"`
+	UID         types.UID         `json:"uid"`
+	Created     metav1.Time       `json:"creationTimestamp"`
+	Labels      map[string]string `json:"labels"`
+	Annotations map[string]string `json:"annotations"`
+	NodeName    string            `json:"nodeName"`
+	Started     *metav1.Time      `json:"startTime"`
 }
 
 // decodeListed keeps an object of a manifest if its kind is of use, and returns the
@@ -85,7 +90,7 @@ func (in *Input) keepWhole(o *object.Object, k *kinds.Kind, document []byte) (si
 func (in *Input) packPod(o *object.Object, k *kinds.Kind, document []byte, stored bool) (size int, err error) {
 	var own ownFields
 	text, aside := in.splitter.Split(document, runningPod)
-	if json.Unmarshal(aside, &own, jsontext.AllowInvalidUTF8(true)) != nil {
+	if err := json.Unmarshal(aside, &own, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return in.keepWhole(o, k, document) // which says what is wrong
 	}
 	if !stored || own.NodeName == "" {
@@ -105,8 +110,20 @@ func (in *Input) packPod(o *object.Object, k *kinds.Kind, document []byte, store
 	}
 	pod := &object.PackedPod{ObjectMeta: t.Meta, NodeName: own.NodeName, Started: own.Started, Template: t}
 	pod.Name, pod.UID, pod.CreationTimestamp = own.Name, own.UID, own.Created
+	size += share(&t.Meta.Labels, own.Labels) + share(&t.Meta.Annotations, own.Annotations)
+	pod.Labels, pod.Annotations = t.Meta.Labels, t.Meta.Annotations
 	o.Value, o.Unknown = pod, t.Unknown
-	return size + podBytes + len(aside), in.keep(o, k)
+	return size + podBytes + len(own.Name) + len(own.UID) + len(own.NodeName), in.keep(o, k)
+}
+
+// share replaces the map of a template's last pod unless it equals own, and returns the
+// memory that this adds.
+func share(last *map[string]string, own map[string]string) int {
+	if len(own) > 0 && maps.Equal(*last, own) {
+		return 0
+	}
+	*last = own
+	return heldBytes(own)
 }
 
 func newPodTemplate(o *object.Object, text []byte, own *ownFields) (*object.PodTemplate, error) {
@@ -117,6 +134,7 @@ func newPodTemplate(o *object.Object, text []byte, own *ownFields) (*object.PodT
 	}
 	meta := pod.ObjectMeta
 	pod.Name, pod.UID, pod.CreationTimestamp, pod.Spec.NodeName, pod.Status.StartTime = own.Name, own.UID, own.Created, own.NodeName, own.Started
+	pod.Labels, pod.Annotations = own.Labels, own.Annotations
 	if err := judgeUnknown(o, &pod, unknown); err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ var (
 func judgeUnknown(o *object.Object, decoded any, paths []string) error {
 	for _, path := range paths {
 		name := path[strings.LastIndexByte(path, '.')+1:]
-		if meant := closestOf(manifest.Vacant(decoded, path), name); meant != "" {
+		if meant := closestOf(manifest.EmptySiblings(decoded, path), name); meant != "" {
 			return errMisspelt(o, path, meant)
 		}
 		inside := insideConstraint.MatchString(path) || o.GVK.Kind == "PodDisruptionBudget" && strings.HasPrefix(path, "spec.selector.")

@@ -20,7 +20,7 @@ import (
 // its object until the API server shows it, so that no event can undo it.
 type assumptions struct {
 	*store
-	*agenda
+	*taskGraph
 
 	placed   map[object.Ref]placement
 	evicted  map[string]map[object.Ref]types.UID // by namespace
@@ -29,7 +29,7 @@ type assumptions struct {
 	reservedBy relation[object.Ref, object.Ref]
 }
 
-func newAssumptions(s *store, a *agenda) assumptions {
+func newAssumptions(s *store, a *taskGraph) assumptions {
 	return assumptions{s, a, map[object.Ref]placement{}, map[string]map[object.Ref]types.UID{}, map[object.Ref]*write.Reservation{}, relation[object.Ref, object.Ref]{}}
 }
 

@@ -11,8 +11,8 @@ import (
 
 // A store holds the latest of each object that is followed.
 type store struct {
-	objects    map[string]map[object.Ref]*object.Object // by kind
-	population map[string]int                           // by namespace
+	objects   map[string]map[object.Ref]*object.Object // by kind
+	objectsIn map[string]int                           // by namespace
 }
 
 func (s *store) object(r object.Ref) *object.Object { return s.objects[r.Kind][r] }
@@ -38,20 +38,20 @@ func (s *store) put(r object.Ref, o *object.Object) (old *object.Object) {
 	old = s.object(r)
 	if old != nil {
 		delete(s.objects[r.Kind], r)
-		s.population[r.Namespace]--
+		s.objectsIn[r.Namespace]--
 	}
 	if o != nil {
 		if s.objects[r.Kind] == nil {
 			s.objects[r.Kind] = map[object.Ref]*object.Object{}
 		}
 		s.objects[r.Kind][r] = o
-		s.population[r.Namespace]++
+		s.objectsIn[r.Namespace]++
 	}
 	if len(s.objects[r.Kind]) == 0 {
 		delete(s.objects, r.Kind)
 	}
-	if s.population[r.Namespace] == 0 {
-		delete(s.population, r.Namespace)
+	if s.objectsIn[r.Namespace] == 0 {
+		delete(s.objectsIn, r.Namespace)
 	}
 	return old
 }

@@ -1,5 +1,5 @@
 // Package track keeps a snapshot current as the objects of an API server come and go. It
-// converts again only what a change bears on, which an agenda of tasks works out.
+// converts again only what a change bears on, which a graph of tasks works out.
 package track
 
 import (
@@ -21,9 +21,9 @@ import (
 // A Tracker keeps a snapshot and the pending groups current as objects come and go.
 type Tracker struct {
 	*store
-	*agenda
+	*taskGraph
 	assumptions
-	forest
+	groupIndex
 
 	catalog     *convert.Catalog
 	slices      relation[object.Ref, object.Ref] // by pool
@@ -36,9 +36,9 @@ type Tracker struct {
 
 // New returns one that follows an empty cluster.
 func New() *Tracker {
-	s, a := &store{map[string]map[object.Ref]*object.Object{}, map[string]int{}}, newAgenda()
+	s, a := &store{map[string]map[object.Ref]*object.Object{}, map[string]int{}}, newTaskGraph()
 	t := &Tracker{
-		store: s, agenda: a, assumptions: newAssumptions(s, a), forest: newForest(s, a),
+		store: s, taskGraph: a, assumptions: newAssumptions(s, a), groupIndex: newGroupIndex(s, a),
 		catalog: convert.NewCatalog(), slices: relation[object.Ref, object.Ref]{},
 	}
 	t.catalog.Inventory.Live = true
@@ -133,24 +133,24 @@ func valueOf[T any](o *object.Object) *T {
 func (t *Tracker) Sync(snap *snapshot.Snapshot) (map[types.NamespacedName]*group.Pending, error) {
 	t.changed = map[types.NamespacedName]*group.Pending{}
 	defer func() { t.changed, t.faults = nil, nil }()
-	for s, convert := range [stages]func(*revision){
-		stageTable:   (*revision).table,
-		stageObject:  (*revision).loneObject,
-		stagePool:    (*revision).pool,
-		stageClasses: (*revision).classes,
-		stageClaim:   (*revision).claim,
-		stagePod:     (*revision).pod,
-		stageBudget:  (*revision).budget,
-		stageTree:    (*revision).tree,
+	for s, convert := range [stages]func(*taskRun){
+		stageTable:   (*taskRun).table,
+		stageObject:  (*taskRun).loneObject,
+		stagePool:    (*taskRun).pool,
+		stageClasses: (*taskRun).classes,
+		stageClaim:   (*taskRun).claim,
+		stagePod:     (*taskRun).pod,
+		stageBudget:  (*taskRun).budget,
+		stageTree:    (*taskRun).tree,
 	} {
 		if stage(s) == stageTree {
-			t.settle()
+			t.queueDirtyTrees()
 		}
 		for _, r := range t.begin(stage(s)) {
-			v := revision{Tracker: t, of: r}
+			v := taskRun{Tracker: t, of: r}
 			t.catalog.Reads = &v.reads
 			convert(&v)
-			t.finish(task{stage(s), r}, trace{v.reads, v.stated})
+			t.finish(task{stage(s), r}, trace{v.reads, v.outputs})
 		}
 	}
 	t.catalog.Reads = nil
@@ -158,20 +158,20 @@ func (t *Tracker) Sync(snap *snapshot.Snapshot) (map[types.NamespacedName]*group
 	return t.changed, errors.Join(append(t.faults, t.write(snap)...)...)
 }
 
-// A revision is one task being done.
-type revision struct {
+// A taskRun is one task being done.
+type taskRun struct {
 	*Tracker
-	of     object.Ref
-	reads  object.Reads
-	stated []object.Ref
+	of      object.Ref
+	reads   object.Reads
+	outputs []object.Ref
 }
 
-func (v *revision) state(r object.Ref, f convert.Fact) {
-	v.revised[r], v.stated = f, append(v.stated, r)
+func (v *taskRun) output(r object.Ref, f convert.Entry) {
+	v.staged[r], v.outputs = f, append(v.outputs, r)
 }
 
 // run runs a conversion of o, and reports what is wrong with it.
-func (v *revision) run(o *object.Object, conversion func(*object.Findings)) error {
+func (v *taskRun) run(o *object.Object, conversion func(*object.Findings)) error {
 	f := object.Findings{Source: o}
 	conversion(&f)
 	if f.Err != nil {

@@ -33,7 +33,7 @@ func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result,
 	leafOf, leafNamed := map[string]int{}, map[string]int{}
 	for i, l := range leaves {
 		outcomes[i] = outcome{Namespace: namespace, Name: l.Name, Pending: l.Pending, Err: err}
-		leafNamed[l.Claimant] = i
+		leafNamed[l.ClaimOwner] = i
 		for _, pod := range l.Pending {
 			leafOf[pod] = i
 		}

@@ -18,12 +18,12 @@ import (
 
 const maxListDepth = 4
 
-// A listing finds the objects of one file, in lists too, as the text goes by.
+// A fileReader finds the objects of one file, in lists too, as the text goes by.
 //
 // Its methods return only errors that end the reading at once: of the text, and of the
 // limits. What is wrong with an object waits in fault for the end of its document,
 // since kubectl prints the items before the kind that says whether they are objects.
-type listing struct {
+type fileReader struct {
 	in   *Input
 	file string
 
@@ -94,8 +94,9 @@ func (m *mapping) add(name string, value []byte) {
 	case "items":
 		m.hasItems, m.badItems = true, value[0] != 'n'
 	}
-	if into != nil && json.Unmarshal(value, into, lenient) != nil {
-		m.malformed = true
+	if into != nil {
+		err := json.Unmarshal(value, into, lenient)
+		m.malformed = m.malformed || err != nil
 	}
 	m.size += len(name) + len(value) + len(`"":,`)
 	if m.size <= maxObjectBytes {
@@ -122,27 +123,27 @@ func (m *mapping) placeholder() *object.Object {
 	return &object.Object{Value: name, GVK: m.GroupVersionKind(), File: m.at.file}
 }
 
-// A mark is a state of the listing that it can return to.
+// A mark is a state of the fileReader that it can return to.
 type mark struct {
 	objects int
 	tally   tally
 	fault   error
 }
 
-func (l *listing) mark() mark { return mark{len(l.in.Objects), l.in.tally, l.fault} }
+func (l *fileReader) mark() mark { return mark{len(l.in.Objects), l.in.tally, l.fault} }
 
-func (l *listing) restore(m mark) {
+func (l *fileReader) restore(m mark) {
 	clear(l.in.Objects[m.objects:])
 	l.in.Objects, l.in.tally, l.fault = l.in.Objects[:m.objects], m.tally, m.fault
 }
 
-func (l *listing) failf(at place, format string, args ...any) {
+func (l *fileReader) failf(at place, format string, args ...any) {
 	if l.fault == nil {
 		l.fault = at.errorf(format, args...)
 	}
 }
 
-func (l *listing) document(d *jsontext.Decoder) error {
+func (l *fileReader) document(d *jsontext.Decoder) error {
 	l.documents++
 	l.hasContent = l.hasContent || d.PeekKind() != 'n'
 	if err := l.value(d, place{file: l.file, document: l.documents}, &list{implied: &metav1.TypeMeta{}}); err != nil {
@@ -151,7 +152,7 @@ func (l *listing) document(d *jsontext.Decoder) error {
 	return l.fault
 }
 
-func (l *listing) value(d *jsontext.Decoder, at place, around *list) error {
+func (l *fileReader) value(d *jsontext.Decoder, at place, around *list) error {
 	switch d.PeekKind() {
 	case '{':
 		return l.mapping(d, at, around)
@@ -165,7 +166,7 @@ func (l *listing) value(d *jsontext.Decoder, at place, around *list) error {
 	return err
 }
 
-func (l *listing) items(d *jsontext.Decoder, at place, of *list) error {
+func (l *fileReader) items(d *jsontext.Decoder, at place, of *list) error {
 	if at.depth == maxListDepth {
 		l.failf(at, "lists are nested more than %d deep", maxListDepth)
 		return d.SkipValue()
@@ -183,7 +184,7 @@ func (l *listing) items(d *jsontext.Decoder, at place, of *list) error {
 	return err
 }
 
-func (l *listing) mapping(d *jsontext.Decoder, at place, around *list) error {
+func (l *fileReader) mapping(d *jsontext.Decoder, at place, around *list) error {
 	m, before := &mapping{at: at, text: append(l.texts[at.depth][:0], '{')}, l.mark()
 	own, err := l.fields(d, m)
 	if err != nil {
@@ -206,7 +207,7 @@ func (l *listing) mapping(d *jsontext.Decoder, at place, around *list) error {
 }
 
 // fields reads a mapping into m, and takes its items for objects if they may be.
-func (l *listing) fields(d *jsontext.Decoder, m *mapping) (own list, err error) {
+func (l *fileReader) fields(d *jsontext.Decoder, m *mapping) (own list, err error) {
 	if _, err := d.ReadToken(); err != nil {
 		return own, err
 	}
@@ -234,7 +235,7 @@ func (l *listing) fields(d *jsontext.Decoder, m *mapping) (own list, err error) 
 	return own, err
 }
 
-func (l *listing) endList(m *mapping, own list, implied *metav1.TypeMeta) error {
+func (l *fileReader) endList(m *mapping, own list, implied *metav1.TypeMeta) error {
 	if m.badItems {
 		l.failf(m.at, "items: is not a list")
 	}
@@ -249,7 +250,7 @@ func (l *listing) endList(m *mapping, own list, implied *metav1.TypeMeta) error 
 }
 
 // object judges the header of a mapping that is no list, and passes it on.
-func (l *listing) object(m *mapping, implied *metav1.TypeMeta) error {
+func (l *fileReader) object(m *mapping, implied *metav1.TypeMeta) error {
 	if l.fault != nil {
 		return nil
 	}

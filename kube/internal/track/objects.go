@@ -15,7 +15,7 @@ import (
 
 // table converts all the objects of a kind in which one bears on the others, as a
 // default does.
-func (v *revision) table() {
+func (v *taskRun) table() {
 	l := kinds.NewLoader(convert.NewCatalog())
 	for _, o := range v.all(v.of.Kind) {
 		_ = v.run(o, l.Add) // what was read of it holds
@@ -24,7 +24,7 @@ func (v *revision) table() {
 		v.hierarchies = l.Hierarchies
 	}
 	for name, value := range l.Limits {
-		v.state(object.Ref{Kind: kindLimit, Name: name}, convert.Limit{Name: name, Limit: value})
+		v.output(object.Ref{Kind: kindLimit, Name: name}, convert.Limit{Name: name, Limit: value})
 	}
 	for _, r := range v.catalog.Replace(v.of.Kind, l.Catalog) {
 		v.touch(r)
@@ -32,15 +32,15 @@ func (v *revision) table() {
 }
 
 // loneObject converts an object that depends on no other.
-func (v *revision) loneObject() {
+func (v *taskRun) loneObject() {
 	switch o := v.object(v.of); v.of.Kind {
 	case "Node":
 		v.node(o)
 	case "Namespace":
 		if o != nil {
-			v.state(v.of, convert.NewNamespace(v.of.Name, o.Value.GetLabels()))
-		} else if v.population[v.of.Name] > 0 {
-			v.state(v.of, convert.NewNamespace(v.of.Name, nil))
+			v.output(v.of, convert.NewNamespace(v.of.Name, o.Value.GetLabels()))
+		} else if v.objectsIn[v.of.Name] > 0 {
+			v.output(v.of, convert.NewNamespace(v.of.Name, nil))
 		}
 	default:
 		v.catalog.Remove(v.of)
@@ -51,11 +51,12 @@ func (v *revision) loneObject() {
 	}
 }
 
-func (v *revision) node(o *object.Object) {
+func (v *taskRun) node(o *object.Object) {
 	var node snapshot.Node
 	if o != nil {
-		if v.run(o, func(f *object.Findings) { node = convert.Node(f, valueOf[corev1.Node](o)) }) == nil {
-			v.state(v.of, node)
+		err := v.run(o, func(f *object.Findings) { node = convert.Node(f, valueOf[corev1.Node](o)) })
+		if err == nil {
+			v.output(v.of, node)
 		} else {
 			node = snapshot.Node{}
 		}
@@ -70,39 +71,39 @@ func (v *revision) node(o *object.Object) {
 }
 
 // pool converts the slices of a pool together, since the latest outdates the rest.
-func (v *revision) pool() {
+func (v *taskRun) pool() {
 	inv, names := &v.catalog.Inventory, slices.SortedFunc(maps.Keys(v.slices[v.of]), object.Ref.Compare)
-	doubted := inv.ReplacePool(v.of.Namespace, v.of.Name, func() {
+	anyUnsupported := inv.ReplacePool(v.of.Namespace, v.of.Name, func() {
 		for _, r := range names {
 			v.reads.Note(object.Ref{Kind: "DeviceTaintRule"})
-			inv.SurveySlice(&object.Findings{Source: v.object(r)}, valueOf[resourcev1.ResourceSlice](v.object(r)))
+			inv.NotePool(&object.Findings{Source: v.object(r)}, valueOf[resourcev1.ResourceSlice](v.object(r)))
 		}
 		for _, r := range names {
-			v.stateIfValid(r, func(f *object.Findings) convert.Fact {
+			v.outputIfValid(r, func(f *object.Findings) convert.Entry {
 				return inv.AddSlice(f, valueOf[resourcev1.ResourceSlice](f.Source))
 			})
 		}
 	})
-	if doubted {
+	if anyUnsupported {
 		v.due.add(stageClasses, object.Ref{})
 	}
 }
 
-// stateIfValid states the fact that an object is converted to, unless that fails.
-func (v *revision) stateIfValid(r object.Ref, conversion func(*object.Findings) convert.Fact) {
-	var converted convert.Fact
+// outputIfValid gives the snapshot the entry that an object is converted to, unless that fails.
+func (v *taskRun) outputIfValid(r object.Ref, conversion func(*object.Findings) convert.Entry) {
+	var converted convert.Entry
 	err := v.run(v.object(r), func(f *object.Findings) { converted = conversion(f) })
 	if err == nil {
-		v.state(r, converted)
+		v.output(r, converted)
 	}
 }
 
-func (v *revision) classes() {
+func (v *taskRun) classes() {
 	inv := &v.catalog.Inventory
 	resources := inv.ReplaceClasses(func() {
 		for _, o := range v.all("DeviceClass") {
 			r := object.Ref{Kind: "DeviceClass", Name: o.Value.GetName()}
-			v.stateIfValid(r, func(f *object.Findings) convert.Fact { return inv.AddClass(f, valueOf[resourcev1.DeviceClass](o)) })
+			v.outputIfValid(r, func(f *object.Findings) convert.Entry { return inv.AddClass(f, valueOf[resourcev1.DeviceClass](o)) })
 		}
 	})
 	for _, name := range resources {
@@ -111,12 +112,13 @@ func (v *revision) classes() {
 	v.touch(object.Ref{Kind: "DeviceClass"})
 }
 
-func (v *revision) claim() {
+func (v *taskRun) claim() {
 	inv := &v.catalog.Inventory
 	changed := inv.ReplaceClaim(v.of.NamespacedName(), func() {
-		if o := v.assumedClaim(v.of, &v.reads); o != nil {
+		o := v.assumedClaim(v.of, &v.reads)
+		if o != nil {
 			v.reads.Note(object.Ref{Kind: "DeviceClass"})
-			_ = v.run(o, func(f *object.Findings) { v.state(v.of, inv.AddClaim(f, valueOf[resourcev1.ResourceClaim](o))) })
+			_ = v.run(o, func(f *object.Findings) { v.output(v.of, inv.AddClaim(f, valueOf[resourcev1.ResourceClaim](o))) })
 		}
 	})
 	if changed {
@@ -125,13 +127,14 @@ func (v *revision) claim() {
 }
 
 // budget charges a budget for the evictions that its status cannot show yet.
-func (v *revision) budget() {
+func (v *taskRun) budget() {
 	o := v.object(v.of)
 	if o == nil {
 		return
 	}
 	var budget snapshot.DisruptionBudget
-	if v.run(o, func(f *object.Findings) { budget = convert.Budget(f, valueOf[convert.DisruptionBudget](o)) }) != nil {
+	err := v.run(o, func(f *object.Findings) { budget = convert.Budget(f, valueOf[convert.DisruptionBudget](o)) })
+	if err != nil {
 		return
 	}
 	v.reads.Note(object.Ref{Kind: kindEvictions, Namespace: v.of.Namespace})
@@ -141,5 +144,5 @@ func (v *revision) budget() {
 			budget.Allowed--
 		}
 	}
-	v.state(v.of, budget)
+	v.output(v.of, budget)
 }

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Vacant returns the names of the fields that a decoded value has left empty beside
+// EmptySiblings returns the names of the fields that a decoded value has left empty beside
 // one of the unknown paths that [Decode] gave. A misspelt field is one of them.
-func Vacant(decoded any, path string) (names []string) {
+func EmptySiblings(decoded any, path string) (names []string) {
 	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 	at := reflect.ValueOf(decoded)
 	for _, step := range steps[:max(len(steps)-1, 0)] {

@@ -56,38 +56,38 @@ type task struct {
 	object.Ref
 }
 
-// An agenda says which tasks a change calls for, as a build system does: each
-// task is noted with what it read and the facts that it stated, and is done again
+// A taskGraph says which tasks a change calls for, as a build system does: each
+// task is noted with what it read and the entries that it wrote, and is done again
 // when something that it read is touched.
-type agenda struct {
+type taskGraph struct {
 	due     relation[stage, object.Ref]
 	done    map[task]trace
 	readers relation[object.Ref, task]
 
-	written map[object.Ref]convert.Fact // what the snapshot holds
-	// revised is what it is to hold instead, and nil for what is to go.
-	revised map[object.Ref]convert.Fact
+	written map[object.Ref]convert.Entry // what the snapshot holds
+	// staged is what it is to hold instead, and nil for what is to go.
+	staged map[object.Ref]convert.Entry
 }
 
-type trace struct{ read, stated []object.Ref }
+type trace struct{ read, outputs []object.Ref }
 
-func newAgenda() *agenda {
-	return &agenda{
+func newTaskGraph() *taskGraph {
+	return &taskGraph{
 		due: relation[stage, object.Ref]{}, done: map[task]trace{}, readers: relation[object.Ref, task]{},
-		written: map[object.Ref]convert.Fact{}, revised: map[object.Ref]convert.Fact{},
+		written: map[object.Ref]convert.Entry{}, staged: map[object.Ref]convert.Entry{},
 	}
 }
 
 // touch makes the readers of r due.
-func (a *agenda) touch(r object.Ref) {
+func (a *taskGraph) touch(r object.Ref) {
 	for t := range a.readers[r] {
 		a.due.add(t.stage, t.Ref)
 	}
 }
 
 // begin returns the tasks of a stage that are due, in order, and withdraws what
-// they read and stated. All go at once, since a fact may pass from one to another.
-func (a *agenda) begin(s stage) []object.Ref {
+// they read and wrote. All go at once, since an entry may pass from one to another.
+func (a *taskGraph) begin(s stage) []object.Ref {
 	due := slices.SortedFunc(maps.Keys(a.due[s]), object.Ref.Compare)
 	delete(a.due, s)
 	for _, r := range due {
@@ -95,26 +95,26 @@ func (a *agenda) begin(s stage) []object.Ref {
 		for _, read := range a.done[t].read {
 			a.readers.remove(read, t)
 		}
-		for _, stated := range a.done[t].stated {
-			a.revised[stated] = nil
+		for _, outputs := range a.done[t].outputs {
+			a.staged[outputs] = nil
 		}
 		delete(a.done, t)
 	}
 	return due
 }
 
-func (a *agenda) finish(t task, tr trace) {
+func (a *taskGraph) finish(t task, tr trace) {
 	for _, read := range tr.read {
 		a.readers.add(read, t)
 	}
-	if len(tr.read)+len(tr.stated) > 0 {
+	if len(tr.read)+len(tr.outputs) > 0 {
 		a.done[t] = tr
 	}
 }
 
-// latest returns a fact as it will be written, or nil.
-func (a *agenda) latest(r object.Ref) convert.Fact {
-	if f, revised := a.revised[r]; revised {
+// latest returns an entry as it will be written, or nil.
+func (a *taskGraph) latest(r object.Ref) convert.Entry {
+	if f, staged := a.staged[r]; staged {
 		return f
 	}
 	return a.written[r]
@@ -122,9 +122,9 @@ func (a *agenda) latest(r object.Ref) convert.Fact {
 
 // write brings snap up to date. It leaves alone what has not changed, since a
 // queue takes any write for a reason to try its groups again.
-func (a *agenda) write(snap *snapshot.Snapshot) (faults []error) {
-	for _, r := range slices.SortedFunc(maps.Keys(a.revised), object.Ref.Compare) {
-		f, old := a.revised[r], a.written[r]
+func (a *taskGraph) write(snap *snapshot.Snapshot) (faults []error) {
+	for _, r := range slices.SortedFunc(maps.Keys(a.staged), object.Ref.Compare) {
+		f, old := a.staged[r], a.written[r]
 		if reflect.DeepEqual(f, old) {
 			continue
 		}
@@ -144,6 +144,6 @@ func (a *agenda) write(snap *snapshot.Snapshot) (faults []error) {
 		convert.Erase(snap, old)
 		delete(a.written, r)
 	}
-	a.revised = map[object.Ref]convert.Fact{} // clear would keep the room of the first, largest batch
+	a.staged = map[object.Ref]convert.Entry{} // clear would keep the room of the first, largest batch
 	return faults
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A forest knows which pods are in each group, and which groups in each tree.
-type forest struct {
+// A groupIndex knows which pods are in each group, and which groups in each tree.
+type groupIndex struct {
 	*store
-	*agenda
+	*taskGraph
 
 	pods     map[object.Ref]*trackedPod
 	members  relation[group.Key, object.Ref]
@@ -21,14 +21,14 @@ type forest struct {
 	children relation[group.Key, group.Key]
 	roots    map[group.Key]group.Key // of the tree in which each group was last formed
 	trees    map[group.Key]tree      // by root
-	// unsettled are the groups whose objects or members have changed.
-	unsettled map[group.Key]struct{}
+	// dirty are the groups whose objects or members have changed.
+	dirty map[group.Key]struct{}
 }
 
-func newForest(s *store, a *agenda) forest {
-	return forest{
-		store: s, agenda: a, pods: map[object.Ref]*trackedPod{}, members: relation[group.Key, object.Ref]{}, siblings: map[object.Ref]siblings{},
-		children: relation[group.Key, group.Key]{}, roots: map[group.Key]group.Key{}, trees: map[group.Key]tree{}, unsettled: map[group.Key]struct{}{},
+func newGroupIndex(s *store, a *taskGraph) groupIndex {
+	return groupIndex{
+		store: s, taskGraph: a, pods: map[object.Ref]*trackedPod{}, members: relation[group.Key, object.Ref]{}, siblings: map[object.Ref]siblings{},
+		children: relation[group.Key, group.Key]{}, roots: map[group.Key]group.Key{}, trees: map[group.Key]tree{}, dirty: map[group.Key]struct{}{},
 	}
 }
 
@@ -55,7 +55,7 @@ type siblings struct {
 	last  *group.Member
 }
 
-func (f *forest) addSibling(p *trackedPod) {
+func (f *groupIndex) addSibling(p *trackedPod) {
 	if p.controller != (object.Ref{}) {
 		s := f.siblings[p.controller]
 		p.member.ShareWith(s.last)
@@ -63,7 +63,7 @@ func (f *forest) addSibling(p *trackedPod) {
 	}
 }
 
-func (f *forest) removeSibling(p *trackedPod) {
+func (f *groupIndex) removeSibling(p *trackedPod) {
 	if s := f.siblings[p.controller]; s.count > 1 {
 		f.siblings[p.controller] = siblings{s.count - 1, s.last}
 	} else {
@@ -73,7 +73,7 @@ func (f *forest) removeSibling(p *trackedPod) {
 
 // replacePod files a converted pod, or with nil removes it. Most of what a kubelet writes
 // changes nothing here, and then the group is left as it is.
-func (f *forest) replacePod(r object.Ref, p *trackedPod) {
+func (f *groupIndex) replacePod(r object.Ref, p *trackedPod) {
 	old := f.pods[r]
 	if reflect.DeepEqual(old, p) {
 		return
@@ -85,31 +85,31 @@ func (f *forest) replacePod(r object.Ref, p *trackedPod) {
 		f.removeSibling(old)
 		delete(f.pods, r)
 		f.members.remove(old.group, r)
-		f.unsettled[old.group] = struct{}{}
+		f.dirty[old.group] = struct{}{}
 	}
 	if p != nil {
 		f.pods[r] = p
 		f.members.add(p.group, r)
-		f.unsettled[p.group] = struct{}{}
+		f.dirty[p.group] = struct{}{}
 	}
 }
 
 // replaceGroup notes that the object of a group has changed. Either may be nil.
-func (f *forest) replaceGroup(key group.Key, old, o *object.Object) {
+func (f *groupIndex) replaceGroup(key group.Key, old, o *object.Object) {
 	if parent, nested := kinds.ParentOf(old); nested {
 		f.children.remove(parent, key)
-		f.unsettled[parent] = struct{}{}
+		f.dirty[parent] = struct{}{}
 	}
 	if parent, nested := kinds.ParentOf(o); nested {
 		f.children.add(parent, key)
-		f.unsettled[parent] = struct{}{}
+		f.dirty[parent] = struct{}{}
 	}
-	f.unsettleBelow(key, group.MaxCompositeDepth)
+	f.markDirty(key, group.MaxCompositeDepth)
 }
 
 // rootOf returns the top of a group's tree. A group that lies too deep, or in a
 // cycle, is a tree of its own.
-func (f *forest) rootOf(key group.Key) group.Key {
+func (f *groupIndex) rootOf(key group.Key) group.Key {
 	up := key
 	for range group.MaxCompositeDepth {
 		parent, ok := kinds.ParentOf(f.object(up.Ref()))
@@ -121,25 +121,25 @@ func (f *forest) rootOf(key group.Key) group.Key {
 	return key
 }
 
-// unsettleBelow notes a group, and those whose root may change with it.
-func (f *forest) unsettleBelow(key group.Key, depth int) {
-	f.unsettled[key] = struct{}{}
+// markDirty notes a group, and those whose root may change with it.
+func (f *groupIndex) markDirty(key group.Key, depth int) {
+	f.dirty[key] = struct{}{}
 	if depth > 0 {
 		for child := range f.children[key] {
-			f.unsettleBelow(child, depth-1)
+			f.markDirty(child, depth-1)
 		}
 	}
 }
 
-// settle makes due the trees that unsettled groups were in, and are in now.
-func (f *forest) settle() {
-	for key := range f.unsettled {
+// queueDirtyTrees makes due the trees that dirty groups were in, and are in now.
+func (f *groupIndex) queueDirtyTrees() {
+	for key := range f.dirty {
 		if root, formed := f.roots[key]; formed {
 			f.due.add(stageTree, root.Ref())
 		}
 		f.due.add(stageTree, f.rootOf(key).Ref())
 	}
-	f.unsettled = map[group.Key]struct{}{}
+	f.dirty = map[group.Key]struct{}{}
 	for root := range f.due[stageTree] {
 		for _, key := range f.trees[group.KeyOf(root)].groups {
 			delete(f.roots, key)
@@ -149,7 +149,7 @@ func (f *forest) settle() {
 
 // groupsOf returns the groups of a tree in order of name, or none if root is not
 // that of one.
-func (f *forest) groupsOf(root group.Key) []group.Key {
+func (f *groupIndex) groupsOf(root group.Key) []group.Key {
 	if f.rootOf(root) != root || f.object(root.Ref()) == nil && len(f.members[root])+len(f.children[root]) == 0 {
 		return nil
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-func (v *revision) pod() { v.replacePod(v.of, v.convertPod()) }
+func (v *taskRun) pod() { v.replacePod(v.of, v.convertPod()) }
 
-func (v *revision) convertPod() *trackedPod {
+func (v *taskRun) convertPod() *trackedPod {
 	o := v.object(v.of)
 	if o == nil {
 		return nil
@@ -38,14 +38,14 @@ func (v *revision) convertPod() *trackedPod {
 			p.controller = object.Ref{Kind: by.Kind, Namespace: pod.Namespace, Name: by.Name}
 		}
 		if p.err != nil {
-			p.member.Salvage(pod)
+			p.member.KeepIdentity(pod)
 		}
 	}
 	return p
 }
 
 // tree forms a tree of groups from pods that are converted already.
-func (v *revision) tree() {
+func (v *taskRun) tree() {
 	root := group.KeyOf(v.of)
 	formed := tree{groups: v.groupsOf(root)}
 	if len(formed.groups) > 0 {
@@ -63,7 +63,7 @@ func (v *revision) tree() {
 	}
 }
 
-func (v *revision) form(root group.Key, groups []group.Key) *group.Pending {
+func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
 	l := kinds.NewLoader(v.catalog)
 	var err error
 	for _, key := range groups {
@@ -81,21 +81,21 @@ func (v *revision) form(root group.Key, groups []group.Key) *group.Pending {
 			}
 		}
 	}
-	fm := group.Former{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads}
-	err = cmp.Or(fm.FormTree(l.Groups.Declaration(root)), err)
-	for _, pod := range fm.Pods {
+	as := group.Assembler{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads}
+	err = cmp.Or(as.AssembleTree(l.Groups.Declaration(root)), err)
+	for _, pod := range as.Pods {
 		r := object.PodRef(pod.Namespace, pod.Name)
 		pod.NominatedDevices = v.pods[r].devices
-		v.state(r, pod)
+		v.output(r, pod)
 	}
-	if len(fm.Pending) == 0 {
+	if len(as.Pending) == 0 {
 		return nil
 	}
-	fm.Pending[0].Err = cmp.Or(err, fm.Pending[0].Err)
-	return fm.Pending[0]
+	as.Pending[0].Err = cmp.Or(err, as.Pending[0].Err)
+	return as.Pending[0]
 }
 
-func (v *revision) findNode(name string) (snapshot.Node, bool) {
+func (v *taskRun) findNode(name string) (snapshot.Node, bool) {
 	r := object.Ref{Kind: "Node", Name: name}
 	v.reads.Note(r)
 	node, found := v.latest(r).(snapshot.Node)

@@ -9,9 +9,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A Fact is a value that a snapshot holds under a name: a Node, Pod, Slice,
+// An Entry is a value that a snapshot holds under a name: a Node, Pod, Slice,
 // DeviceClass, Claim or DisruptionBudget of the model, a namespace or a limit.
-type Fact any
+type Entry any
 
 type namespace struct {
 	name   string
@@ -31,8 +31,8 @@ type Limit struct {
 	snapshot.Limit
 }
 
-// Record adds a fact to snap, or replaces the one of its kind and name.
-func Record(snap *snapshot.Snapshot, f Fact) error {
+// Record adds an entry to snap, or replaces the one of its kind and name.
+func Record(snap *snapshot.Snapshot, f Entry) error {
 	switch f := f.(type) {
 	case snapshot.Node:
 		return snap.SetNode(f)
@@ -52,11 +52,11 @@ func Record(snap *snapshot.Snapshot, f Fact) error {
 		snap.SetNamespace(f.name, f.Labels)
 		return nil
 	}
-	panic(fmt.Sprintf("kube: %T is not a fact", f))
+	panic(fmt.Sprintf("kube: %T is not an entry", f))
 }
 
-// Erase takes a fact out of snap.
-func Erase(snap *snapshot.Snapshot, f Fact) {
+// Erase takes an entry out of snap.
+func Erase(snap *snapshot.Snapshot, f Entry) {
 	switch f := f.(type) {
 	case snapshot.Node:
 		snap.RemoveNode(f.Name)
