@@ -86,7 +86,7 @@ func TestPodsOfOneTemplateKeepTheirOwnLabelsAndAnnotations(t *testing.T) {
 	assert.Len(t, slices.Collect(read.Snapshot.Pods()), len(pods))
 
 	_, err = load(strings.Replace(asList(pods), `{"a": "2"}`, `{"a": 2}`, 1))
-	require.ErrorContains(t, err, `Pod "default/app0-1": metadata.labels.a: 2 is not a string`)
+	require.ErrorContains(t, err, `Pod "app0-1": metadata.labels.a: 2 is not a string`)
 }
 
 func TestPodsOfOneTemplateShareTheirMemory(t *testing.T) {
