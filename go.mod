@@ -5,6 +5,7 @@ go 1.23.0
 require (
 	github.com/google/btree v1.1.3
 	github.com/stretchr/testify v1.11.1
+	golang.org/x/exp v0.0.0-20250620022241-b7579e27df2b
 	gonum.org/v1/gonum v0.16.0
 )
 

@@ -52,7 +52,8 @@ func (m *Meter) Overtime() *Meter {
 }
 
 func (m *Meter) poll() {
-	if m.untilPoll, m.err = pollEvery, m.ctx.Err(); m.overtime && !m.Cancelled() {
+	m.untilPoll, m.err = pollEvery, m.ctx.Err()
+	if m.overtime && !m.Cancelled() {
 		m.err = nil
 	}
 }
@@ -69,7 +70,8 @@ func (m *Meter) Charge(steps int64) { m.used += steps }
 // Tick is for work that needs no budget because it ends in polynomial time. It
 // reports whether the context still allows it.
 func (m *Meter) Tick(steps int) bool {
-	if m.untilPoll -= int64(steps); m.untilPoll <= 0 && m.err == nil {
+	m.untilPoll -= int64(steps)
+	if m.untilPoll <= 0 && m.err == nil {
 		m.poll()
 	}
 	return m.err == nil

@@ -13,7 +13,7 @@ const (
 	Count   Event = iota // a domain's nodes were counted
 	Attempt              // a greedy placement was tried
 	Search               // an integer program was solved, or given up
-	Tier                 // the victims up to some priority were explored
+	Tier                 // a tier of victims was explored
 	events
 )
 
@@ -21,7 +21,8 @@ func (e Event) String() string { return [events]string{"count", "attempt", "sear
 
 // Note counts an event. It calls describe only if the event is traced.
 func (m *Meter) Note(e Event, describe func() []slog.Attr) {
-	if m.work[e]++; m.Trace == nil || !m.Trace.Enabled(m.ctx, slog.LevelDebug) {
+	m.work[e]++
+	if m.Trace == nil || !m.Trace.Enabled(m.ctx, slog.LevelDebug) {
 		return
 	}
 	record := slog.NewRecord(time.Time{}, slog.LevelDebug, e.String(), 0) // a decision reads no clock

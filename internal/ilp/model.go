@@ -160,9 +160,7 @@ const largestSum = 1 << 60
 // gcd returns the greatest common divisor of the factors, and at least 1.
 func (r *row) gcd() (gcd int64) {
 	for _, t := range r.terms {
-		for b := max(t.Factor, -t.Factor); b != 0; {
-			gcd, b = b, gcd%b
-		}
+		gcd = wide.GCD(gcd, max(t.Factor, -t.Factor))
 		if gcd == 1 {
 			break
 		}

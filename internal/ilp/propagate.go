@@ -60,7 +60,8 @@ func (m *Model) propagate() bool {
 		r := &m.rows[m.queue[next]]
 		r.queued = false
 		slack := r.limit - r.least
-		if ok = ok && slack >= 0 && m.meter.Spend(1+len(r.terms)/2); !ok {
+		ok = ok && slack >= 0 && m.meter.Spend(1+len(r.terms)/2)
+		if !ok {
 			continue // the other rows must still leave the queue
 		}
 		for _, t := range r.terms {

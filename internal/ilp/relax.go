@@ -78,7 +78,8 @@ func (r *relaxation) refutes(multiples []float64) bool {
 	m := r.model
 	var magnitude float64
 	for i := range multiples {
-		if multiples[i] /= r.scales[i]; multiples[i] > 0 {
+		multiples[i] /= r.scales[i]
+		if multiples[i] > 0 {
 			magnitude += float64(multiples[i] * (m.magnitude(m.rows[i].terms) + math.Abs(float64(m.rows[i].limit)) + 1))
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 // A knapsack is the branch and bound for the heaviest way to fill one bin.
 type knapsack struct {
-	scale
+	densityBound
 	packer *Packer
 	bin    bin
 
@@ -20,7 +20,7 @@ type knapsack struct {
 
 // An option is a shape that a bin has room for.
 type option struct {
-	position int // in scale.order
+	position int // in order
 	fits     int
 }
 
@@ -37,7 +37,7 @@ func (k *knapsack) setWeights(weights []int64) {
 			order = append(order, s)
 		}
 	}
-	k.scale = k.packer.newScale(weights, order)
+	k.densityBound = k.packer.newDensityBound(weights, order)
 }
 
 // improve adds the heaviest pods that fit to the bin and returns its weight, if
@@ -68,7 +68,8 @@ func (k *knapsack) fill(depth int, candidates []option, weight int64) {
 	options := k.options[depth][:0]
 	var alone int64 // the options' weight if each had the bin to itself
 	for _, o := range candidates {
-		if o.fits = k.bin.fits(k.order[o.position]); o.fits > 0 {
+		o.fits = k.bin.fits(k.order[o.position])
+		if o.fits > 0 {
 			options = append(options, o)
 			alone += int64(o.fits) * k.weights[k.order[o.position]]
 		}
@@ -94,8 +95,8 @@ func (k *knapsack) fill(depth int, candidates []option, weight int64) {
 	}
 }
 
-// A scale bounds the weight that can still be added to a bin.
-type scale struct {
+// A densityBound bounds the weight that can still be added to a bin.
+type densityBound struct {
 	weights []int64
 	order   []int // the shapes that may be added, heaviest first
 	// densest[i][r] is the shape from order[i] on with the most weight for each
@@ -103,9 +104,9 @@ type scale struct {
 	densest [][]int
 }
 
-func (p *Packer) newScale(weights []int64, order []int) scale {
+func (p *Packer) newDensityBound(weights []int64, order []int) densityBound {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
-	sc := scale{weights, order, grid(len(order), len(p.shapes[0].Requests))}
+	d := densityBound{weights, order, grid(len(order), len(p.shapes[0].Requests))}
 	p.meter.Spend(30 + len(order)*(6+len(p.shapes[0].Requests)))
 	for r := range p.shapes[0].Requests {
 		best, unbounded := -1, false
@@ -115,12 +116,13 @@ func (p *Packer) newScale(weights []int64, order []int) scale {
 			if request > 0 && (best < 0 || productLess(weights[best], request, weights[s], p.shapes[best].Requests[r])) {
 				best = s
 			}
-			if sc.densest[i][r] = best; unbounded {
-				sc.densest[i][r] = -1
+			d.densest[i][r] = best
+			if unbounded {
+				d.densest[i][r] = -1
 			}
 		}
 	}
-	return sc
+	return d
 }
 
 // productLess reports whether a×b < c×d.
@@ -132,12 +134,12 @@ func productLess(a, b, c, d int64) bool {
 
 // mayAdd reports whether the shapes from order[i] on could add weight to b, if
 // each resource all went to its densest shape.
-func (sc *scale) mayAdd(b *bin, i int, weight int64) bool {
+func (d *densityBound) mayAdd(b *bin, i int, weight int64) bool {
 	if weight <= 0 {
 		return true
 	}
-	for r, s := range sc.densest[i] {
-		if s >= 0 && productLess(b.free[r], sc.weights[s], weight, b.shapes[s].Requests[r]) {
+	for r, s := range d.densest[i] {
+		if s >= 0 && productLess(b.free[r], d.weights[s], weight, b.shapes[s].Requests[r]) {
 			return false
 		}
 	}

@@ -12,11 +12,11 @@ package pack
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/mapkey"
 	"github.com/muster/muster/internal/wide"
 )
 
@@ -48,11 +48,11 @@ type Packer struct {
 	classes []class
 	classOf []int // by node
 
-	// plain are the gauges that need no search: one for each shape and resource.
-	plain []*gauge
-	// weighed are the gauges, and columns the ways to fill the nodes, that linear
+	// plain are the bounds that need no search: one for each shape and resource.
+	plain []*weightBound
+	// learned are the bounds, and columns the ways to fill the nodes, that linear
 	// programs have asked for.
-	weighed []*gauge
+	learned []*weightBound
 	columns []*column
 }
 
@@ -74,7 +74,9 @@ func New(shapes []Shape, nodes []Node, meter *budget.Meter) *Packer {
 	empty := grid(1, len(shapes))
 	for i, node := range nodes {
 		p.trim(&usable, node)
-		key = appendKey(appendKey(binary.AppendVarint(key[:0], int64(node.Kind)), usable.Free), usable.Most)
+		key = mapkey.Append(key[:0], node.Kind)
+		key = mapkey.Append(key, usable.Free...)
+		key = mapkey.Append(key, usable.Most...)
 		c, ok := classes[string(key)]
 		if !ok {
 			c = len(p.classes)
@@ -113,20 +115,10 @@ func (p *Packer) trim(usable *Node, node Node) {
 				continue
 			}
 			request := p.shapes[s].Requests[r]
-			all = wide.Add(all, request*int64(most))
-			for b := request; b != 0; {
-				step, b = b, step%b
-			}
+			all, step = wide.Add(all, request*int64(most)), wide.GCD(step, request)
 		}
 		usable.Free = append(usable.Free, min(all, free-free%max(step, 1)))
 	}
-}
-
-func appendKey[T int | int64](key []byte, numbers []T) []byte {
-	for _, n := range numbers {
-		key = binary.AppendUvarint(key, uint64(n))
-	}
-	return key
 }
 
 // A Result is the answer to one question.
@@ -146,7 +138,7 @@ func (p *Packer) Pack(demand []int) Result {
 		return Result{Answer: budget.Yes, Patterns: p.emptyPatterns()}
 	}
 	if p.plain == nil {
-		p.plain = p.plainGauges()
+		p.plain = p.plainBounds()
 	}
 	for _, g := range p.plain {
 		if g.refutes(demand) {
@@ -159,7 +151,7 @@ func (p *Packer) Pack(demand []int) Result {
 	r := p.newRelaxation(demand)
 	p.meter.Within(p.meter.Left()/4, r.solve)
 	if !r.solved && !r.best.refutes(demand) {
-		b := p.newBalancer(demand)
+		b := p.newLocalSearch(demand)
 		p.meter.Within(p.meter.Left()/5*2, b.run)
 		if b.covered() {
 			return Result{Answer: budget.Yes, Patterns: b.packing()}

@@ -14,12 +14,12 @@ type column struct {
 	supply []int   // by shape, the sum of the patterns over the nodes
 }
 
-// recall returns the heaviest column that known patterns make.
-func (p *Packer) recall(weights []int64) *column {
+// heaviestKnown returns the heaviest column that known patterns make.
+func (p *Packer) heaviestKnown(weights []int64) *column {
 	col := &column{known: make([]int32, len(p.classes)), supply: make([]int, len(p.shapes))}
 	for c := range p.classes {
 		class := &p.classes[c]
-		i, _ := class.recall(weights)
+		i, _ := class.heaviestKnown(weights)
 		col.known[c] = int32(i)
 		for s, n := range class.known[i] {
 			col.supply[s] += class.size * n
@@ -31,8 +31,8 @@ func (p *Packer) recall(weights []int64) *column {
 
 // A relaxation is the configuration program for one demand, solved by cutting
 // planes. Its prices maximise the demand's worth while every known column is
-// worth at most 1; weighing the nodes by them then gives a dearer column, until
-// there is none. The program has a variable for each shape and none for the nodes.
+// worth at most 1; weighing the nodes by them then gives a column that is worth more,
+// until there is none. The program has a variable for each shape and none for the nodes.
 //
 // The load of the demand, the share of the nodes that it takes if they may be
 // divided, is between floor and ceiling.
@@ -41,7 +41,7 @@ type relaxation struct {
 	demand  []int
 	program *lp.Program // variable s is the worth of all pods of shape s
 
-	best           *gauge // the one whose load is floor
+	best           *weightBound // the one whose load is floor
 	floor, ceiling float64
 	// The columns of mix, in the given shares, hold the demand divided by ceiling.
 	mix    []*column
@@ -54,16 +54,16 @@ func (p *Packer) newRelaxation(demand []int) *relaxation {
 	for s, n := range demand {
 		r.program.SetRange(s, 0, 2*p.plain[s].load(demand)*float64(min(n, 1)))
 	}
-	for _, g := range slices.Concat(p.plain, p.weighed) {
-		r.consider(g)
+	for _, w := range slices.Concat(p.plain, p.learned) {
+		r.consider(w)
 	}
-	p.meter.Spend((len(p.plain) + len(p.weighed)) * len(demand))
+	p.meter.Spend((len(p.plain) + len(p.learned)) * len(demand))
 	return r
 }
 
-func (r *relaxation) consider(g *gauge) {
-	if load := g.load(r.demand); load > r.floor {
-		r.best, r.floor = g, load
+func (r *relaxation) consider(w *weightBound) {
+	if load := w.load(r.demand); load > r.floor {
+		r.best, r.floor = w, load
 	}
 }
 
@@ -126,19 +126,19 @@ func (r *relaxation) setMix(duals []float64) {
 // and reports whether it could.
 //
 // The solutions swing from one extreme to another, so it first asks about prices
-// that are drawn towards those of the best gauge (Wentges's smoothing). Known
+// that are drawn towards those of the best bound (Wentges's smoothing). Known
 // patterns are tried before any knapsack is solved.
 func (r *relaxation) cut() bool {
 	floor := r.floor
 	for _, pull := range []float64{0.7, 0} {
 		weights := r.weightsTowardsBest(pull)
-		if r.addIfDear(r.recall(weights), (r.ceiling-r.floor)/r.ceiling/4) {
+		if r.addIfViolated(r.heaviestKnown(weights), (r.ceiling-r.floor)/r.ceiling/4) {
 			return true
 		}
 		if !r.try(weights) {
 			return false
 		}
-		if r.addIfDear(r.recall(weights), 0) || r.floor > floor*(1+closeEnough) {
+		if r.addIfViolated(r.heaviestKnown(weights), 0) || r.floor > floor*(1+closeEnough) {
 			return true
 		}
 	}
@@ -159,27 +159,27 @@ func (r *relaxation) weightsTowardsBest(pull float64) []int64 {
 	return weights
 }
 
-// addIfDear keeps a column that is worth more than 1+margin at the program's prices.
-func (r *relaxation) addIfDear(col *column, margin float64) bool {
+// addIfViolated keeps a column that is worth more than 1+margin at the program's prices.
+func (r *relaxation) addIfViolated(col *column, margin float64) bool {
 	var worth float64
 	for s, n := range col.supply {
 		worth += float64(r.price(s) * float64(n))
 	}
-	dear := worth > 1+max(margin, closeEnough/2)
-	if dear {
+	violated := worth > 1+max(margin, closeEnough/2)
+	if violated {
 		r.columns = append(r.columns, col)
 	}
-	return dear
+	return violated
 }
 
 // try weighs the nodes, and reports whether the meter allowed it.
 func (r *relaxation) try(weights []int64) bool {
-	g := r.weigh(weights)
-	if g == nil {
+	w := r.weigh(weights)
+	if w == nil {
 		return false
 	}
-	r.weighed = append(r.weighed, g)
-	r.consider(g)
+	r.learned = append(r.learned, w)
+	r.consider(w)
 	return true
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/mapkey"
 	"github.com/muster/muster/internal/wide"
 )
 
@@ -22,9 +23,9 @@ type search struct {
 	need []int // the pods not yet placed, by shape
 	left int   // their sum
 
-	gauges []*gauge  // the first is the strongest, and prunes partial patterns
-	after  [][]int64 // after[g][i] is the most that positions i on hold by gauges[g]
-	scale  scale
+	bounds  []*weightBound // the first is the strongest, and prunes partial patterns
+	after   [][]int64      // after[w][i] is the most that positions i on hold by bounds[w]
+	density densityBound
 
 	// failed has, for a need, the first position from which it does not fit.
 	// This also breaks the symmetry of equal nodes: their order does not change
@@ -73,13 +74,13 @@ func (p *Packer) searchInOrder(nodes []int, relaxed *relaxation) Result {
 	demand := relaxed.demand
 	s := search{Packer: p, nodes: nodes, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
 	s.hints = relaxed.round(s.nodes)
-	recent := p.weighed[max(len(p.weighed)-len(p.shapes), 0):]
-	s.gauges = slices.Concat([]*gauge{relaxed.best}, p.plain, recent)
-	s.scale = p.newScale(s.gauges[0].weights, p.byScarcity(demand))
-	for _, g := range s.gauges {
+	recent := p.learned[max(len(p.learned)-len(p.shapes), 0):]
+	s.bounds = slices.Concat([]*weightBound{relaxed.best}, p.plain, recent)
+	s.density = p.newDensityBound(s.bounds[0].weights, p.byScarcity(demand))
+	for _, w := range s.bounds {
 		after := make([]int64, len(s.nodes)+1)
 		for i, node := range slices.Backward(s.nodes) {
-			after[i] = wide.Add(after[i+1], g.heaviest[p.classOf[node]])
+			after[i] = wide.Add(after[i+1], w.heaviest[p.classOf[node]])
 		}
 		s.after = append(s.after, after)
 		if !p.meter.Spend(len(after)) {
@@ -107,19 +108,19 @@ func (s *search) from(i int) bool {
 	if s.left == 0 {
 		return true
 	}
-	for g, gauge := range s.gauges {
-		if !s.meter.Spend(1+len(s.need)/4) || gauge.of(s.need) > s.after[g][i] {
+	for w, bound := range s.bounds {
+		if !s.meter.Spend(1+len(s.need)/4) || bound.of(s.need) > s.after[w][i] {
 			return false
 		}
 	}
-	s.key = appendKey(s.key[:0], s.need)
+	s.key = mapkey.Append(s.key[:0], s.need...)
 	if first, ok := s.failed[string(s.key)]; !s.meter.Spend(20) || ok && first <= i {
 		return false
 	}
-	if s.followHint(i) || s.choose(i, 0, s.gauges[0].of(s.need)-s.after[0][i+1]) {
+	if s.followHint(i) || s.choose(i, 0, s.bounds[0].of(s.need)-s.after[0][i+1]) {
 		return true
 	}
-	s.key = appendKey(s.key[:0], s.need)
+	s.key = mapkey.Append(s.key[:0], s.need...)
 	s.failed[string(s.key)] = i
 	s.meter.Spend(60)
 	return false
@@ -138,7 +139,7 @@ func (s *search) followHint(i int) bool {
 	for shape, n := range s.hints[i] {
 		s.put(i, shape, min(n, s.need[shape]))
 	}
-	for _, shape := range s.scale.order {
+	for _, shape := range s.density.order {
 		s.put(i, shape, s.takes(i, shape))
 	}
 	if s.meter.Spend(8*len(s.need)) && s.from(i+1) {
@@ -152,41 +153,42 @@ func (s *search) followHint(i int) bool {
 
 func (s *search) takes(i, shape int) int { return min(s.bins[i].fits(shape), s.need[shape]) }
 
-// choose tries each count of the shapes from scale.order[k] on at position i.
+// choose tries each count of the shapes from density.order[k] on at position i.
 // They must weigh at least short, or the later nodes cannot take the rest.
 func (s *search) choose(i, k int, short int64) bool {
-	if k == len(s.scale.order) {
+	if k == len(s.density.order) {
 		// Only full nodes are tried: if a pod that fits here goes on a later
 		// node, moving it here gives another packing.
 		open := func(shape int) bool { return s.takes(i, shape) > 0 }
-		return short <= 0 && s.meter.Spend(2*k) && !slices.ContainsFunc(s.scale.order, open) && s.from(i+1)
+		return short <= 0 && s.meter.Spend(2*k) && !slices.ContainsFunc(s.density.order, open) && s.from(i+1)
 	}
 	if !s.meter.Spend(8) || short > 0 && !s.mayReach(i, k, short) {
 		return false
 	}
-	shape := s.scale.order[k]
+	shape := s.density.order[k]
 	for n := s.takes(i, shape); n >= 0; n-- {
 		s.put(i, shape, n)
-		if s.choose(i, k+1, short-int64(n)*s.scale.weights[shape]) {
+		if s.choose(i, k+1, short-int64(n)*s.density.weights[shape]) {
 			return true
 		}
 		s.put(i, shape, -n)
-		if k+1 == len(s.scale.order) || s.meter.Spent() {
+		if k+1 == len(s.density.order) || s.meter.Spent() {
 			break // fewer of the last shape would not fill the node
 		}
 	}
 	return false
 }
 
-// mayReach reports whether the shapes from scale.order[k] on could add weight at
+// mayReach reports whether the shapes from density.order[k] on could add weight at
 // position i, if none took room from another.
 func (s *search) mayReach(i, k int, weight int64) bool {
-	if !s.scale.mayAdd(&s.bins[i], k, weight) {
+	if !s.density.mayAdd(&s.bins[i], k, weight) {
 		return false
 	}
-	for _, shape := range s.scale.order[k:] {
+	for _, shape := range s.density.order[k:] {
 		s.meter.Spend(1 + s.bins[i].cost())
-		if weight -= int64(s.takes(i, shape)) * s.scale.weights[shape]; weight <= 0 {
+		weight -= int64(s.takes(i, shape)) * s.density.weights[shape]
+		if weight <= 0 {
 			return true
 		}
 	}

@@ -39,6 +39,14 @@ func Mul(a, b int64) int64 {
 	return Sum{hi, lo}.Int64()
 }
 
+// GCD returns the greatest common divisor of a and b, which is 0 if both are.
+func GCD(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
 // A Divisor divides by multiplying, which takes a tenth of the time.
 type Divisor struct {
 	amount     int64

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/wide"
 )
 
-func TestAddAndMulSaturate(t *testing.T) {
+func TestArithmeticAgreesWithBigIntegers(t *testing.T) {
 	saturated := func(n *big.Int) int64 {
 		if !n.IsInt64() {
 			return math.MaxInt64
@@ -24,6 +24,7 @@ func TestAddAndMulSaturate(t *testing.T) {
 			x, y := big.NewInt(a), big.NewInt(b)
 			assert.Equal(t, saturated(new(big.Int).Add(x, y)), wide.Add(a, b), "%d + %d", a, b)
 			assert.Equal(t, saturated(new(big.Int).Mul(x, y)), wide.Mul(a, b), "%d × %d", a, b)
+			assert.Equal(t, new(big.Int).GCD(nil, nil, x, y).Int64(), wide.GCD(a, b), "gcd(%d, %d)", a, b)
 		}
 	}
 }

@@ -13,8 +13,8 @@ import (
 // stay far from overflow.
 const weightBits = 20
 
-// A gauge is a weight for each shape, with the most weight that a node holds.
-type gauge struct {
+// A weightBound is a weight for each shape, with the most weight that a node holds.
+type weightBound struct {
 	weights  []int64
 	heaviest []int64 // by class; an upper bound
 	total    int64   // the sum of heaviest over the nodes, or math.MaxInt64
@@ -28,35 +28,37 @@ func weightOf(pods []int, weights []int64) (weight int64) {
 	return weight
 }
 
-func (g *gauge) of(pods []int) int64 { return weightOf(pods, g.weights) }
+func (w *weightBound) of(pods []int) int64 { return weightOf(pods, w.weights) }
 
-// load returns the share of the nodes that a demand takes by g.
-func (g *gauge) load(demand []int) float64 { return float64(g.of(demand)) / float64(max(g.total, 1)) }
-
-func (g *gauge) refutation() Result {
-	return Result{Answer: budget.No, Weights: g.weights, Limit: g.total}
+// load returns the share of the nodes that a demand takes by w.
+func (w *weightBound) load(demand []int) float64 {
+	return float64(w.of(demand)) / float64(max(w.total, 1))
 }
 
-func (p *Packer) newGauge(weights []int64, heaviest func(*class) int64) *gauge {
-	g := &gauge{weights: weights, heaviest: make([]int64, len(p.classes))}
+func (w *weightBound) refutation() Result {
+	return Result{Answer: budget.No, Weights: w.weights, Limit: w.total}
+}
+
+func (p *Packer) newBound(weights []int64, heaviest func(*class) int64) *weightBound {
+	w := &weightBound{weights: weights, heaviest: make([]int64, len(p.classes))}
 	for c := range p.classes {
-		g.heaviest[c] = heaviest(&p.classes[c])
-		g.total = wide.Add(g.total, wide.Mul(g.heaviest[c], int64(p.classes[c].size)))
+		w.heaviest[c] = heaviest(&p.classes[c])
+		w.total = wide.Add(w.total, wide.Mul(w.heaviest[c], int64(p.classes[c].size)))
 	}
 	p.meter.Spend(len(weights) + 2*len(p.classes))
-	return g
+	return w
 }
 
-func (g *gauge) refutes(demand []int) bool { return g.of(demand) > g.total }
+func (w *weightBound) refutes(demand []int) bool { return w.of(demand) > w.total }
 
-// plainGauges returns a gauge that counts each shape alone, in the order of the
+// plainBounds returns a bound that counts each shape alone, in the order of the
 // shapes, and then one that adds up each resource.
-func (p *Packer) plainGauges() []*gauge {
-	var gauges []*gauge
+func (p *Packer) plainBounds() []*weightBound {
+	var bounds []*weightBound
 	for s := range p.shapes {
 		weights := make([]int64, len(p.shapes))
 		weights[s] = 1
-		gauges = append(gauges, p.newGauge(weights, func(c *class) int64 { return int64(c.Most[s]) }))
+		bounds = append(bounds, p.newBound(weights, func(c *class) int64 { return int64(c.Most[s]) }))
 	}
 	for r := range p.shapes[0].Requests {
 		var largest int64
@@ -70,9 +72,9 @@ func (p *Packer) plainGauges() []*gauge {
 		for s, shape := range p.shapes {
 			weights[s] = shape.Requests[r] >> shift
 		}
-		gauges = append(gauges, p.newGauge(weights, func(c *class) int64 { return c.Free[r] >> shift }))
+		bounds = append(bounds, p.newBound(weights, func(c *class) int64 { return c.Free[r] >> shift }))
 	}
-	return gauges
+	return bounds
 }
 
 // setWeights makes weights whole numbers in the ratios of the prices.
@@ -88,15 +90,15 @@ func setWeights(weights []int64, prices []float64) {
 
 // weigh finds the heaviest pattern of each class, and makes it known. It returns
 // nil if the meter runs out first.
-func (p *Packer) weigh(weights []int64) *gauge {
+func (p *Packer) weigh(weights []int64) *weightBound {
 	k := p.newKnapsack()
 	k.setWeights(weights)
 	scratch := make([]int, len(p.shapes))
-	g := p.newGauge(weights, func(c *class) int64 {
+	w := p.newBound(weights, func(c *class) int64 {
 		if !p.meter.Spend(8 + len(c.known)*len(weights)/4) {
 			return 0
 		}
-		_, known := c.recall(weights)
+		_, known := c.heaviestKnown(weights)
 		k.bin.reset(p.shapes, c, scratch)
 		heaviest := k.improve(known)
 		if heaviest > known {
@@ -108,11 +110,11 @@ func (p *Packer) weigh(weights []int64) *gauge {
 	if p.meter.Spent() {
 		return nil
 	}
-	return g
+	return w
 }
 
-// recall returns the index and weight of the heaviest known pattern.
-func (c *class) recall(weights []int64) (index int, heaviest int64) {
+// heaviestKnown returns the index and weight of the heaviest known pattern.
+func (c *class) heaviestKnown(weights []int64) (index int, heaviest int64) {
 	for i, pattern := range c.known {
 		if weight := weightOf(pattern, weights); weight >= heaviest {
 			index, heaviest = i, weight

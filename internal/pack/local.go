@@ -6,33 +6,33 @@ import (
 	"slices"
 )
 
-// A balancer is a local search that can find a packing but never refute one.
+// A localSearch can find a packing but never refute one.
 //
 // It visits the nodes in turn, takes a few pods off each and puts back the
-// dearest that fit. The price of a shape rises while the nodes hold less than its
+// highest-priced that fit. The price of a shape rises while the nodes hold less than its
 // share and falls while they hold more, as in the augmented Lagrangian method.
 // Prices move after every node, so one sweep does the work of many rounds of the
 // relaxation, and they settle near its best weights.
-type balancer struct {
+type localSearch struct {
 	*Packer
 	demand   []int
 	patterns [][]int // by node
 	supply   []int   // the sum of patterns
 
-	prices []float64 // by shape
-	bids   []float64 // the prices, swayed by the present shortage
+	prices   []float64 // by shape
+	adjusted []float64 // the prices, moved by the present shortage
 
 	knapsack *knapsack
-	weights  []int64 // the bids in whole numbers
+	weights  []int64 // the adjusted prices in whole numbers
 	before   []int   // the pattern of the node being visited
 	random   *rand.Rand
 }
 
-func (p *Packer) newBalancer(demand []int) *balancer {
+func (p *Packer) newLocalSearch(demand []int) *localSearch {
 	n := len(demand)
-	b := &balancer{
+	b := &localSearch{
 		Packer: p, demand: demand, patterns: p.emptyPatterns(), supply: make([]int, n),
-		prices: make([]float64, n), bids: make([]float64, n),
+		prices: make([]float64, n), adjusted: make([]float64, n),
 		knapsack: p.newKnapsack(), weights: make([]int64, n), before: make([]int, n), random: newRandom(),
 	}
 	for _, s := range p.byScarcity(demand) {
@@ -43,7 +43,7 @@ func (p *Packer) newBalancer(demand []int) *balancer {
 
 // run sweeps the nodes until they hold the demand. When a round of sweeps gains
 // too little to get there, the next takes more pods off each node.
-func (b *balancer) run() {
+func (b *localSearch) run() {
 	const mostRemoved, visitsPerRound = 8, 4096
 	order := b.random.Perm(len(b.patterns)) // neighbours are often alike, which would drag the prices about
 	for removed, visit := 2, 0; removed <= mostRemoved; {
@@ -64,7 +64,7 @@ func (b *balancer) run() {
 	}
 }
 
-func (b *balancer) covered() bool {
+func (b *localSearch) covered() bool {
 	for s, n := range b.demand {
 		if b.supply[s] < n {
 			return false
@@ -74,7 +74,7 @@ func (b *balancer) covered() bool {
 }
 
 // coverage returns the worth of what the nodes hold, as a share of the demand's.
-func (b *balancer) coverage() float64 {
+func (b *localSearch) coverage() float64 {
 	var held, wanted float64
 	for s, price := range b.prices {
 		held += float64(price * float64(b.supply[s]))
@@ -83,27 +83,27 @@ func (b *balancer) coverage() float64 {
 	return held / wanted
 }
 
-func (b *balancer) reprice() {
+func (b *localSearch) reprice() {
 	const (
-		sway  = 0.1       // of a bid, for a shortage of √demand pods, which chance alone would cause
-		drift = 1.0 / 256 // the part of the sway that stays in the price; much more makes prices swing
+		response = 0.1       // of a price, to a shortage of √demand pods, which chance alone would cause
+		drift    = 1.0 / 256 // the part of the response that stays in the price; much more makes prices swing
 	)
-	coverage, dearest := b.coverage(), slices.Max(b.prices)
+	coverage, highest := b.coverage(), slices.Max(b.prices)
 	for s, n := range b.demand {
 		if n > 0 {
 			shortage := (float64(coverage*float64(n)) - float64(b.supply[s])) / math.Sqrt(float64(n))
-			change := min(max(sway*shortage, -0.5), 0.5)
-			price := max(b.prices[s]/dearest, 1e-3)
-			b.bids[s], b.prices[s] = price*(1+change), price*(1+float64(drift*change))
+			change := min(max(response*shortage, -0.5), 0.5)
+			price := max(b.prices[s]/highest, 1e-3)
+			b.adjusted[s], b.prices[s] = price*(1+change), price*(1+float64(drift*change))
 		}
 	}
-	setWeights(b.weights, b.bids)
+	setWeights(b.weights, b.adjusted)
 	b.knapsack.setWeights(b.weights)
 	b.meter.Spend(6 * len(b.demand))
 }
 
-// refill takes random pods off a node, and keeps a dearer pattern if that leads to one.
-func (b *balancer) refill(node, removed int) {
+// refill takes random pods off a node, and keeps a heavier pattern if that leads to one.
+func (b *localSearch) refill(node, removed int) {
 	pattern, bin := b.patterns[node], &b.knapsack.bin
 	bin.reset(b.shapes, &b.classes[b.classOf[node]], b.before)
 	for s, n := range pattern {
@@ -131,7 +131,7 @@ func (b *balancer) refill(node, removed int) {
 }
 
 // packing returns the patterns without the pods that are beyond the demand.
-func (b *balancer) packing() [][]int {
+func (b *localSearch) packing() [][]int {
 	need := slices.Clone(b.demand)
 	for _, pattern := range b.patterns {
 		for s, n := range pattern {
