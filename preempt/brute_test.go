@@ -94,14 +94,14 @@ func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.C
 	for _, e := range result.Plan.WaitFor {
 		pod, _ := b.snap.Pod(e.Namespace, e.Pod)
 		inUnit := func(other snapshot.Eviction) bool {
-			comrade, _ := b.snap.Pod(other.Namespace, other.Pod)
-			return comrade == pod || !pod.Terminating && !comrade.Terminating && pod.EvictedWith != "" && comrade.EvictedWith == pod.EvictedWith
+			member, _ := b.snap.Pod(other.Namespace, other.Pod)
+			return member == pod || !pod.Terminating && !member.Terminating && pod.EvictedWith != "" && member.EvictedWith == pod.EvictedWith
 		}
 		spared := result.Plan
 		spared.Victims, spared.WaitFor = slices.DeleteFunc(slices.Clone(spared.Victims), inUnit), slices.DeleteFunc(slices.Clone(spared.WaitFor), inUnit)
 		snap := b.snap
 		if !pod.Terminating {
-			snap, victims = b.withoutLeavers(), append(victims, pod)
+			snap, victims = b.withoutTerminating(), append(victims, pod)
 		}
 		require.Error(t, snap.Verify(spared), "%s can be spared", e.Pod)
 	}
@@ -113,7 +113,7 @@ func (b brute) requireSound(t *testing.T, result preempt.Result, least preempt.C
 	}
 }
 
-func (b brute) withoutLeavers() *snapshot.Snapshot {
+func (b brute) withoutTerminating() *snapshot.Snapshot {
 	fork := b.snap.Fork()
 	for pod := range b.snap.Pods() {
 		if pod.Terminating && pod.Group == "" {
@@ -125,7 +125,7 @@ func (b brute) withoutLeavers() *snapshot.Snapshot {
 
 // leastCost tries every set of units, cheapest first.
 func (b brute) leastCost() (preempt.Cost, bool) {
-	base, sets := b.withoutLeavers(), [][]*snapshot.Pod{nil}
+	base, sets := b.withoutTerminating(), [][]*snapshot.Pod{nil}
 	for _, unit := range b.units() {
 		for _, set := range sets {
 			sets = append(sets, slices.Concat(set, unit))

@@ -82,7 +82,7 @@ func (p *policy) Price(u *room.Unit) bool {
 			u.Cost[age] += math.MaxUint32 - min(max(pod.Started.Unix(), 0), math.MaxUint32-1)
 		}
 		for _, b := range p.budgets.covering(pod) {
-			u.Charge(&b.total)
+			u.Charge(&b.total, 1)
 		}
 	}
 	return true

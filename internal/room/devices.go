@@ -1,9 +1,8 @@
 package room
 
 import (
-	"encoding/binary"
-
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/mapkey"
 	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 )
@@ -43,18 +42,18 @@ func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceChe
 // chosen indexes are gone. Claims that other nodes can affect are taken to fit, and so is
 // whatever the budget leaves in doubt.
 func (c *deviceCheck) fit(n *node, pattern []int, gone func(int) bool) bool {
-	var key []byte
 	claiming := false
 	for shape, pods := range pattern {
-		key, claiming = binary.AppendUvarint(key, uint64(pods)), claiming || pods > 0 && c.group.Shapes[shape].Claiming()
+		claiming = claiming || pods > 0 && c.group.Shapes[shape].Claiming()
 	}
 	if !claiming {
 		return true
 	}
+	key := mapkey.Append(nil, pattern...)
 	var going []*Unit
 	for i := range n.occupants {
 		if o := &n.occupants[i]; o.hasDevices && gone(i) {
-			key, going = binary.AppendUvarint(key, uint64(i)), append(going, o.Unit)
+			key, going = mapkey.Append(key, i), append(going, o.Unit)
 		}
 	}
 	fits, known := n.devicesFit[string(key)]

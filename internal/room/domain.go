@@ -32,7 +32,7 @@ type domain struct {
 	*ledger.Domain
 	bound Cost
 	// A domain that is not tightened has only its quick bound. The estimate is for the
-	// shape that is dearest, and may have no assignments.
+	// shape that is costliest, and may have no assignments.
 	tightened bool
 	estimate  estimate
 }
@@ -42,7 +42,9 @@ func (t *tierSearch) run(all []*ledger.Domain) Cost {
 	var domains []*domain
 	for _, d := range all {
 		if bound := t.quickBound(d, len(all) > 1); bound.possible() {
-			domains = append(domains, &t.nodes.domainSlab.keep(domain{Domain: d, bound: bound})[0])
+			open := t.nodes.domainArena.New()
+			open.Domain, open.bound = d, bound
+			domains = append(domains, open)
 		}
 	}
 	// The best of the first domains mostly rules out the rest by their quick bounds.

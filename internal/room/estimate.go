@@ -39,7 +39,7 @@ type estimator struct {
 
 func (x *estimator) curve(n *node, shape int) *curve {
 	if n.curves == nil {
-		n.curves = x.curveSlab.take(len(x.pattern))
+		n.curves = x.curveArena.Take(len(x.pattern))
 	}
 	c := &n.curves[shape]
 	if c.known {
@@ -55,13 +55,13 @@ func (x *estimator) curve(n *node, shape int) *curve {
 		if len(cover.units) == 0 {
 			c.free = pods
 		} else {
-			cover.units = x.listSlab.keep(cover.units...)
+			cover.units = x.listArena.Clone(cover.units)
 			x.points = append(x.points, cover)
 		}
 	}
 	x.pattern[shape] = 0
 	if len(x.points) > cap(c.covers) {
-		c.covers = x.coverSlab.take(len(x.points))
+		c.covers = x.coverArena.Take(len(x.points))
 	}
 	c.covers = append(c.covers[:0], x.points...)
 	return c

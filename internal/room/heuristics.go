@@ -195,7 +195,7 @@ func (t *tierSearch) tryPlan(d *domain, plan snapshot.Plan, gone []*Unit) {
 	var e estimate
 	for _, slot := range d.Nodes() {
 		if n, pattern := t.nodes.bySlot[slot], s.placement[slot]; n != nil && pattern != nil {
-			e.assignments = append(e.assignments, assignment{units: t.estimates.listSlab.keep(t.covers.lightest(n, pattern).units...)})
+			e.assignments = append(e.assignments, assignment{units: t.estimates.listArena.Clone(t.covers.lightest(n, pattern).units)})
 		}
 	}
 	s.victims, _ = e.victims()
@@ -231,16 +231,16 @@ func (g guide) Node(shape int, slot ledger.Slot, pattern []int) int64 {
 	return g.score(after)
 }
 
-// Domain goes by the dearest shape of a part of the group.
+// Domain goes by the costliest shape of a part of the group.
 func (g guide) Domain(part *problem.Unit, d *ledger.Domain) int64 {
-	var dearest Cost
+	var costliest Cost
 	for _, demand := range part.Demand {
 		e, ok := g.estimates.estimate(d.Nodes(), demand.Shape, min(demand.Count, max(part.Least, 1)))
-		if ok && dearest.less(&e.weight) {
-			dearest = e.weight
+		if ok && costliest.less(&e.weight) {
+			costliest = e.weight
 		}
 	}
-	return g.score(dearest)
+	return g.score(costliest)
 }
 
 // score packs the main terms of a weight into one number, roughly in order.

@@ -64,7 +64,8 @@ func (t *nodeTable) newNode(slot ledger.Slot) *node {
 	for shape := first; shape < len(g.Shapes); shape++ {
 		if most := g.capacity(room, shape); most > 0 && g.Shapes[shape].Suits(slot) {
 			if n == nil {
-				n = &t.nodeSlab.keep(node{slot: slot, most: t.countSlab.take(len(g.Shapes))})[0]
+				n = t.nodeArena.New()
+				n.slot, n.most = slot, t.countArena.Take(len(g.Shapes))
 			}
 			n.most[shape] = most
 		}
@@ -79,8 +80,8 @@ func (t *nodeTable) newNode(slot ledger.Slot) *node {
 // addOccupants gives n its slack, and the occupants that the pods belong to.
 func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 	g, width := t.group, len(t.group.Resources)
-	amounts := t.amountSlab.keep(frees...)
-	n.slack, n.occupants = t.amountSlab.take(width), t.occupantSlab.take(len(pods))[:0]
+	amounts := t.amountArena.Clone(frees)
+	n.slack, n.occupants = t.amountArena.Take(width), t.occupantArena.Take(len(pods))[:0]
 	for r, resource := range g.Resources {
 		n.slack[r] = resource.Slack(n.slot)
 	}

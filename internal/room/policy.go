@@ -38,12 +38,13 @@ type Terms struct {
 	// Custom is set if units have a Custom term.
 	Custom bool
 	Totals TotalsRule
-	// Eager first tries, for a group of several shapes, the victims that its dearest shape
+	// Eager first tries, for a group of several shapes, the victims that its costliest shape
 	// needs. They are often enough, which saves taking the whole tier away.
 	Eager bool
 }
 
-// A Total caps what victims take from it together, as a disruption budget does.
+// A Total caps what victims take from it together, as a disruption budget caps their
+// number. Charges are small numbers, such as pods or devices: they are summed in a Cost.
 type Total struct{ Allowed int }
 
 // A TotalsRule says what becomes of victims that exceed a Total.

@@ -41,7 +41,7 @@ func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan sn
 }
 
 // needed returns those of the units that must be gone, given that the others are. The
-// dearest are reprieved first. It may be called once.
+// costliest are reprieved first. It may be called once.
 func (r *reprieve) needed(units, others []*Unit) []*Unit {
 	all := slices.Concat(units, others)
 	for _, u := range all {

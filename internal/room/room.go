@@ -51,7 +51,8 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	if err != nil || compiled.Root == nil {
 		return Outcome{Idle: true}, err
 	}
-	if s.domains, err = compiled.Domains(); err != nil {
+	s.domains, err = compiled.Domains()
+	if err != nil {
 		return Outcome{}, err
 	}
 	m, ok := f.memory.Get().(*memory)

@@ -30,15 +30,15 @@ type charge struct {
 	amount int
 }
 
-// Charge notes that u takes one more from a total.
-func (u *Unit) Charge(total *Total) {
+// Charge notes that u takes a positive amount more from a total.
+func (u *Unit) Charge(total *Total, amount int) {
 	switch i := slices.IndexFunc(u.charges, func(c charge) bool { return c.total == total }); {
 	case total.Allowed == 0:
-		u.Cost[Violations]++
+		u.Cost[Violations] += int64(amount)
 	case i < 0:
-		u.charges = append(u.charges, charge{total, 1})
+		u.charges = append(u.charges, charge{total, amount})
 	default:
-		u.charges[i].amount++
+		u.charges[i].amount += amount
 	}
 }
 
@@ -109,7 +109,7 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 		t.byPod = map[*snapshot.Pod]*Unit{}
 	}
 	if pod.EvictedWith == "" {
-		u = t.newUnit(t.podSlab.keep(pod), 1)
+		u = t.newUnit(t.podArena.Clone([]*snapshot.Pod{pod}), 1)
 		t.byPod[pod] = u
 		return u
 	}
@@ -129,7 +129,7 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 }
 
 func (t *unitTable) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
-	u := &t.unitSlab.take(1)[0]
+	u := t.unitArena.New()
 	u.Pods, u.Rank, u.Cost[Pods], u.nodes = pods, math.MinInt64, int64(len(pods)), nodes
 	for _, pod := range pods {
 		u.Rank = max(u.Rank, t.policy.Rank(pod))
