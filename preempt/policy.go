@@ -32,9 +32,9 @@ type policy struct {
 // Begin makes a tier of each priority, or one of all if the caller has a cost of its own.
 func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[[2]string]map[*snapshot.Pod]bool{}
-	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: room.SoftTotals}
-	if p.options.HardBudgets {
-		terms.Totals = room.HardTotals
+	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: true}
+	if !p.options.HardBudgets {
+		terms.MaxViolations = room.AnyViolations
 	}
 	for priority := range ledger.Read(snap).Priorities() {
 		if priority >= p.group.Priority || p.group.NeverPreempts {

@@ -88,9 +88,9 @@ type row struct {
 	limit int64
 	// least is the least value of terms within the current ranges.
 	least int64
-	// swing is the most that one term can vary. With that much slack the row
+	// widest is the most that one term can vary. With that much slack the row
 	// narrows nothing and need not be read.
-	swing  int64
+	widest int64
 	queued bool
 }
 
@@ -212,7 +212,7 @@ func (m *Model) addRow(terms Expr, limit int64) int {
 		v := &m.vars[t.Var]
 		v.uses = append(v.uses, use{len(m.rows), t.Factor})
 		r.least += min(t.Factor*v.lo, t.Factor*v.hi)
-		r.swing = max(r.swing, t.Factor*v.top, -t.Factor*v.top)
+		r.widest = max(r.widest, t.Factor*v.top, -t.Factor*v.top)
 	}
 	m.meter.Spend(8 * (len(terms) + 4))
 	m.rows = append(m.rows, r)

@@ -45,7 +45,7 @@ func (m *Model) undo(mark int) {
 }
 
 func (m *Model) enqueue(i int) {
-	if r := &m.rows[i]; !r.queued && r.limit-r.least < r.swing {
+	if r := &m.rows[i]; !r.queued && r.limit-r.least < r.widest {
 		r.queued = true
 		m.queue = append(m.queue, i)
 	}

@@ -51,9 +51,9 @@ func (p *Packer) newBound(weights []int64, heaviest func(*class) int64) *weightB
 
 func (w *weightBound) refutes(demand []int) bool { return w.of(demand) > w.total }
 
-// plainBounds returns a bound that counts each shape alone, in the order of the
+// simpleBounds returns a bound that counts each shape alone, in the order of the
 // shapes, and then one that adds up each resource.
-func (p *Packer) plainBounds() []*weightBound {
+func (p *Packer) simpleBounds() []*weightBound {
 	var bounds []*weightBound
 	for s := range p.shapes {
 		weights := make([]int64, len(p.shapes))

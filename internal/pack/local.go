@@ -30,43 +30,43 @@ type localSearch struct {
 
 func (p *Packer) newLocalSearch(demand []int) *localSearch {
 	n := len(demand)
-	b := &localSearch{
+	l := &localSearch{
 		Packer: p, demand: demand, patterns: p.emptyPatterns(), supply: make([]int, n),
 		prices: make([]float64, n), adjusted: make([]float64, n),
 		knapsack: p.newKnapsack(), weights: make([]int64, n), before: make([]int, n), random: newRandom(),
 	}
 	for _, s := range p.byScarcity(demand) {
-		b.prices[s] = 1 / float64(p.plain[s].total)
+		l.prices[s] = 1 / float64(p.simple[s].total)
 	}
-	return b
+	return l
 }
 
 // run sweeps the nodes until they hold the demand. When a round of sweeps gains
 // too little to get there, the next takes more pods off each node.
-func (b *localSearch) run() {
+func (l *localSearch) run() {
 	const mostRemoved, visitsPerRound = 8, 4096
-	order := b.random.Perm(len(b.patterns)) // neighbours are often alike, which would drag the prices about
+	order := l.random.Perm(len(l.patterns)) // neighbours are often alike, which would drag the prices about
 	for removed, visit := 2, 0; removed <= mostRemoved; {
-		before := b.coverage()
+		before := l.coverage()
 		for range max(len(order), visitsPerRound) {
-			if b.covered() || b.meter.Spent() {
+			if l.covered() || l.meter.Spent() {
 				return
 			}
 			if visit%4 == 0 {
-				b.reprice()
+				l.reprice()
 			}
-			b.refill(order[visit%len(order)], removed)
+			l.refill(order[visit%len(order)], removed)
 			visit++
 		}
-		if now := b.coverage(); now-before < (1-now)/8 || now >= 1 {
+		if now := l.coverage(); now-before < (1-now)/8 || now >= 1 {
 			removed++
 		}
 	}
 }
 
-func (b *localSearch) covered() bool {
-	for s, n := range b.demand {
-		if b.supply[s] < n {
+func (l *localSearch) covered() bool {
+	for s, n := range l.demand {
+		if l.supply[s] < n {
 			return false
 		}
 	}
@@ -74,56 +74,56 @@ func (b *localSearch) covered() bool {
 }
 
 // coverage returns the worth of what the nodes hold, as a share of the demand's.
-func (b *localSearch) coverage() float64 {
+func (l *localSearch) coverage() float64 {
 	var held, wanted float64
-	for s, price := range b.prices {
-		held += float64(price * float64(b.supply[s]))
-		wanted += float64(price * float64(b.demand[s]))
+	for s, price := range l.prices {
+		held += float64(price * float64(l.supply[s]))
+		wanted += float64(price * float64(l.demand[s]))
 	}
 	return held / wanted
 }
 
-func (b *localSearch) reprice() {
+func (l *localSearch) reprice() {
 	const (
 		response = 0.1       // of a price, to a shortage of √demand pods, which chance alone would cause
 		drift    = 1.0 / 256 // the part of the response that stays in the price; much more makes prices swing
 	)
-	coverage, highest := b.coverage(), slices.Max(b.prices)
-	for s, n := range b.demand {
+	coverage, highest := l.coverage(), slices.Max(l.prices)
+	for s, n := range l.demand {
 		if n > 0 {
-			shortage := (float64(coverage*float64(n)) - float64(b.supply[s])) / math.Sqrt(float64(n))
+			shortage := (float64(coverage*float64(n)) - float64(l.supply[s])) / math.Sqrt(float64(n))
 			change := min(max(response*shortage, -0.5), 0.5)
-			price := max(b.prices[s]/highest, 1e-3)
-			b.adjusted[s], b.prices[s] = price*(1+change), price*(1+float64(drift*change))
+			price := max(l.prices[s]/highest, 1e-3)
+			l.adjusted[s], l.prices[s] = price*(1+change), price*(1+float64(drift*change))
 		}
 	}
-	setWeights(b.weights, b.adjusted)
-	b.knapsack.setWeights(b.weights)
-	b.meter.Spend(6 * len(b.demand))
+	setWeights(l.weights, l.adjusted)
+	l.knapsack.setWeights(l.weights)
+	l.meter.Spend(6 * len(l.demand))
 }
 
 // refill takes random pods off a node, and keeps a heavier pattern if that leads to one.
-func (b *localSearch) refill(node, removed int) {
-	pattern, bin := b.patterns[node], &b.knapsack.bin
-	bin.reset(b.shapes, &b.classes[b.classOf[node]], b.before)
+func (l *localSearch) refill(node, removed int) {
+	pattern, bin := l.patterns[node], &l.knapsack.bin
+	bin.reset(l.shapes, &l.classes[l.classOf[node]], l.before)
 	for s, n := range pattern {
 		bin.add(s, n)
 	}
 	pods := sum(pattern)
 	for left := pods; left > max(pods-removed, 0); left-- {
 		s := 0
-		for pick := b.random.IntN(left); pick >= bin.pattern[s]; s++ {
+		for pick := l.random.IntN(left); pick >= bin.pattern[s]; s++ {
 			pick -= bin.pattern[s]
 		}
 		bin.add(s, -1)
 	}
-	b.meter.Spend(20 + 4*removed + 2*len(pattern)*bin.cost())
-	old := weightOf(pattern, b.weights)
+	l.meter.Spend(20 + 4*removed + 2*len(pattern)*bin.cost())
+	old := weightOf(pattern, l.weights)
 	// An empty node, or one large pod among tiny shapes, would take a long search.
-	b.meter.Within(256<<min(pods, removed), func() {
-		if b.knapsack.improve(old) > old {
+	l.meter.Within(256<<min(pods, removed), func() {
+		if l.knapsack.improve(old) > old {
 			for s, n := range bin.pattern {
-				b.supply[s] += n - pattern[s]
+				l.supply[s] += n - pattern[s]
 			}
 			copy(pattern, bin.pattern)
 		}
@@ -131,13 +131,13 @@ func (b *localSearch) refill(node, removed int) {
 }
 
 // packing returns the patterns without the pods that are beyond the demand.
-func (b *localSearch) packing() [][]int {
-	need := slices.Clone(b.demand)
-	for _, pattern := range b.patterns {
+func (l *localSearch) packing() [][]int {
+	need := slices.Clone(l.demand)
+	for _, pattern := range l.patterns {
 		for s, n := range pattern {
 			pattern[s] = min(n, need[s])
 			need[s] -= pattern[s]
 		}
 	}
-	return b.patterns
+	return l.patterns
 }

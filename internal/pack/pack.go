@@ -48,8 +48,8 @@ type Packer struct {
 	classes []class
 	classOf []int // by node
 
-	// plain are the bounds that need no search: one for each shape and resource.
-	plain []*weightBound
+	// simple are the bounds that need no search: one for each shape and resource.
+	simple []*weightBound
 	// learned are the bounds, and columns the ways to fill the nodes, that linear
 	// programs have asked for.
 	learned []*weightBound
@@ -137,26 +137,27 @@ func (p *Packer) Pack(demand []int) Result {
 	if sum(demand) == 0 {
 		return Result{Answer: budget.Yes, Patterns: p.emptyPatterns()}
 	}
-	if p.plain == nil {
-		p.plain = p.plainBounds()
+	if p.simple == nil {
+		p.simple = p.simpleBounds()
 	}
-	for _, g := range p.plain {
-		if g.refutes(demand) {
-			return g.refutation()
+	for _, bound := range p.simple {
+		if bound.refutes(demand) {
+			return bound.refutation()
 		}
 	}
-	if patterns := p.firstFit(demand); patterns != nil {
+	patterns := p.firstFit(demand)
+	if patterns != nil {
 		return Result{Answer: budget.Yes, Patterns: patterns}
 	}
 	r := p.newRelaxation(demand)
 	p.meter.Within(p.meter.Left()/4, r.solve)
 	if !r.solved && !r.best.refutes(demand) {
-		b := p.newLocalSearch(demand)
-		p.meter.Within(p.meter.Left()/5*2, b.run)
-		if b.covered() {
-			return Result{Answer: budget.Yes, Patterns: b.packing()}
+		local := p.newLocalSearch(demand)
+		p.meter.Within(p.meter.Left()/5*2, local.run)
+		if local.covered() {
+			return Result{Answer: budget.Yes, Patterns: local.packing()}
 		}
-		p.meter.Within(p.meter.Left()/4*3, func() { r.resume(b.patterns, b.prices) })
+		p.meter.Within(p.meter.Left()/4*3, func() { r.resume(local.patterns, local.prices) })
 	}
 	if r.best.refutes(demand) {
 		return r.best.refutation()
@@ -194,7 +195,7 @@ func (p *Packer) byScarcity(demand []int) []int {
 			order = append(order, s)
 		}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.plain[a].total, p.plain[b].total) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p.simple[a].total, p.simple[b].total) })
 	return order
 }
 

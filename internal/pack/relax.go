@@ -52,12 +52,12 @@ type relaxation struct {
 func (p *Packer) newRelaxation(demand []int) *relaxation {
 	r := &relaxation{Packer: p, demand: demand, program: lp.New(slices.Repeat([]float64{1}, len(demand)))}
 	for s, n := range demand {
-		r.program.SetRange(s, 0, 2*p.plain[s].load(demand)*float64(min(n, 1)))
+		r.program.SetRange(s, 0, 2*p.simple[s].load(demand)*float64(min(n, 1)))
 	}
-	for _, w := range slices.Concat(p.plain, p.learned) {
+	for _, w := range slices.Concat(p.simple, p.learned) {
 		r.consider(w)
 	}
-	p.meter.Spend((len(p.plain) + len(p.learned)) * len(demand))
+	p.meter.Spend((len(p.simple) + len(p.learned)) * len(demand))
 	return r
 }
 
@@ -218,7 +218,7 @@ func (r *relaxation) round(nodes []int) [][]int {
 		for _, col := range r.mix {
 			var distance float64
 			for s, n := range r.pattern(col, c) {
-				miss := (owed[s] - float64(n)) / float64(max(r.plain[s].total, 1))
+				miss := (owed[s] - float64(n)) / float64(max(r.simple[s].total, 1))
 				distance += float64(miss * miss)
 			}
 			if distance < least {

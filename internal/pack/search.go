@@ -75,7 +75,7 @@ func (p *Packer) searchInOrder(nodes []int, relaxed *relaxation) Result {
 	s := search{Packer: p, nodes: nodes, need: slices.Clone(demand), left: sum(demand), failed: map[string]int{}}
 	s.hints = relaxed.round(s.nodes)
 	recent := p.learned[max(len(p.learned)-len(p.shapes), 0):]
-	s.bounds = slices.Concat([]*weightBound{relaxed.best}, p.plain, recent)
+	s.bounds = slices.Concat([]*weightBound{relaxed.best}, p.simple, recent)
 	s.density = p.newDensityBound(s.bounds[0].weights, p.byScarcity(demand))
 	for _, w := range s.bounds {
 		after := make([]int64, len(s.nodes)+1)
@@ -114,7 +114,8 @@ func (s *search) from(i int) bool {
 		}
 	}
 	s.key = mapkey.Append(s.key[:0], s.need...)
-	if first, ok := s.failed[string(s.key)]; !s.meter.Spend(20) || ok && first <= i {
+	first, known := s.failed[string(s.key)]
+	if !s.meter.Spend(20) || known && first <= i {
 		return false
 	}
 	if s.followHint(i) || s.choose(i, 0, s.bounds[0].of(s.need)-s.after[0][i+1]) {

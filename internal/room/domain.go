@@ -41,7 +41,8 @@ type domain struct {
 func (t *tierSearch) run(all []*ledger.Domain) Cost {
 	var domains []*domain
 	for _, d := range all {
-		if bound := t.quickBound(d, len(all) > 1); bound.possible() {
+		bound := t.quickBound(d, len(all) > 1)
+		if bound.possible() {
 			open := t.nodes.domainArena.New()
 			open.Domain, open.bound = d, bound
 			domains = append(domains, open)
@@ -79,15 +80,15 @@ func byBound(domains []*domain) []*domain {
 }
 
 // quickBound goes by the scarcest request of each shape alone, and reads no pod. It
-// counts victims only if the domain has rivals, which that could rule out.
-func (t *tierSearch) quickBound(d *ledger.Domain, rivals bool) Cost {
+// counts victims only if there are other domains, as only a comparison needs them.
+func (t *tierSearch) quickBound(d *ledger.Domain, compared bool) Cost {
 	var victims int
 	for _, demand := range t.group.Root.Demand {
 		pods := t.group.needed(demand)
 		if !t.scan.hasScarcest(d.Nodes(), demand.Shape, pods) {
 			return impossible()
 		}
-		if pods > 0 && t.tier.index > 0 && rivals {
+		if pods > 0 && t.tier.index > 0 && compared {
 			victims = max(victims, t.scan.fewestVictims(d.Nodes(), demand.Shape, pods))
 		}
 	}

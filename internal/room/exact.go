@@ -64,7 +64,8 @@ func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot
 		}
 		least := impossible()
 		for shape := range t.group.Shapes {
-			if c := t.estimates.curve(t.nodes.at(slot), shape); c.free > 0 {
+			c := t.estimates.curve(t.nodes.at(slot), shape)
+			if c.free > 0 {
 				least = Cost{}
 			} else if len(c.covers) > 0 && c.covers[0].weight.less(&least) {
 				least = c.covers[0].weight
@@ -103,7 +104,8 @@ func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) 
 		lister := optionLister{group: t.group, devices: t.covers.devices, meter: t.meter}
 		for _, vars := range outline.Nodes {
 			n := t.nodes.at(vars.Slot)
-			if options, ok := lister.list(n, vars.Most); ok {
+			options, ok := lister.list(n, vars.Most)
+			if ok {
 				p.addOptions(n, vars, options)
 			} else {
 				p.addResources(n, vars)
@@ -170,8 +172,8 @@ func (p *program) minimize() {
 // whether that rules out any.
 func (p *program) most(term int, cost ilp.Expr) (most int64, capped bool) {
 	switch {
-	case !p.best.found() && p.terms.Totals == HardTotals:
-		return 0, true
+	case !p.best.found() && p.terms.Totals && p.terms.MaxViolations < AnyViolations:
+		return p.terms.MaxViolations, true
 	case !p.best.found() || term > Violations && p.best.tier() > p.tier:
 		return p.Top(cost), false
 	default:
@@ -187,7 +189,8 @@ func (p *program) raiseBound(bound Cost) {
 
 func (p *program) breakTies() {
 	for term := FirstTie; term < terms && p.whatIf.meter.Left() > 0; term++ {
-		if cost := p.cost(term); len(cost) > 0 {
+		cost := p.cost(term)
+		if len(cost) > 0 {
 			p.Maximize(cost.Times(-1), 1-p.best.cost[term], p.judge)
 			p.AtMost(cost, p.best.cost[term])
 		}
@@ -247,13 +250,15 @@ func (p *program) judge(point []int64) ilp.Ruling {
 
 // try says whether some victims are enough, and if asked to, considers them.
 func (p *program) try(victims []*Unit, consider bool) budget.Answer {
-	key := fmt.Sprint(consider)
+	meter, key := p.whatIf.meter, fmt.Sprint(consider)
 	for _, u := range victims {
 		key += fmt.Sprintf(" %p", u)
 	}
-	meter := p.whatIf.meter
-	if answer, known := p.judged[key]; known || !meter.Spend(4000+releaseSteps*len(victims)) {
+	if answer, known := p.judged[key]; known {
 		return answer
+	}
+	if !meter.Spend(4000 + releaseSteps*len(victims)) {
+		return budget.Unknown
 	}
 	plan, answer := p.whatIf.placeWithout(victims, p.domain.Domain, meter.Left()/4)
 	if answer == budget.Yes && consider {

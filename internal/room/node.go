@@ -148,7 +148,8 @@ func (t *nodeTable) findInteracting() {
 			if !t.scan.meter.Tick(32) || !t.group.interacts(bound.Pod) {
 				continue
 			}
-			if u := t.units.of(bound.Pod); u != nil && u.Rank <= t.scan.tier.ceiling {
+			u := t.units.of(bound.Pod)
+			if u != nil && u.Rank <= t.scan.tier.ceiling {
 				t.interacting = append(t.interacting, u)
 			}
 		}

@@ -37,25 +37,22 @@ type Terms struct {
 	MinSecondary int64
 	// Custom is set if units have a Custom term.
 	Custom bool
-	Totals TotalsRule
+	// Totals is set if units are charged to any.
+	Totals bool
+	// MaxViolations is the most by which victims may exceed the totals, all together. To make
+	// only some totals hard, count those in multiples of a number that is more than this.
+	MaxViolations int64
 	// Eager first tries, for a group of several shapes, the victims that its costliest shape
 	// needs. They are often enough, which saves taking the whole tier away.
 	Eager bool
 }
 
+// AnyViolations is the MaxViolations under which every total is soft.
+const AnyViolations = math.MaxInt64
+
 // A Total caps what victims take from it together, as a disruption budget caps their
-// number. Charges are small numbers, such as pods or devices: they are summed in a Cost.
+// number. The excess is a term of a [Cost], so all the charges must sum to less than 2^50.
 type Total struct{ Allowed int }
-
-// A TotalsRule says what becomes of victims that exceed a Total.
-type TotalsRule uint8
-
-// The rules.
-const (
-	NoTotals   TotalsRule = iota // the policy charges none
-	SoftTotals                   // the excess counts as Violations
-	HardTotals                   // there may be no excess
-)
 
 // A tier is the units whose rank is at most its ceiling. Tier 0 is empty, and tier i
 // has the i-th of the policy's ceilings.
@@ -78,6 +75,4 @@ func (t *Terms) tierOf(rank int64) int {
 }
 
 // allow reports whether victims of some cost, or within some bound, could be taken.
-func (t *Terms) allow(c Cost) bool {
-	return c.possible() && (c[Violations] == 0 || t.Totals != HardTotals)
-}
+func (t *Terms) allow(c Cost) bool { return c.possible() && c[Violations] <= t.MaxViolations }

@@ -16,13 +16,13 @@ type reprieve struct {
 	snap  *snapshot.Snapshot
 	plan  snapshot.Plan
 	gone  map[*Unit]bool
-	// surplus has, for each node that gets pods, what is left of each resource, or plenty
-	// of one that they do not ask for.
+	// surplus has, for each node that gets pods, what is left of each resource, or unlimited
+	// for one that they do not ask for.
 	surplus map[string][]int64
 	frees   []int64
 }
 
-const plenty = math.MaxInt64
+const unlimited = math.MaxInt64
 
 // newReprieve returns the reprieve for a plan on snap, which has the given placement.
 func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan snapshot.Plan, placed placement) *reprieve {
@@ -30,7 +30,7 @@ func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan sn
 	for slot, pattern := range placed {
 		surplus := make([]int64, len(g.Resources))
 		for i, resource := range g.Resources {
-			surplus[i] = plenty
+			surplus[i] = unlimited
 			if request := g.request(pattern, i); request > 0 {
 				surplus[i] = -shortfall(request, resource.Slack(slot))
 			}
@@ -84,7 +84,7 @@ func (r *reprieve) shift(units []*Unit, sign int64) (enough bool) {
 			}
 			r.frees = r.group.appendRequests(r.frees[:0], pod)
 			for i, amount := range r.frees {
-				if surplus[i] != plenty {
+				if surplus[i] != unlimited {
 					surplus[i] += sign * amount
 					enough = enough && surplus[i] >= 0
 				}

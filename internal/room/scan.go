@@ -67,7 +67,8 @@ func (s *scanner) fewestVictims(nodes []ledger.Slot, shape, pods int) (victims i
 	for i := 0; left > 0 && i < len(nodes); i++ {
 		slot := nodes[i]
 		fit := request.Into(resource.Free(slot))
-		if gain := request.Into(s.atMost(slot, resource)) - fit; gain > 0 { // so s.pods are this node's
+		gain := request.Into(s.atMost(slot, resource)) - fit
+		if gain > 0 { // so atMost has left this node's pods in s.pods
 			largestGain = max(largestGain, gain)
 			losses = append(losses, ledger.Fewest(s.pods, resource, request.Short(resource.Slack(slot))))
 		}

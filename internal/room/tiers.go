@@ -9,7 +9,7 @@ import (
 
 // exploreTiers looks for the best solution, and returns a bound on the cost of any.
 func (s *search) exploreTiers() Cost {
-	if s.terms.Totals == NoTotals {
+	if !s.terms.Totals {
 		return s.findLowestTier()
 	}
 	return s.compareTiers()

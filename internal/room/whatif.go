@@ -74,8 +74,9 @@ func placeQuorum(search *solve.Search, d *ledger.Domain) (snapshot.Plan, budget.
 	if answer != budget.Yes {
 		return snapshot.Plan{}, answer
 	}
-	if plan, ok := search.Plan(); ok {
-		return plan, answer
+	plan, ok := search.Plan()
+	if !ok {
+		return snapshot.Plan{}, budget.Unknown
 	}
-	return snapshot.Plan{}, budget.Unknown
+	return plan, answer
 }
