@@ -73,7 +73,7 @@ func TestTablesCompareMedians(t *testing.T) {
 		timed(side.Muster, 2e6, 1e6, 1e6), timed(side.Allocator, 80e6),
 	}}
 	lines := strings.Split(tables([]row{exampleRow(5000), devices}, peers), "\n")
-	assert.Contains(t, lines, "| rack | 5000 | 200 µs | 2.5 s (12700×) | 6 ms (30×) |  | 59× |")
+	assert.Contains(t, lines, "| rack | 5000 | 200 µs | 100 µs | 50 µs | 50 µs | 2.5 s (12700×) | 6 ms (30×) |  | 59× |")
 	assert.Contains(t, lines, "| gpus | 10 | 2 ms | 80 ms (40×) |")
 	assert.Contains(t, lines, "| rack | 5000 | muster | 3 | 200 µs to 900 µs | 100 µs |  | 50 µs | 50 µs | 25 ms | 1 s |")
 }

@@ -25,17 +25,20 @@ func tables(rows []row, peers []side.Kind) string {
 	return markdown(cycleTable(rows, peers)) + markdown(firstTable(rows)) + markdown(stepTable(rows))
 }
 
-// cycleTable gives each peer's median with its ratio to muster's.
+// cycleTable gives muster's median cycle and steps, and each peer's cycle with its ratio.
 func cycleTable(rows []row, peers []side.Kind) [][]string {
-	header := []string{"scenario", "nodes", side.Muster.Name}
+	header := []string{"scenario", "nodes", side.Muster.Name, "make", "decide", "apply"}
 	for _, peer := range peers {
 		header = append(header, peer.Name)
 	}
-	table := [][]string{append(header, "faster peer, once the group is made")}
+	table := [][]string{append(header, "faster peer, without make")}
 	for _, r := range rows {
 		own, others := r.timings[0], r.timings[1:]
 		line := make([]string, len(header)+1)
-		line[0], line[1], line[2] = r.scenario.Name, strconv.Itoa(r.scenario.Nodes), duration(own.median(side.Cycle.Total))
+		copy(line, []string{
+			r.scenario.Name, strconv.Itoa(r.scenario.Nodes),
+			duration(own.median(side.Cycle.Total)), duration(own.median(making)), duration(own.median(deciding)), duration(own.median(applying)),
+		})
 		for _, t := range others {
 			theirs := t.median(side.Cycle.Total)
 			line[slices.Index(header, t.name)] = fmt.Sprintf("%s (%s)", duration(theirs), ratio(theirs, own.median(side.Cycle.Total)))
