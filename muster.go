@@ -135,6 +135,11 @@ func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 
 // Verify checks any plan against a snapshot: each binding in order against every
 // rule, and then each quorum and topology. It returns nil or a
-// [*snapshot.Error] that names the first rule broken. It reads the rules
-// directly and shares no code with the solver.
+// [*snapshot.Error] that names the first rule broken.
+//
+// It has its own plain test of each rule, and uses neither the solver's compiled rules
+// nor any search. It shares with the solver what the snapshot keeps: free room, domains,
+// the inventory of devices, and the indexes of labels, terms and tags that find and count
+// pods. It also shares the model's matching of selectors, tolerations, host ports and
+// devices. A fault in one of those could mislead both.
 func Verify(snap *snapshot.Snapshot, plan snapshot.Plan) error { return snap.Verify(plan) }

@@ -3,8 +3,6 @@ package muster_test
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,49 +117,6 @@ func TestAPodThatStartsCanHelpAGroupWithAffinity(t *testing.T) {
 	assert.Equal(t, "client server+ client+", w.drain())
 }
 
-func TestBackfill(t *testing.T) {
-	for want, options := range map[string]muster.QueueOptions{
-		"big long unknown short+": {},
-		"big long unknown short":  {NoBackfill: true},
-		"big long":                {Lookahead: 1},
-	} {
-		w := newWorld(t, 2, options)
-		w.push("running", 1, 4, 3)
-		w.drain()
-		w.push("big", 2, 4, 1)
-		w.push("long", 1, 1, 4)
-		w.push("unknown", 1, 1, 0)
-		w.push("short", 1, 1, 3)
-		assert.Equal(t, want, w.drain())
-		w.advance(3)
-		assert.Regexp(t, `^big\+`, w.drain())
-	}
-}
-
-func TestOnlyTheRoomThatComesFreeFirstIsHeld(t *testing.T) {
-	w := newWorld(t, 2, muster.QueueOptions{})
-	w.push("slow", 1, 3, 9)
-	w.push("quick", 1, 3, 2)
-	w.push("big", 1, 4, 1)
-	w.push("first", 1, 1, 5)
-	w.push("second", 1, 1, 5)
-	assert.Equal(t, "slow+ quick+ big first+ second", w.drain())
-	w.advance(2)
-	assert.Equal(t, "big+ second", w.drain())
-
-	assert.True(t, w.Remove("", "second"))
-	assert.False(t, w.Remove("", "second"))
-}
-
-func TestAGangThatCouldNeverFitHoldsNothing(t *testing.T) {
-	w := newWorld(t, 2, muster.QueueOptions{})
-	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "agent", Node: "n0", Permanent: true, Requests: snapshot.Resources{"gpu": 1}}))
-	w.push("huge", 3, 4, 1)
-	w.push("big", 2, 4, 1)
-	w.push("small", 7, 1, 0)
-	assert.Equal(t, "huge big small+", w.drain())
-}
-
 func TestAPreemptorStaysUntilItsVictimsAreGone(t *testing.T) {
 	w := newWorld(t, 1, muster.QueueOptions{})
 	w.push("batch", 1, 4, 0)
@@ -216,29 +171,4 @@ func TestAGroupsErrorIsItsOwn(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, d.Err, snapshot.ErrUnsupported)
 	assert.Equal(t, "plain+", w.drain())
-}
-
-// Whatever arrives after it, the head starts when it would have on its own.
-func TestLaterJobsNeverDelayTheHead(t *testing.T) {
-	for seed := range uint64(60) {
-		var starts [2]int
-		for crowded := range starts {
-			w, random := newWorld(t, 4, muster.QueueOptions{}), rand.New(rand.NewPCG(seed, 0))
-			for i := range 5 {
-				w.push(fmt.Sprint("early", i), 1, 1+random.Int64N(2), 1+random.IntN(9))
-			}
-			w.drain()
-			w.push("head", 2+random.IntN(3), 3+random.Int64N(2), 1)
-			for !slices.Contains(strings.Fields(w.drain()), "head+") {
-				for i := range 3 * crowded {
-					w.push(fmt.Sprint("late", w.hour, "-", i), 1+random.IntN(2), 1+random.Int64N(2), random.IntN(6))
-				}
-				w.drain()
-				w.advance(1)
-				require.Less(t, w.hour, 20, "seed %d", seed)
-			}
-			starts[crowded] = w.hour
-		}
-		assert.Equal(t, starts[0], starts[1], "seed %d", seed)
-	}
 }

@@ -1,0 +1,12 @@
+// Package queue is the machinery of muster.Queue, whose documentation has the behaviour.
+//
+// It makes the plans that a queue would which decided every entry again after every change,
+// and its tests hold it to one. It differs only in skipping turns that would be refused.
+//
+//   - round.go walks the entries in order, and gives a turn to those that are due.
+//   - changes.go reads what has changed from the snapshot's history.
+//   - retry.go files each entry by how its last turn ended, and so knows which are due.
+//   - bucket.go keeps together the entries that are short of the same room (needs.go).
+//   - refusal.go is for refusals that room does not explain, one for each shape (shape.go).
+//   - hold.go keeps the room of the head, which package hold finds.
+package queue

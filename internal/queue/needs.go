@@ -1,0 +1,176 @@
+package queue
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/muster/muster/internal/fingerprint"
+	"github.com/muster/muster/internal/headroom"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/snapshot"
+)
+
+// needs is what a group asks of any cluster, as far as that tells which changes can help it.
+type needs struct {
+	// minimums hold for every plan, the likeliest to fall short first. The last is of smallest.
+	minimums []minimum
+	// Each pod requests at least smallest and at most largest. There are size of them.
+	smallest, largest *headroom.Demand
+	size              int64
+
+	// counted are the selectors of its required affinity and hard spread, and avoided those
+	// of its required anti-affinity.
+	counted, avoided       []snapshot.Selector
+	ports, volumes, claims bool
+	// sharesClaims is set if it has a claim that is not one pod's own.
+	sharesClaims bool
+}
+
+// A minimum is a number of members, each with a demand, that must be in one domain.
+type minimum struct {
+	demand *headroom.Demand
+	pods   int64
+	least  int64 // how many a plan places even if enough are bound
+}
+
+// pending returns how many of the pods a plan must place.
+func (m minimum) pending(p presence) int64 {
+	if p.nominated { // a count would take the group's own room for another's
+		return 0
+	}
+	return max(m.pods-p.bound, m.least)
+}
+
+// mostKinds bounds the kinds of pods in one group that are counted apart.
+const mostKinds = 3
+
+func needsOf(g *snapshot.PodGroup) *needs {
+	n, keys := &needs{}, g.Topology.Path(g.Topology.Required)
+	var kinds []minimum
+	var kind int
+	var last *snapshot.Pod
+	var smallest snapshot.Resources
+	var common *snapshot.Constraints // nil if the pods differ in the nodes that they choose
+	largest, kindOf := snapshot.Resources{}, map[string]int{}
+	for pod, count := range templates(g) {
+		if last == nil {
+			smallest, common = maps.Clone(pod.Requests), constraintsOf(pod)
+		}
+		if last == nil || !fingerprint.EqualMaps(pod.Requests, last.Requests) || !reflect.DeepEqual(pod.Constraints, last.Constraints) {
+			c := constraintsOf(pod)
+			n.addRules(c)
+			if common != nil && headroom.NewDemand(nil, common, nil).Key() != headroom.NewDemand(nil, c, nil).Key() {
+				common = nil
+			}
+			for name := range smallest {
+				smallest[name] = min(smallest[name], pod.Requests[name])
+			}
+			for name, amount := range pod.Requests {
+				largest[name] = max(largest[name], amount)
+			}
+			demand := headroom.NewDemand(pod.Requests, c, keys)
+			key := demand.Key()
+			if _, known := kindOf[key]; !known {
+				kindOf[key], kinds = len(kinds), append(kinds, minimum{demand: demand})
+			}
+			last, kind = pod, kindOf[key]
+		}
+		kinds[kind].pods += int64(count)
+		n.size += int64(count)
+		n.claims = n.claims || len(pod.Claims) > 0
+		n.sharesClaims = n.sharesClaims || slices.ContainsFunc(pod.Claims, func(ref snapshot.ClaimRef) bool { return ref.Spec == nil })
+	}
+	n.smallest, n.largest = headroom.NewDemand(smallest, common, keys), headroom.NewDemand(largest, nil, nil)
+	n.setMinimums(kinds, fewestMembers(g))
+	return n
+}
+
+// setMinimums is given the number of pods of each kind. A plan has, of one kind, what the
+// others cannot make up of the quorum.
+func (n *needs) setMinimums(kinds []minimum, quorum int64) {
+	slices.SortStableFunc(kinds, func(a, b minimum) int { return cmp.Compare(b.pods, a.pods) })
+	for _, kind := range kinds[:min(len(kinds), mostKinds)] {
+		if pods := quorum - (n.size - kind.pods); pods > 0 && len(kinds) > 1 {
+			n.minimums = append(n.minimums, minimum{kind.demand, pods, 0})
+		}
+	}
+	n.minimums = append(n.minimums, minimum{n.smallest, quorum, 1})
+}
+
+func (n *needs) addRules(c *snapshot.Constraints) {
+	for _, term := range c.Affinity {
+		n.counted = append(n.counted, term.Selector)
+	}
+	for _, spread := range c.Spread {
+		if !spread.Soft {
+			n.counted = append(n.counted, spread.Selector)
+		}
+	}
+	for _, term := range c.AntiAffinity {
+		n.avoided = append(n.avoided, term.Selector)
+	}
+	n.ports, n.volumes = n.ports || len(c.HostPorts) > 0, n.volumes || len(c.ExclusiveVolumes) > 0
+}
+
+// pastLevels is the level of an entry that no count has ruled out.
+const pastLevels = math.MaxInt
+
+// relaxed yields the relaxations of each minimum, numbered by level, from a level on.
+func (n *needs) relaxed(from int) iter.Seq2[int, minimum] {
+	return func(yield func(int, minimum) bool) {
+		var level int
+		for _, m := range n.minimums {
+			for _, demand := range m.demand.Relaxations() {
+				if level >= from && !yield(level, minimum{demand, m.pods, m.least}) {
+					return
+				}
+				level++
+			}
+		}
+	}
+}
+
+// devices reports whether the group could be given devices.
+func (n *needs) devices(snap *snapshot.Snapshot) bool {
+	return n.claims || n.largest.WithoutServed(snap) != n.largest
+}
+
+// counts reports whether the group's affinity or spread may count a pod.
+func (n *needs) counts(pod *snapshot.Pod) bool { return selects(n.counted, pod) }
+
+// related reports whether, by a rule of the group's own or by a limit, another pod may matter
+// for more than the room that it takes. Every rule between pods must be here.
+func (n *needs) related(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
+	for _, limit := range ledger.Read(snap).Limits() {
+		if pod.Consumes(limit.Resource) > 0 {
+			return true
+		}
+	}
+	c := constraintsOf(pod)
+	return n.counts(pod) || selects(n.avoided, pod) || n.ports && len(c.HostPorts) > 0 || n.volumes && len(c.ExclusiveVolumes) > 0
+}
+
+func selects(selectors []snapshot.Selector, pod *snapshot.Pod) bool {
+	return slices.ContainsFunc(selectors, func(s snapshot.Selector) bool { return s.Matches(pod.Labels) })
+}
+
+// fewestMembers returns the least number of pods, bound or not, with which a group runs.
+func fewestMembers(g *snapshot.PodGroup) (pods int64) {
+	quorum := max(g.MinCount, 1)
+	if len(g.Subgroups) == 0 {
+		return int64(quorum)
+	}
+	each := make([]int64, len(g.Subgroups))
+	for i, sub := range g.Subgroups {
+		each[i] = fewestMembers(sub)
+	}
+	slices.Sort(each)
+	for _, n := range each[:min(quorum, len(each))] {
+		pods += n
+	}
+	return pods
+}
