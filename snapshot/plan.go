@@ -3,8 +3,6 @@ package snapshot
 import (
 	"slices"
 	"time"
-
-	"github.com/muster/muster/internal/ledger"
 )
 
 // A Plan says where the pending pods of a group go. It holds names and UIDs, so
@@ -68,9 +66,6 @@ func (s *Snapshot) Apply(plan Plan) error {
 	if len(c.placed) == 0 {
 		return nil
 	}
-	if !slices.ContainsFunc(c.placed, c.nominatedElsewhere) { // then it only takes room
-		defer func(eased ledger.Version) { s.read().Versions.Eased = eased }(s.read().Versions.Eased)
-	}
 	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
 		c.nominate()
 		s.reserve(plan, c.placed)
@@ -91,9 +86,4 @@ func (s *Snapshot) Apply(plan Plan) error {
 		s.setClaim(&claim)
 	}
 	return nil
-}
-
-func (c *checker) nominatedElsewhere(p placement) bool {
-	known := c.known[p.pod.Name]
-	return known != nil && known.NominatedNode != "" && known.NominatedNode != p.pod.Node
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -121,18 +120,8 @@ func (s *Snapshot) SetPod(pod Pod) error {
 	if err := pod.flaw(nil).in("pod", pod.Namespace, pod.Name); err != nil {
 		return err
 	}
-	eased := s.read().Versions.Eased
-	if old := s.write().SetPod(&pod); old == nil || onlyStarted(*old, pod) {
-		s.read().Versions.Eased = eased
-	}
+	s.setPod(&pod)
 	return nil
-}
-
-// onlyStarted reports whether two pods differ in nothing but when they started, which
-// is the update that every pod gets.
-func onlyStarted(old, now Pod) bool {
-	old.Started = now.Started
-	return reflect.DeepEqual(old, now)
 }
 
 func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod) }
@@ -149,12 +138,7 @@ func (s *Snapshot) Release(namespace, name string) bool {
 
 // RemovePod removes a pod and reports whether there was one. Its claims stay.
 func (s *Snapshot) RemovePod(namespace, name string) bool {
-	versions := s.read().Versions
-	removed := s.write().RemovePod(namespace, name)
-	if !removed {
-		s.read().Versions = versions
-	}
-	return removed
+	return s.write().RemovePod(namespace, name)
 }
 
 // SetNamespace sets the labels that a PodTerm's NamespaceSelector reads. Nil

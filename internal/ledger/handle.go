@@ -27,8 +27,6 @@ func Write[N, P any](h *Handle[N, P], model Model[N, P]) Writer[N, P] {
 		h.store.owner, h.store.model = new(cow.Owner), model
 		h.shared.Store(false)
 	}
-	now := Version{h.store.owner, h.store.Versions.Changed.number + 1}
-	h.store.Versions = Versions{now, now}
 	return Writer[N, P]{&h.store}
 }
 

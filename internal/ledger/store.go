@@ -12,7 +12,6 @@ import (
 // defines them imports this one.
 type Store[N, P any] struct {
 	Table
-	Versions Versions
 
 	model Model[N, P] // nil until the first write
 

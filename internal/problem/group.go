@@ -168,10 +168,6 @@ func (g *Group) Ordered() bool {
 	return slices.ContainsFunc(g.prototypes, func(s prototype) bool { return Ordered(s.Pod.Constraints) })
 }
 
-// Sociable reports whether a pod that starts can make g fit. It may be a member that
-// is not listed, one that a rule counts, or the first user of a claim.
-func (g *Group) Sociable() bool { return g.Absence.Need > 0 || g.Ordered() || g.namesClaims }
-
 // Needs reports whether a running pod is a member of the group, or keeps a claim
 // allocated that a member is to use.
 func (g *Group) Needs(pod *snapshot.Pod) bool {

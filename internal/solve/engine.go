@@ -66,10 +66,6 @@ func (p *Prepared) Source() *snapshot.PodGroup {
 	return p.group.Source
 }
 
-// Sociable reports whether pods that start can help the group: those that its rules
-// count, or the first user of a claim that it names.
-func (p *Prepared) Sociable() bool { return p.group.Sociable() }
-
 // scratch is memory that grows with the plan or the cluster, kept from one search to the next.
 type scratch struct {
 	problem problem.Scratch
