@@ -54,7 +54,7 @@ func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 func (p *policy) Rank(pod *snapshot.Pod) int64 { return int64(pod.Priority) }
 
 func (p *policy) Select(pods []room.BoundPod, slot ledger.Slot, ceiling int64) []room.BoundPod {
-	all, n := ledger.Read(p.snap).Tenants(slot), len(pods)
+	all, n := ledger.Read(p.snap).BoundPods(slot), len(pods)
 	pods = slices.Grow(pods, len(all))[:n+len(all)]
 	for _, bound := range all {
 		pods[n] = bound

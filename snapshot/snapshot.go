@@ -198,7 +198,7 @@ func (s *Snapshot) Pod(namespace, name string) (*Pod, bool) {
 // Pods yields the pods in order of namespace and name, which it sorts them into.
 func (s *Snapshot) Pods() iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		for _, r := range slices.SortedFunc(s.read().Pods(), func(a, b ledger.Resident[Pod]) int {
+		for _, r := range slices.SortedFunc(s.read().Pods(), func(a, b ledger.StoredPod[Pod]) int {
 			return cmp.Or(strings.Compare(a.Pod.Namespace, b.Pod.Namespace), strings.Compare(a.Pod.Name, b.Pod.Name))
 		}) {
 			if !yield(r.Pod) {

@@ -146,7 +146,7 @@ func (c *Cluster) readNode(slot ledger.Slot) Node {
 		return Node{}
 	}
 	n := NewNode(store.Node(slot))
-	for _, bound := range store.Tenants(slot) {
+	for _, bound := range store.BoundPods(slot) {
 		n.Add(bound.Pod)
 	}
 	for _, pod := range c.nominees[n.node.Name] {

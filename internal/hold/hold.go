@@ -85,12 +85,12 @@ func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 	p.snap, p.ranks = snap, make([][]int64, store.Slots())
 	var pods int
 	for slot := range p.ranks {
-		pods += len(store.Tenants(ledger.Slot(slot)))
+		pods += len(store.BoundPods(ledger.Slot(slot)))
 	}
 	all := make([]int64, 0, pods)
 	for slot := range p.ranks {
 		start := len(all)
-		for _, bound := range store.Tenants(ledger.Slot(slot)) {
+		for _, bound := range store.BoundPods(ledger.Slot(slot)) {
 			all = append(all, p.Rank(bound.Pod))
 		}
 		p.ranks[slot] = all[start:]
@@ -116,7 +116,7 @@ func (p *policy) Rank(pod *snapshot.Pod) int64 {
 }
 
 func (p *policy) Select(pods []room.BoundPod, slot ledger.Slot, ceiling int64) []room.BoundPod {
-	all := ledger.Read(p.snap).Tenants(slot)
+	all := ledger.Read(p.snap).BoundPods(slot)
 	for i, rank := range p.ranks[slot] {
 		if rank <= ceiling {
 			pods = append(pods, all[i])

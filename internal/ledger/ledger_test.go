@@ -219,7 +219,7 @@ func TestPodLookups(t *testing.T) {
 	c.addPod("n/s", "app=web", ledger.PodRecord{})
 	c.addPod("n/t", "app=db", ledger.PodRecord{Node: "a"})
 	store := c.read()
-	names := func(pods iter.Seq[ledger.Resident[pod]]) string {
+	names := func(pods iter.Seq[ledger.StoredPod[pod]]) string {
 		var names []string
 		for r := range pods {
 			names = append(names, r.Pod.Name)
@@ -262,7 +262,7 @@ func TestNamespacesAndLimits(t *testing.T) {
 	assert.Equal(t, []int64{2, 3}, maxima)
 }
 
-func TestFreesIsNoLessThanTheRequests(t *testing.T) {
+func TestMostFreedIsNoLessThanTheRequests(t *testing.T) {
 	c := racks()
 	for i, requests := range []amounts{
 		{"cpu": 1000, "gpu": 2, "memory": 1}, {"cpu": 1, "gpu": 1, "fpga": 4}, {"cpu": math.MaxInt64, "gpu": 1 << 15, "fpga": 1 << 15},
@@ -271,7 +271,7 @@ func TestFreesIsNoLessThanTheRequests(t *testing.T) {
 	}
 	frees := func(resource string) (sums []int64) {
 		for pods := range 4 {
-			sums = append(sums, ledger.Frees(c.read().Tenants(c.slot("a"))[:pods], c.read().Resource(resource)))
+			sums = append(sums, ledger.MostFreed(c.read().BoundPods(c.slot("a"))[:pods], c.read().Resource(resource)))
 		}
 		return sums
 	}
@@ -285,11 +285,11 @@ func TestFewestTakesTheLargestFirst(t *testing.T) {
 	for i, gpus := range []int64{1, 4, 0, 2} {
 		c.addPod(fmt.Sprint("m/", i), "", ledger.PodRecord{Node: "a", Requests: amounts{"gpu": gpus, "memory": 1}})
 	}
-	bound := c.read().Tenants(c.slot("a"))
+	bound := c.read().BoundPods(c.slot("a"))
 	var pods []int
 	for amount := range int64(7) {
-		pods = append(pods, ledger.Fewest(bound, c.read().Resource("gpu"), amount+1))
+		pods = append(pods, ledger.FewestToFree(bound, c.read().Resource("gpu"), amount+1))
 	}
 	assert.Equal(t, []int{1, 1, 1, 1, 2, 2, 3}, pods)
-	assert.Equal(t, 1, ledger.Fewest(bound, c.read().Resource("memory"), 4), "they do not say their memory")
+	assert.Equal(t, 1, ledger.FewestToFree(bound, c.read().Resource("memory"), 4), "they do not say their memory")
 }

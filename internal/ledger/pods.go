@@ -36,8 +36,8 @@ type PodRecord struct {
 	Terms [termKinds]int
 }
 
-// A Resident is a pod in a Store.
-type Resident[P any] struct {
+// A StoredPod is a pod in a Store.
+type StoredPod[P any] struct {
 	Pod  *P
 	Slot Slot // NoSlot unless the pod is bound; the node may be absent
 	// serial tells it from the other pods of its slot.
@@ -46,18 +46,18 @@ type Resident[P any] struct {
 
 // id is the minor key of r in the indexes by label and by tag. The pods of a node are
 // together there.
-func (r Resident[P]) id() uint64 { return uint64(uint32(r.Slot))<<32 | uint64(r.serial) }
+func (r StoredPod[P]) id() uint64 { return uint64(uint32(r.Slot))<<32 | uint64(r.serial) }
 
-func residentWith[P any](pod *P, id uint64) Resident[P] {
-	return Resident[P]{pod, Slot(id >> 32), uint32(id)}
+func storedWith[P any](pod *P, id uint64) StoredPod[P] {
+	return StoredPod[P]{pod, Slot(id >> 32), uint32(id)}
 }
 
 // SetPod adds a pod, or replaces the one of the same name and returns that.
 func (w Writer[N, P]) SetPod(pod *P) (replaced *P) {
 	meta, record := w.model.Meta(pod), w.model.Record(pod)
 	key, old := w.findPod(meta.Namespace, meta.Name)
-	r, serial := Resident[P]{Pod: pod, Slot: NoSlot}, &w.pendingSerial
-	var before Resident[P]
+	r, serial := StoredPod[P]{Pod: pod, Slot: NoSlot}, &w.pendingSerial
+	var before StoredPod[P]
 	if old != nil {
 		before = *old
 	}
@@ -89,14 +89,14 @@ func (w Writer[N, P]) RemovePod(namespace, name string) bool {
 	return true
 }
 
-func (w Writer[N, P]) unindex(r Resident[P]) {
+func (w Writer[N, P]) unindex(r StoredPod[P]) {
 	record := w.model.Record(r.Pod)
 	w.notePod(PodRemoved, r, &record)
 	w.index(r, w.model.Meta(r.Pod), &record, -1)
 }
 
 // index adds a pod to all that is kept about pods if sign is 1, and takes it out if sign is -1.
-func (w Writer[N, P]) index(r Resident[P], meta Meta, record *PodRecord, sign int) {
+func (w Writer[N, P]) index(r StoredPod[P], meta Meta, record *PodRecord, sign int) {
 	w.indexTags(r, meta.Namespace, record, sign)
 	if r.Slot == NoSlot {
 		return
@@ -105,18 +105,18 @@ func (w Writer[N, P]) index(r Resident[P], meta Meta, record *PodRecord, sign in
 	w.countAsSelected(r.Pod, meta, r.Slot, sign)
 	w.countAsHolder(r.Pod, record, r.Slot, sign, sign)
 	w.countPriority(record.Priority, sign)
-	bound := w.tenants.Ref(w.owner, int(r.Slot)).Write(w.owner)
+	bound := w.bound.Ref(w.owner, int(r.Slot)).Write(w.owner)
 	if sign > 0 {
-		*bound = append(*bound, newTenant(r.Pod, record))
+		*bound = append(*bound, newBoundPod(r.Pod, record))
 	} else {
-		i := slices.IndexFunc(*bound, func(t Tenant[P]) bool { return t.Pod == r.Pod })
+		i := slices.IndexFunc(*bound, func(t BoundPod[P]) bool { return t.Pod == r.Pod })
 		*bound = slices.Delete(*bound, i, i+1)
 	}
 	w.charge(r.Slot, record.Requests, record.Draws, sign)
 	w.freeIfUnused(r.Slot)
 }
 
-func (w Writer[N, P]) notePod(kind ChangeKind, r Resident[P], record *PodRecord) {
+func (w Writer[N, P]) notePod(kind ChangeKind, r StoredPod[P], record *PodRecord) {
 	change := Change{kind, r.Slot, r.Pod}
 	if r.Slot == NoSlot {
 		if nominated, ok := w.Slot(record.NominatedNode); ok {
@@ -126,19 +126,19 @@ func (w Writer[N, P]) notePod(kind ChangeKind, r Resident[P], record *PodRecord)
 	w.history.append(change)
 }
 
-func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *Resident[P]) {
-	return find(&s.pods, PodKey(namespace, name), func(r *Resident[P]) bool {
+func (s *Store[N, P]) findPod(namespace, name string) (cow.Key, *StoredPod[P]) {
+	return find(&s.pods, PodKey(namespace, name), func(r *StoredPod[P]) bool {
 		meta := s.model.Meta(r.Pod)
 		return meta.Name == name && meta.Namespace == namespace
 	})
 }
 
 // Pod finds a pod by name.
-func (s *Store[N, P]) Pod(namespace, name string) (Resident[P], bool) {
+func (s *Store[N, P]) Pod(namespace, name string) (StoredPod[P], bool) {
 	if _, r := s.findPod(namespace, name); r != nil {
 		return *r, true
 	}
-	return Resident[P]{}, false
+	return StoredPod[P]{}, false
 }
 
 // NextKey returns the least key of a pod that is not below the given one.
@@ -148,8 +148,8 @@ func (s *Store[N, P]) NextKey(key Key) (Key, bool) {
 }
 
 // Pods yields all pods, in an order by which nothing may be ranked.
-func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] {
-	return func(yield func(Resident[P]) bool) {
+func (s *Store[N, P]) Pods() iter.Seq[StoredPod[P]] {
+	return func(yield func(StoredPod[P]) bool) {
 		for _, r := range within(&s.pods, span{0, math.MaxUint64}) {
 			if !yield(r) {
 				return
@@ -159,4 +159,4 @@ func (s *Store[N, P]) Pods() iter.Seq[Resident[P]] {
 }
 
 // Running yields those of Pods that are on present nodes.
-func (s *Store[N, P]) Running() iter.Seq[Resident[P]] { return s.Find(Query{}) }
+func (s *Store[N, P]) Running() iter.Seq[StoredPod[P]] { return s.Find(Query{}) }

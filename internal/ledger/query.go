@@ -32,7 +32,7 @@ func labelKey(key, value, namespace string) uint64 {
 	return fold(key, 64-low)<<low | fold(value, labelValueBits)<<labelNamespaceBits | fold(namespace, labelNamespaceBits)
 }
 
-func (w Writer[N, P]) indexLabels(r Resident[P], meta Meta, sign int) {
+func (w Writer[N, P]) indexLabels(r StoredPod[P], meta Meta, sign int) {
 	for key, value := range meta.Labels {
 		if at := (cow.Key{Major: labelKey(key, value, meta.Namespace), Minor: r.id()}); sign > 0 {
 			w.byLabel.Put(w.owner, at, r.Pod)
@@ -83,9 +83,9 @@ func (s *Store[N, P]) rarest(labels []LabelIn, namespaces []string) LabelIn {
 // Find yields, each once, the pods on present nodes that a query describes, and perhaps
 // others. It visits those with its rarest label, or else those of its namespaces. Nothing
 // may be ranked by their order.
-func (s *Store[N, P]) Find(q Query) iter.Seq[Resident[P]] {
-	return func(yield func(Resident[P]) bool) {
-		running := func(r Resident[P]) bool { return !s.Present(r.Slot) || yield(r) }
+func (s *Store[N, P]) Find(q Query) iter.Seq[StoredPod[P]] {
+	return func(yield func(StoredPod[P]) bool) {
+		running := func(r StoredPod[P]) bool { return !s.Present(r.Slot) || yield(r) }
 		if len(q.Labels) > 0 {
 			s.findLabelled(s.rarest(q.Labels, q.Namespaces), q.Namespaces, running)
 		} else {
@@ -94,19 +94,19 @@ func (s *Store[N, P]) Find(q Query) iter.Seq[Resident[P]] {
 	}
 }
 
-func (s *Store[N, P]) findLabelled(l LabelIn, namespaces []string, yield func(Resident[P]) bool) {
+func (s *Store[N, P]) findLabelled(l LabelIn, namespaces []string, yield func(StoredPod[P]) bool) {
 	for _, sp := range l.spans(namespaces) {
 		for at, pod := range within(&s.byLabel, sp) {
 			// Another of the pod's labels may have a hash in the spans too.
 			meta := s.model.Meta(pod)
-			if at.Major == labelKey(l.Key, meta.Labels[l.Key], meta.Namespace) && !yield(residentWith(pod, at.Minor)) {
+			if at.Major == labelKey(l.Key, meta.Labels[l.Key], meta.Namespace) && !yield(storedWith(pod, at.Minor)) {
 				return
 			}
 		}
 	}
 }
 
-func (s *Store[N, P]) findIn(namespaces []string, yield func(Resident[P]) bool) {
+func (s *Store[N, P]) findIn(namespaces []string, yield func(StoredPod[P]) bool) {
 	var spans []span
 	for _, namespace := range namespaces {
 		spans = append(spans, spanAround(uint64(PodKey(namespace, "")), 64-podNamespaceBits))

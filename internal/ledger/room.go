@@ -12,9 +12,9 @@ type Room int64
 
 const roomFieldBits = 21
 
-// squeeze maps a quantity to roomFieldBits in order. It is exact below 2^16 and
+// compress maps a quantity to roomFieldBits in order. It is exact below 2^16 and
 // keeps 16 significant bits above.
-func squeeze(n int64) int64 {
+func compress(n int64) int64 {
 	shift := max(bits.Len64(uint64(n))-16, 0)
 	return int64(shift)<<15 + n>>shift
 }
@@ -50,8 +50,8 @@ func (t *Table) RoomOf(amount func(*Resource) int64) Room {
 	resources := t.resources.Read()
 	for i := range resources {
 		if r := &resources[i]; r.part < noPart {
-			// Squeezed first, so that an accelerator counted in bytes cannot drown the GPUs.
-			parts[r.part] += squeeze(amount(r))
+			// Compressed first, so that an accelerator counted in bytes cannot drown the GPUs.
+			parts[r.part] += compress(amount(r))
 		}
 	}
 	return Room(min(parts[acceleratorPart], 1<<roomFieldBits-1)<<(2*roomFieldBits) | parts[cpuPart]<<roomFieldBits | parts[memoryPart])

@@ -15,13 +15,13 @@ type Store[N, P any] struct {
 
 	model Model[N, P] // nil until the first write
 
-	nodes      cow.Vec[*N]                   // by Slot
-	tenants    cow.Vec[cow.Slice[Tenant[P]]] // by Slot
+	nodes      cow.Vec[*N]                     // by Slot
+	bound      cow.Vec[cow.Slice[BoundPod[P]]] // by Slot
 	namespaces cow.Set[named[map[string]string]]
 	limits     cow.Set[named[Limit]]
 
-	pods          cow.Index[Resident[P]] // by PodKey
-	pendingSerial uint32                 // that of the last pod without a slot
+	pods          cow.Index[StoredPod[P]] // by PodKey
+	pendingSerial uint32                  // that of the last pod without a slot
 	// The others are of bound pods, but for the tag Nominated.
 	byLabel    cow.Index[*P]                  // by labelKey and id
 	tags       [tagKinds]cow.Index[tagged[P]] // apart, as most kinds are rare and are then quick to find empty
@@ -71,13 +71,13 @@ func (w Writer[N, P]) RemoveNode(slot Slot) {
 
 // freeIfUnused frees a slot that has neither node nor pods.
 func (w Writer[N, P]) freeIfUnused(slot Slot) {
-	if w.Present(slot) || len(w.Tenants(slot)) > 0 {
+	if w.Present(slot) || len(w.BoundPods(slot)) > 0 {
 		return
 	}
-	*w.tenants.Ref(w.owner, int(slot)) = cow.Slice[Tenant[P]]{}
+	*w.bound.Ref(w.owner, int(slot)) = cow.Slice[BoundPod[P]]{}
 	if w.freeSlot(slot) {
 		w.nodes.Forget(w.owner, int(slot))
-		w.tenants.Forget(w.owner, int(slot))
+		w.bound.Forget(w.owner, int(slot))
 	}
 }
 

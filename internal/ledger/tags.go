@@ -41,7 +41,7 @@ type tagged[P any] struct {
 	pod  *P
 }
 
-func (w Writer[N, P]) indexTags(r Resident[P], namespace string, record *PodRecord, sign int) {
+func (w Writer[N, P]) indexTags(r StoredPod[P], namespace string, record *PodRecord, sign int) {
 	index := func(tag Tag) {
 		if tag.Kind <= ExclusiveVolume {
 			tag.Namespace = namespace
@@ -63,15 +63,15 @@ func (w Writer[N, P]) indexTags(r Resident[P], namespace string, record *PodReco
 }
 
 // taggedFrom yields the pods with a tag, in order of slot and from a given one on.
-func (s *Store[N, P]) taggedFrom(tag Tag, first Slot, yield func(Resident[P]) bool) {
-	from := cow.Key{Major: tag.hash(), Minor: Resident[P]{Slot: first}.id()}
+func (s *Store[N, P]) taggedFrom(tag Tag, first Slot, yield func(StoredPod[P]) bool) {
+	from := cow.Key{Major: tag.hash(), Minor: StoredPod[P]{Slot: first}.id()}
 	for keys, entries := range s.tags[tag.Kind].From(from) {
 		for i, e := range entries {
 			if keys[i].Major != from.Major {
 				return
 			}
 			same := e.text == tag.Text && (tag.Kind > ExclusiveVolume || s.model.Meta(e.pod).Namespace == tag.Namespace)
-			if same && !yield(residentWith(e.pod, keys[i].Minor)) {
+			if same && !yield(storedWith(e.pod, keys[i].Minor)) {
 				return
 			}
 		}
@@ -79,12 +79,12 @@ func (s *Store[N, P]) taggedFrom(tag Tag, first Slot, yield func(Resident[P]) bo
 }
 
 // Tagged returns the pods with a tag, in order of namespace and name.
-func (s *Store[N, P]) Tagged(tag Tag) (pods []Resident[P]) {
-	s.taggedFrom(tag, 0, func(r Resident[P]) bool {
+func (s *Store[N, P]) Tagged(tag Tag) (pods []StoredPod[P]) {
+	s.taggedFrom(tag, 0, func(r StoredPod[P]) bool {
 		pods = append(pods, r)
 		return true
 	})
-	slices.SortFunc(pods, func(a, b Resident[P]) int {
+	slices.SortFunc(pods, func(a, b StoredPod[P]) int {
 		x, y := s.model.Meta(a.Pod), s.model.Meta(b.Pod)
 		return cmp.Or(strings.Compare(x.Namespace, y.Namespace), strings.Compare(x.Name, y.Name))
 	})
@@ -93,7 +93,7 @@ func (s *Store[N, P]) Tagged(tag Tag) (pods []Resident[P]) {
 
 // AnyTagged reports whether some pod with a tag passes a test, which may be nil.
 func (s *Store[N, P]) AnyTagged(tag Tag, passes func(*P) bool) (found bool) {
-	s.taggedFrom(tag, 0, func(r Resident[P]) bool {
+	s.taggedFrom(tag, 0, func(r StoredPod[P]) bool {
 		found = passes == nil || passes(r.Pod)
 		return !found
 	})
@@ -103,6 +103,6 @@ func (s *Store[N, P]) AnyTagged(tag Tag, passes func(*P) bool) (found bool) {
 // TaggedOn yields those pods of one node that have a tag.
 func (s *Store[N, P]) TaggedOn(tag Tag, slot Slot) iter.Seq[*P] {
 	return func(yield func(*P) bool) {
-		s.taggedFrom(tag, slot, func(r Resident[P]) bool { return r.Slot == slot && yield(r.Pod) })
+		s.taggedFrom(tag, slot, func(r StoredPod[P]) bool { return r.Slot == slot && yield(r.Pod) })
 	}
 }

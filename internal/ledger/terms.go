@@ -243,7 +243,7 @@ func (w Writer[N, P]) countNode(slot Slot, sign int) {
 	if w.terms.numbers.Bound() == 0 {
 		return
 	}
-	for _, t := range w.Tenants(slot) {
+	for _, t := range w.BoundPods(slot) {
 		record := w.model.Record(t.Pod)
 		w.countAsSelected(t.Pod, w.model.Meta(t.Pod), slot, sign)
 		w.countAsHolder(t.Pod, &record, slot, sign, 0)

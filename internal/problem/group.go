@@ -60,7 +60,7 @@ type keyed struct {
 
 type (
 	store    = ledger.Store[snapshot.Node, snapshot.Pod]
-	resident = ledger.Resident[snapshot.Pod]
+	resident = ledger.StoredPod[snapshot.Pod]
 	podTest  = func(*snapshot.Pod) bool
 )
 

@@ -98,7 +98,7 @@ func (p *Problem) Sieve(shape int, nodes []ledger.Slot, most int) []ledger.Fit {
 		fits[i] = ledger.Fit{Slot: slot, Pods: int32(min(most, math.MaxInt32))}
 	}
 	for _, need := range p.Shapes[shape].needs {
-		fits = need.column.Sieve(fits, need.divisor)
+		fits = need.column.Filter(fits, need.divisor)
 	}
 	return fits
 }

@@ -87,7 +87,7 @@ func repelled(g *snapshot.PodGroup, snap *snapshot.Snapshot) bool {
 				return true
 			}
 		}
-		if slices.ContainsFunc(nominees, func(n ledger.Resident[snapshot.Pod]) bool { return repels(n.Pod, pod, snap) }) {
+		if slices.ContainsFunc(nominees, func(n ledger.StoredPod[snapshot.Pod]) bool { return repels(n.Pod, pod, snap) }) {
 			return true
 		}
 	}

@@ -78,7 +78,7 @@ func (h *heldRoom) gains(snap *snapshot.Snapshot, name string, early []*snapshot
 		return false
 	}
 	node, demand := headroom.NewNode(store.Node(slot)), h.head.needs.smallest.WithoutServed(snap)
-	for _, bound := range store.Tenants(slot) {
+	for _, bound := range store.BoundPods(slot) {
 		if h.outlasts(bound.Pod) {
 			node.Add(bound.Pod)
 		}
@@ -128,7 +128,7 @@ func (h *heldRoom) measure(snap *snapshot.Snapshot, now time.Time) (ending []*sn
 	store := ledger.Read(snap)
 	for node := range h.nodes {
 		if slot, ok := store.Slot(node); ok && !h.until.IsZero() {
-			for _, bound := range store.Tenants(slot) {
+			for _, bound := range store.BoundPods(slot) {
 				if end := endOf(bound.Pod, now); !end.IsZero() && !end.After(h.until) && !h.awaited[evictionOf(bound.Pod)] {
 					ending = append(ending, bound.Pod)
 				}

@@ -104,7 +104,7 @@ func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 
 func (t *nodeTable) findBlocks(n *node) {
 	for shape := 0; !t.group.roomOnly && shape < len(t.group.Shapes); shape++ {
-		for _, bound := range ledger.Read(t.scan.base).Tenants(n.slot) {
+		for _, bound := range ledger.Read(t.scan.base).BoundPods(n.slot) {
 			if !t.group.Evictions().Blocks(bound.Pod, shape, n.slot) {
 				continue
 			}

@@ -23,7 +23,7 @@ type Policy interface {
 }
 
 // A BoundPod is the ledger's entry for a pod on a node.
-type BoundPod = ledger.Tenant[snapshot.Pod]
+type BoundPod = ledger.BoundPod[snapshot.Pod]
 
 // Terms are what a policy says of the snapshot as a whole.
 type Terms struct {

@@ -36,7 +36,7 @@ func (s *scanner) atMost(slot ledger.Slot, resource *ledger.Resource) int64 {
 	if s.tier.index == 0 {
 		return resource.Free(slot)
 	}
-	return max(wide.Add(resource.Slack(slot), ledger.Frees(s.inTier(slot), resource)), 0)
+	return max(wide.Add(resource.Slack(slot), ledger.MostFreed(s.inTier(slot), resource)), 0)
 }
 
 // mightTake reports whether a node has enough of a shape's scarcest request for one pod.
@@ -70,7 +70,7 @@ func (s *scanner) fewestVictims(nodes []ledger.Slot, shape, pods int) (victims i
 		gain := request.Into(s.atMost(slot, resource)) - fit
 		if gain > 0 { // so atMost has left this node's pods in s.pods
 			largestGain = max(largestGain, gain)
-			losses = append(losses, ledger.Fewest(s.pods, resource, request.Short(resource.Slack(slot))))
+			losses = append(losses, ledger.FewestToFree(s.pods, resource, request.Short(resource.Slack(slot))))
 		}
 		left -= fit
 	}
@@ -118,7 +118,7 @@ func (s *scanner) mightHold(d *ledger.Domain) bool {
 	for _, slot := range d.Nodes() {
 		s.room = zeroed(s.room, len(g.Resources))
 		going := s.inTier(slot)
-		for _, bound := range ledger.Read(s.base).Tenants(slot) {
+		for _, bound := range ledger.Read(s.base).BoundPods(slot) {
 			if len(going) > 0 && going[0].Pod == bound.Pod {
 				going = going[1:]
 				continue

@@ -57,7 +57,7 @@ func (s *Search) findFits(shape int, d *domain, most int) []fit {
 			roomiest = s.Table.Room(m.fits[len(m.fits)-1].Slot)
 		}
 		m.nodes = append(m.nodes[:0], s.Touched()...) // the index does not know what these have left
-		unsorted = d.Sieve(m.nodes)
+		unsorted = d.Filter(m.nodes)
 	}
 	s.meter.Tick(len(unsorted))
 	m.ranked = m.ranked[:0]
@@ -87,7 +87,7 @@ func (s *Search) addIndexedFits(shape int, d *domain, most int) bool {
 			return false
 		}
 		s.meter.Tick(len(m.nodes))
-		for _, f := range s.Sieve(shape, d.Sieve(m.nodes), each) {
+		for _, f := range s.Sieve(shape, d.Filter(m.nodes), each) {
 			if s.IsTouched(f.Slot) {
 				continue
 			}

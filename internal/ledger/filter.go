@@ -17,9 +17,9 @@ type Fit struct {
 	Pods int32
 }
 
-// Sieve lowers each fit to the times that an amount of r can be taken from its node.
+// Filter lowers each fit to the times that an amount of r can be taken from its node.
 // It keeps, in place and in order, those with any pods left.
-func (r *Resource) Sieve(fits []Fit, amount wide.Divisor) []Fit {
+func (r *Resource) Filter(fits []Fit, amount wide.Divisor) []Fit {
 	var kept int
 	for _, fit := range fits {
 		pods := min(int64(fit.Pods), amount.Into(r.Free(fit.Slot)))
@@ -29,8 +29,8 @@ func (r *Resource) Sieve(fits []Fit, amount wide.Divisor) []Fit {
 	return fits[:kept]
 }
 
-// Sieve keeps, in place and in order, the present nodes that are in d.
-func (d *Domain) Sieve(nodes []Slot) []Slot {
+// Filter keeps, in place and in order, the present nodes that are in d.
+func (d *Domain) Filter(nodes []Slot) []Slot {
 	for ; d.only == nil && d.parent != nil; d = d.parent {
 		var kept int
 		for _, slot := range nodes {
@@ -52,7 +52,8 @@ func (d *Domain) Sieve(nodes []Slot) []Slot {
 func (r *Resource) Portions(nodes []Slot, amount wide.Divisor, most int) int {
 	left := int64(most)
 	for _, slot := range nodes {
-		if left -= amount.Into(r.Free(slot)); left <= 0 {
+		left -= amount.Into(r.Free(slot))
+		if left <= 0 {
 			return most
 		}
 	}
