@@ -81,6 +81,7 @@ func (s *buckets) refused(e *entry, a access, on *snapshot.Snapshot) *bucket {
 	}
 	b.refusal.repelled = b.refusal.repelled || labelled
 	b.refusal.devices = b.refusal.devices || e.needs.devices(s.snap)
+	b.refusal.nominated = e.presence.nominated
 	s.fileByShape(e, b)
 	return b
 }

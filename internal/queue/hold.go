@@ -135,6 +135,16 @@ func nominees(plan snapshot.Plan) (pods []*snapshot.Pod) {
 	return pods
 }
 
+// allowsFor reports whether a plan takes only room that is nominated for its pods and that the
+// head must leave them. The hold lies beside that room, so it must not turn away a group that
+// has already evicted for it.
+func (h *heldRoom) allowsFor(snap *snapshot.Snapshot, plan snapshot.Plan) bool {
+	return len(plan.Claims) == 0 && !slices.ContainsFunc(plan.Bindings, func(b snapshot.Binding) bool {
+		pod, _ := snap.Pod(plan.Group.Namespace, b.Pod)
+		return !isNominated(pod) || pod.NominatedNode != b.Node || pod.Priority < h.head.Group.Priority
+	})
+}
+
 // on returns snap with the room held.
 func (h *heldRoom) on(snap *snapshot.Snapshot) *snapshot.Snapshot {
 	if h.held == nil {

@@ -15,6 +15,8 @@ type refusal struct {
 	priority int32
 	repelled bool // by some pod's anti-affinity
 	devices  bool // the group needed some
+	// nominated is set if the group has room of its own, which counts take for another's.
+	nominated bool
 
 	with access // the most with which it was refused
 	// hopeless is set if it is proved that no room can be held, which the mere end of a pod
@@ -43,14 +45,18 @@ func (r *refusal) update(snap *snapshot.Snapshot, c *changes, nodes []headroom.C
 			return
 		}
 		if was := p.before; takesRoom(was) {
-			freed, r.hopeless = true, r.hopeless && !was.Permanent && was.Node != ""
+			freed = true
+			if was.Permanent || was.Node == "" { // its room was never going to come free
+				r.with, r.hopeless = min(r.with, anywhere), false
+			}
 		}
 	}
 	// That leaves room. It is of no use on a node that still takes no pod, or that had
 	// enough for the whole group already.
 	for i := 0; freed && i < len(nodes); i++ {
 		n := r.needs
-		if nodes[i].After.Takes(n.smallest.WithoutServed(snap), view) > 0 && nodes[i].Before.Takes(n.largest.WithoutServed(snap), headroom.Fullest()) < n.size {
+		takesOne := r.nominated || nodes[i].After.Takes(n.smallest.WithoutServed(snap), view) > 0
+		if takesOne && nodes[i].Before.Takes(n.largest.WithoutServed(snap), headroom.Fullest()) < n.size {
 			r.with = noAccess
 		}
 	}

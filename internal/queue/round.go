@@ -154,7 +154,7 @@ func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Ti
 	}
 	plan := &d.Result.Plan
 	// A plan that has to wait would start late, and so might end late.
-	if a == anywhere || len(plan.Bindings) == 0 || a == backfill && len(plan.WaitFor) == 0 {
+	if a == anywhere || len(plan.Bindings) == 0 || a == backfill && len(plan.WaitFor) == 0 || q.hold.allowsFor(snap, *plan) {
 		a = anywhere
 	} else {
 		on = q.hold.on(snap)

@@ -95,7 +95,7 @@ func (w *twin) decide(snap *snapshot.Snapshot, now time.Time, e *entry, head *he
 		return d
 	}
 	d.Result, d.Err = e.scheduler.SchedulePrepared(context.Background(), snap, e.prepared)
-	if head == nil {
+	if head == nil || len(d.Result.Plan.Bindings) == 0 || head.allowsFor(snap, d.Result.Plan) {
 		return d
 	}
 	short := !w.NoBackfill && e.RunTime > 0 && !head.until.IsZero() && !now.Add(e.RunTime).After(head.until)
@@ -112,18 +112,21 @@ func (w *twin) remove(n name) {
 	}
 }
 
-// A cycle solves and, failing that, preempts, as package queue does.
-type cycle struct{ settings Settings }
+// A cycle solves and, failing that, preempts, as package muster does.
+type cycle struct {
+	settings  Settings
+	solver    *gang.Solver
+	preemptor *preempt.Preemptor
+}
 
 func (c *cycle) Settings() Settings { return c.settings }
 
 func (c *cycle) SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error) {
-	solver := gang.New(c.settings.Gang)
-	result, err := solver.Solve(ctx, snap, group)
+	result, err := c.solver.Solve(ctx, snap, group)
 	if result.Verdict != gang.Unschedulable || c.settings.NoPreempt {
 		return preempt.Result{Result: result}, err
 	}
-	return preempt.New(solver, c.settings.Preempt).Preempt(ctx, snap, group)
+	return c.preemptor.Preempt(ctx, snap, group)
 }
 
 func changesCluster(t *testing.T, snap *snapshot.Snapshot, plan snapshot.Plan) bool {
@@ -179,10 +182,12 @@ func pick[T any](r *trial, choices ...T) T { return choices[r.IntN(len(choices))
 func (r *trial) someCase() tiny.Case { return tiny.Decode(tiny.Seeded(r.features, r.Uint64())) }
 
 func (r *trial) someScheduler() Scheduler {
-	return &cycle{pick(r, Settings{}, Settings{}, Settings{}, Settings{NoPreempt: true},
+	s := pick(r, Settings{}, Settings{}, Settings{}, Settings{NoPreempt: true},
 		Settings{Preempt: preempt.Options{HardBudgets: true}}, Settings{Preempt: preempt.Options{Filter: victimFilter{}}},
 		Settings{Gang: gang.Options{Filter: nodeFilter{}}}, Settings{Gang: gang.Options{Enforced: []string{"magic"}}},
-		Settings{Gang: gang.Options{Domains: oddDomains{}}, NoPreempt: true})}
+		Settings{Gang: gang.Options{Domains: oddDomains{}}, NoPreempt: true})
+	solver := gang.New(s.Gang)
+	return &cycle{s, solver, preempt.New(solver, s.Preempt)}
 }
 
 func newTrial(t *testing.T, features tiny.Features, seed uint64) *trial {
@@ -306,8 +311,9 @@ func (r *trial) advance() {
 
 // overflow gives the snapshot more writes than its history keeps.
 func (r *trial) overflow() {
-	for range 8200 {
-		r.snap.SetNamespace("noise", nil)
+	for range 2100 {
+		r.must(r.snap.SetPod(snapshot.Pod{Name: "noise"}))
+		r.snap.RemovePod("", "noise")
 	}
 }
 
