@@ -21,6 +21,7 @@ type Inventory struct {
 	Serving   map[string]*DeviceClass // by extended resource
 	rules     []*DeviceTaintRule
 	pools     map[poolID]pool
+	shared    sharedValues
 
 	// These are of the slices that are current.
 	Conditions         map[snapshot.DeviceID]BindingConditions

@@ -29,7 +29,7 @@ func (inv *Inventory) NotePool(f *object.Findings, source *resourcev1.ResourceSl
 // AddSlice returns a slice in the model, with the taints of the rules.
 func (inv *Inventory) AddSlice(f *object.Findings, source *resourcev1.ResourceSlice) snapshot.Slice {
 	spec := &source.Spec
-	slice := convertSlice(f, source)
+	slice := convertSlice(f, source, &inv.shared)
 	current := spec.Pool.Generation == inv.pools[poolOf(spec)].generation
 	for i := range slice.Devices {
 		device := &slice.Devices[i]
@@ -48,7 +48,7 @@ func (inv *Inventory) AddSlice(f *object.Findings, source *resourcev1.ResourceSl
 	return slice
 }
 
-func convertSlice(f *object.Findings, source *resourcev1.ResourceSlice) snapshot.Slice {
+func convertSlice(f *object.Findings, source *resourcev1.ResourceSlice, shared *sharedValues) snapshot.Slice {
 	spec := &source.Spec
 	f.Require(spec.Driver != "", "spec.driver", "is missing")
 	f.Require(spec.Pool.Name != "", "spec.pool.name", "is missing")
@@ -56,7 +56,7 @@ func convertSlice(f *object.Findings, source *resourcev1.ResourceSlice) snapshot
 	f.Require(spec.Pool.ResourceSliceCount >= 1, "spec.pool.resourceSliceCount", "must be at least 1")
 	slice := snapshot.Slice{
 		Name:       source.Name,
-		Driver:     spec.Driver,
+		Driver:     shared.driver(spec.Driver),
 		Pool:       spec.Pool.Name,
 		Generation: spec.Pool.Generation,
 		SliceCount: int(spec.Pool.ResourceSliceCount),
@@ -68,7 +68,7 @@ func convertSlice(f *object.Findings, source *resourcev1.ResourceSlice) snapshot
 	slice.Reach = reach
 	for i := range spec.Devices {
 		field, from := object.Item("spec.devices", i), &spec.Devices[i]
-		device := convertDevice(f, field, from)
+		device := convertDevice(f, field, from, shared)
 		device.Reach, forms = convertReach(f, field, from.NodeName, from.NodeSelector, from.AllNodes)
 		if perDevice {
 			f.RequireIfUnderstood(forms == 1, field, "must have exactly one of nodeName, nodeSelector and allNodes")
@@ -100,7 +100,7 @@ func convertReach(f *object.Findings, parent string, node *string, selector *cor
 	return reach, forms
 }
 
-func convertDevice(f *object.Findings, field string, from *resourcev1.Device) snapshot.Device {
+func convertDevice(f *object.Findings, field string, from *resourcev1.Device, shared *sharedValues) snapshot.Device {
 	f.Require(from.Name != "", field+".name", "is missing")
 	device := snapshot.Device{
 		Name:        from.Name,
@@ -108,10 +108,8 @@ func convertDevice(f *object.Findings, field string, from *resourcev1.Device) sn
 		BindsToNode: ptr.Deref(from.BindsToNode, false),
 		Delayed:     len(from.BindingConditions) > 0,
 	}
-	device.Attributes = convertAttributes(f, field+".attributes", from.Attributes)
-	device.Capacity = convertMap(from.Capacity, func(name string, c resourcev1.DeviceCapacity) snapshot.Capacity {
-		return convertCapacity(f, field+".capacity."+name, c)
-	})
+	device.Attributes = shared.attributesOf(f, field, from.Attributes)
+	device.Capacity = shared.capacitiesOf(f, field, from.Capacity)
 	for i, draw := range from.ConsumesCounters {
 		addCounters(f, &device.Counters, object.Item(field+".consumesCounters", i), draw.CounterSet, draw.Counters)
 	}
