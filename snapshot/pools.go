@@ -126,7 +126,8 @@ func compilePool(id inventory.ID, parts []*Slice) *pool {
 		for i := range slice.Devices {
 			d := &slice.Devices[i]
 			l := d.listing()
-			if l.Reach = reach; d.Reach.Node != "" || !d.Reach.Nodes.empty() {
+			l.Reach = reach
+			if d.Reach.Node != "" || !d.Reach.Nodes.empty() {
 				l.Reach = slice.Reach.and(d.Reach)
 			}
 			listings = append(listings, l)

@@ -52,7 +52,7 @@ func racks(t *testing.T) *snapshot.Snapshot {
 	return snap
 }
 
-func TestGeography(t *testing.T) {
+func TestLocality(t *testing.T) {
 	snap := racks(t)
 	for _, c := range []struct {
 		spec     *snapshot.ClaimSpec

@@ -147,7 +147,8 @@ func (s *question) addDevices(p int) {
 		d := device{pool: int32(p), index: int32(i), shareable: pool.Shareable.Has(i)}
 		if len(pool.Limits) > 0 { // otherwise the devices need not be read at all
 			listed := &pool.Devices[i]
-			if d.room = pool.left[listed.First:listed.End]; !pool.Used.Has(i) {
+			d.room = pool.left[listed.First:listed.End]
+			if !pool.Used.Has(i) {
 				d.draws = listed.Draws
 			}
 		}

@@ -78,9 +78,10 @@ func appendAttribute(key []byte, a resourcev1.DeviceAttribute) ([]byte, bool) {
 	if a.BoolValue != nil {
 		key, forms = strconv.AppendBool(key, *a.BoolValue), forms+1
 	}
-	if a.VersionValue != nil && !isVersion(*a.VersionValue) {
-		return key, false
-	} else if a.VersionValue != nil {
+	if a.VersionValue != nil {
+		if !isVersion(*a.VersionValue) {
+			return key, false
+		}
 		key, forms = appendText(append(key, 'v'), *a.VersionValue), forms+1
 	}
 	return key, forms == 1 && len(a.StringValues)+len(a.IntValues)+len(a.BoolValues)+len(a.VersionValues) == 0
