@@ -31,7 +31,7 @@ func view(t *testing.T, allocatable snapshot.Resources, takenCPU int64) score.No
 	require.NoError(t, err)
 	p.Shapes[0].Requests[len(p.Resources)-1] = 0 // the node's place for the pod
 	slot, _ := p.Table.Slot("a")
-	_, after := p.Views(0, slot)
+	_, after := p.Viewer().Views(0, slot)
 	return score.Node(after)
 }
 

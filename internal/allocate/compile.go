@@ -32,14 +32,6 @@ type Claim struct {
 // Spec returns what c was compiled from.
 func (c *Claim) Spec() *snapshot.ClaimSpec { return c.spec }
 
-// LeastFree returns a number of Free devices that a node must reach to serve c.
-func (c *Claim) LeastFree() (least int) {
-	for _, options := range c.requests {
-		least = max(least, leastFree(options))
-	}
-	return least
-}
-
 // requestName returns the name of an option of a request, as results have it.
 func (c *Claim) requestName(request, option int) string {
 	r := &c.spec.Requests[request]

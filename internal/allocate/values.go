@@ -14,7 +14,7 @@ import (
 //
 // The first decision on a snapshot spends most of its time here, waiting for the maps of
 // devices to come from memory. So each level of them is read for all devices in a
-// short loop of its own, in which the waits overlap. BenchmarkFirstDevices shows the gain.
+// short loop of its own, in which the waits overlap. The first-ns of BenchmarkDevices shows the gain.
 type valueReader struct {
 	attributes, capacities []valueName
 	driver                 string // that the names are resolved for

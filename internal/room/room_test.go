@@ -55,7 +55,7 @@ func (p *reclaim) Begin(snap *snapshot.Snapshot) room.Terms {
 func (p *reclaim) Rank(pod *snapshot.Pod) int64 { return int64(p.queueOf[pod.Name]) }
 
 func (p *reclaim) Select(pods []room.BoundPod, slot ledger.Slot, ceiling int64) []room.BoundPod {
-	for _, bound := range ledger.Read(p.snap).Tenants(slot) {
+	for _, bound := range ledger.Read(p.snap).BoundPods(slot) {
 		if p.Rank(bound.Pod) <= ceiling {
 			pods = append(pods, bound)
 		}
