@@ -67,6 +67,9 @@ func (d *Declaration) isMissing() bool { return d.source == nil && d.Key.API.obj
 type Builder struct {
 	catalog *convert.Catalog
 	groups  map[Key]*Declaration
+	// all are in the order in which they came. That is nearly by name, and so quick to sort.
+	// Most of a cluster is copies of lone pods, which nothing looks up and groups leaves out.
+	all []*Declaration
 
 	unpacker  object.Unpacker
 	prototype prototype
@@ -83,7 +86,7 @@ func (b *Builder) Declaration(key Key) *Declaration {
 	d := b.groups[key]
 	if d == nil {
 		d = &Declaration{Key: key}
-		b.groups[key] = d
+		b.groups[key], b.all = d, append(b.all, d)
 	}
 	return d
 }

@@ -73,12 +73,15 @@ func hasEphemeralVolume(pod *corev1.Pod) bool {
 
 // addLike adds a copy of a prototype under another name.
 func (b *Builder) addLike(p *prototype, name string) *Member {
-	key, m := p.group, *p.member
-	if key == (Key{LonePod, m.Namespace, m.Name}) {
-		key.Name = name
-	}
+	m := *p.member
 	m.Name = name
-	d := b.Declaration(key)
+	var d *Declaration
+	if p.group == (Key{LonePod, m.Namespace, p.member.Name}) {
+		d = &Declaration{Key: Key{LonePod, m.Namespace, name}}
+		b.all = append(b.all, d)
+	} else {
+		d = b.Declaration(p.group)
+	}
 	d.HasHadPods, d.members = true, append(d.members, &m)
 	return &m
 }

@@ -3,7 +3,6 @@ package group
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +33,9 @@ type Assembler struct {
 // AssembleAll turns each tree of declarations into a pending group and its bound pods, and puts the
 // groups in queue order.
 func (as *Assembler) AssembleAll(b *Builder) error {
-	all := slices.SortedFunc(maps.Values(b.groups), func(a, b *Declaration) int { return a.Key.Ref().Compare(b.Key.Ref()) })
+	all := b.all
+	b.all = nil
+	slices.SortFunc(all, func(a, b *Declaration) int { return a.Key.Ref().Compare(b.Key.Ref()) })
 	members := 0
 	for _, d := range all {
 		members += len(d.members)
