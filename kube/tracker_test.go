@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,8 +79,8 @@ func (tr *tracked) facts() map[string]string {
 // objectsOf returns the objects among some manifests that an API server could hold,
 // and that bear on a tracker as they do on Load.
 func objectsOf(manifests string) (objects []metav1.Object) {
-	_ = manifest.EachDocument(strings.NewReader(manifests), func(d *jsontext.Decoder) error {
-		document, unreadable := d.ReadValue()
+	documents, _ := manifest.Documents(strings.NewReader(manifests))
+	for _, document := range documents {
 		decoded, _, err := unstructured.UnstructuredJSONScheme.Decode(document, nil, nil)
 		var items []unstructured.Unstructured
 		if list, isList := decoded.(*unstructured.UnstructuredList); err == nil && isList {
@@ -94,8 +93,7 @@ func objectsOf(manifests string) (objects []metav1.Object) {
 				objects = append(objects, o)
 			}
 		}
-		return unreadable
-	})
+	}
 	return objects
 }
 

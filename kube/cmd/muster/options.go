@@ -7,7 +7,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 
 	"github.com/muster/muster"
@@ -120,20 +119,12 @@ func (o *options) scheduler() (*profile.Set, error) {
 }
 
 func loadProfiles(set *profile.Set, r io.Reader) error {
-	var profiles []byte
-	count := 0
-	err := manifest.EachDocument(r, func(d *jsontext.Decoder) error {
-		document, err := d.ReadValue()
-		if err == nil && document.Kind() != 'n' {
-			profiles, count = document.Clone(), count+1
-		}
-		return err
-	})
+	documents, err := manifest.Documents(r)
 	if err != nil {
 		return err
 	}
-	if count != 1 {
-		return fmt.Errorf("must hold one document of profiles, not %d", count)
+	if len(documents) != 1 {
+		return fmt.Errorf("must hold one document of profiles, not %d", len(documents))
 	}
-	return set.Load(profiles)
+	return set.Load(documents[0])
 }

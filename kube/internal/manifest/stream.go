@@ -57,9 +57,21 @@ func EachDocument(r io.Reader, read func(*jsontext.Decoder) error) error {
 	defer stop()
 	err = eachValue(&pieceReader{next: next}, read)
 	if isMapping && errors.Is(err, errLongDocument) {
-		return notJSON // a large export with a fault, more likely than YAML
+		return withOffset(notJSON) // a large export with a fault, more likely than YAML
 	}
 	return err
+}
+
+// Documents returns, as JSON, the documents of a small stream that are not empty.
+func Documents(r io.Reader) (documents [][]byte, err error) {
+	err = EachDocument(r, func(d *jsontext.Decoder) error {
+		document, err := d.ReadValue()
+		if err == nil && document.Kind() != 'n' {
+			documents = append(documents, document.Clone())
+		}
+		return err
+	})
+	return documents, err
 }
 
 // Size returns the size of a file, or of a reader that knows it, and zero for a pipe.
@@ -133,6 +145,15 @@ func (l *limitedReader) Read(p []byte) (n int, err error) {
 func (l *limitedReader) cause(err error) error {
 	if l.failed != nil && errors.Is(err, l.failed) {
 		return l.failed
+	}
+	return withOffset(err)
+}
+
+// withOffset words a fault of syntax without the decoder's name and its path, which may be
+// garbled in a stream.
+func withOffset(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("json: byte %d: %w", syntax.ByteOffset, syntax.Err)
 	}
 	return err
 }

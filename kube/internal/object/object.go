@@ -3,7 +3,6 @@
 package object
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -55,13 +54,6 @@ func kindOf(value metav1.Object) schema.GroupVersionKind {
 func IsNil(value metav1.Object) bool {
 	v := reflect.ValueOf(value)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
-func (o *Object) Compare(other *Object) int {
-	if order := cmp.Or(strings.Compare(o.Value.GetNamespace(), other.Value.GetNamespace()), strings.Compare(o.Value.GetName(), other.Value.GetName())); order != 0 {
-		return order
-	}
-	return cmp.Or(strings.Compare(o.GVK.Kind, other.GVK.Kind), strings.Compare(o.GVK.Group, other.GVK.Group))
 }
 
 // Errorf returns an error that names the file, the object and the field.

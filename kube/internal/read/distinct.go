@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -45,6 +46,27 @@ func (in *Input) Distinct() ([]*object.Object, error) {
 			seen[identify(o)], kept = o, append(kept, o)
 		}
 	}
-	slices.SortFunc(kept, (*object.Object).Compare)
+	sortByName(kept)
 	return kept, nil
+}
+
+// sortByName fetches each name once, since a sort would spend most of its time on that.
+func sortByName(objects []*object.Object) {
+	type named struct {
+		namespace, name string
+		*object.Object
+	}
+	sorted := make([]named, len(objects))
+	for i, o := range objects {
+		sorted[i] = named{o.Value.GetNamespace(), o.Value.GetName(), o}
+	}
+	slices.SortFunc(sorted, func(a, b named) int {
+		if order := cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name)); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.GVK.Kind, b.GVK.Kind), strings.Compare(a.GVK.Group, b.GVK.Group))
+	})
+	for i := range sorted {
+		objects[i] = sorted[i].Object
+	}
 }
