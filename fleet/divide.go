@@ -50,10 +50,12 @@ func (f *Fleet) Divide(ctx context.Context, d Division) ([]Placement, error) {
 	groups, homes := make([]*snapshot.PodGroup, d.Replicas), make([][]Cluster, d.Replicas)
 	for i := range groups {
 		var err error
-		if groups[i], err = d.Workload.Stamp(d.Template, fmt.Sprintf("%s-%s-%d", d.Workload.Name, d.Template, i)); err != nil {
+		groups[i], err = d.Workload.Stamp(d.Template, fmt.Sprintf("%s-%s-%d", d.Workload.Name, d.Template, i))
+		if err != nil {
 			return nil, err
 		}
-		if homes[i], err = f.homeOf(groups[i]); err != nil {
+		homes[i], err = f.homeOf(groups[i])
+		if err != nil {
 			return nil, err
 		}
 		for _, home := range homes[i] {

@@ -21,6 +21,13 @@ func (o Options) config() solve.Config {
 	if o.Filter != nil {
 		config.Problem.Filter, config.Problem.FilterLabels = o.Filter.Allows, slices.Clone(o.Filter.Labels())
 	}
+	var inputs solve.Inputs
+	known := addInputs(&inputs, o.NodeScorer)
+	if known && config.Policy.ScoreNode != nil {
+		config.Policy.NodeInputs = &inputs
+	}
+	// Pods that the scorer tells apart must be of different shapes, as for the filter.
+	config.Problem.FilterLabels = append(config.Problem.FilterLabels, inputs.PodLabels...)
 	if o.Domains != nil {
 		config.Domains = o.enumerate
 	}
@@ -34,7 +41,6 @@ func (o Options) policy() (policy solve.Policy) {
 	case score.Spread:
 		policy.Roomiest = true
 	default:
-		policy.Lasting = lasting(scorer)
 		policy.ScoreNode = func(pod *snapshot.Pod, before, after solve.View) int64 {
 			return scorer.ScoreNode(pod, score.Node(before), score.Node(after))
 		}
@@ -42,6 +48,7 @@ func (o Options) policy() (policy solve.Policy) {
 	switch scorer := o.DomainScorer.(type) {
 	case nil, score.Pack:
 	default:
+		policy.KeepDomainScores = readsOnlyDomains(scorer)
 		policy.ScoreDomain = func(before, after *ledger.Domain) int64 {
 			return scorer.ScoreDomain((*topology.Domain)(before), (*topology.Domain)(after))
 		}
@@ -49,14 +56,39 @@ func (o Options) policy() (policy solve.Policy) {
 	return policy
 }
 
-// lasting reports whether a scorer is known to read nothing but the two nodes. The
-// caller's own may read the pod, or learn between decisions.
-func lasting(scorer NodeScorer) bool {
+// addInputs adds what a scorer reads to inputs, and reports whether that is known. It goes by
+// the scorer's type, not by a method, which a type that embeds the scorer would inherit.
+func addInputs(inputs *solve.Inputs, scorer NodeScorer) bool {
 	switch scorer := scorer.(type) {
-	case nil, score.Pack, score.Spread, score.BestFit, *score.Fragmentation:
+	case nil:
+	case score.Pack, score.Spread, score.ByLabel, score.Consolidate:
+		inputs.WholeNode = true
+	case score.BestFit, *score.Fragmentation:
+		inputs.WholeNode, inputs.Devices = true, true
+	case score.Declared:
+		inputs.Resources = append(inputs.Resources, scorer.Resources...)
+		inputs.NodeLabels = append(inputs.NodeLabels, scorer.NodeLabels...)
+		inputs.PodLabels = append(inputs.PodLabels, scorer.PodLabels...)
+		inputs.Devices = inputs.Devices || scorer.Devices
+	case score.Sum:
+		known := true
+		for _, term := range scorer {
+			known = addInputs(inputs, term.Node) && known
+		}
+		return known
+	default:
+		return false
+	}
+	return true
+}
+
+// readsOnlyDomains reports whether a scorer is known to go by its two domains alone.
+func readsOnlyDomains(scorer DomainScorer) bool {
+	switch scorer := scorer.(type) {
+	case nil, score.Pack, score.Spread, score.ByLabel, score.Declared:
 		return true
 	case score.Sum:
-		return !slices.ContainsFunc(scorer, func(t score.Term) bool { return !lasting(t.Node) })
+		return !slices.ContainsFunc(scorer, func(t score.Term) bool { return !readsOnlyDomains(t.Domain) })
 	default:
 		return false
 	}

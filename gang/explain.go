@@ -57,7 +57,7 @@ func standing(p *problem.Problem, u *problem.Unit, d *ledger.Domain) Explanation
 	return e
 }
 
-func explainRefusal(search *solve.Search, domains []*ledger.Domain, verdict Verdict, meter *budget.Meter) Explanation {
+func explainRefusal(search *solve.Search, domains solve.Domains, verdict Verdict, meter *budget.Meter) Explanation {
 	if meter.Err() == nil {
 		if e := explainShortfall(search, search.Root, domains, meter); meter.Err() == nil {
 			if verdict == Undecided {
@@ -78,7 +78,7 @@ func explainRefusal(search *solve.Search, domains []*ledger.Domain, verdict Verd
 
 // explainShortfall adds the nearest attempt at u to the placement, and says what
 // stops it from going further.
-func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.Domain, meter *budget.Meter) Explanation {
+func explainShortfall(search *solve.Search, u *problem.Unit, domains solve.Domains, meter *budget.Meter) Explanation {
 	nearest, exact := search.Approach(u, domains)
 	e := standing(search.Problem, u, nearest)
 	if nearest != nil && len(nearest.Nodes()) > 0 {
@@ -89,11 +89,11 @@ func explainShortfall(search *solve.Search, u *problem.Unit, domains []*ledger.D
 			e.Pod, e.Obstacles = lot.Pods[len(lot.Pods)-e.Alike].Name, obstacles(search.Problem, lot.Shape, nearest, meter)
 		}
 		if child := firstUnstarted(search.Problem, u); child != nil {
-			within := explainShortfall(search, child, search.DomainsOf(child, nearest), meter)
+			within := explainShortfall(search, child, solve.DomainsOf(child, nearest), meter)
 			e.Within = &within
 		}
 	}
-	e.Message = shortfall{e, u, len(domains), len(search.Cluster.Nodes()), nearest != nil && nearest.Partial(), exact}.sentence()
+	e.Message = shortfall{e, u, domains.Len(), len(search.Cluster.Nodes()), nearest != nil && nearest.Partial(), exact}.sentence()
 	return e
 }
 

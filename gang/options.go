@@ -21,7 +21,7 @@ type Options struct {
 	// Filter keeps pods off nodes, beside the rules of the model.
 	Filter Filter
 	// NodeScorer ranks the nodes that a pod's own preferences do not tell apart.
-	// Nil is [score.Pack].
+	// Nil is [score.Pack]. Wrap one of your own in [score.Declared] to make it fast.
 	NodeScorer NodeScorer
 	// DomainScorer ranks the domains that take equally many pods of a group with
 	// a required topology. Nil is [score.Pack].

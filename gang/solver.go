@@ -73,7 +73,8 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 	outcome := search.Decide(domains)
 	result.Work = Work(meter.Tally())
 	if outcome.Domain == nil {
-		if result.Verdict = Undecided; outcome.Proved {
+		result.Verdict = Undecided
+		if outcome.Proved {
 			result.Verdict = Unschedulable
 		}
 		result.Explanation = explainRefusal(search, domains, result.Verdict, meter)

@@ -58,7 +58,8 @@ func (s *Set) Load(data []byte) error {
 	}
 	profiles, policies := s.defaults(), withBuiltIn(s.policies)
 	for _, p := range c.Profiles {
-		if (*profiles)[p.Name], err = p.build(s.base, policies); err != nil {
+		(*profiles)[p.Name], err = p.build(s.base, policies)
+		if err != nil {
 			return err
 		}
 	}

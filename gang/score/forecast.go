@@ -93,7 +93,8 @@ func (f Forecast) integral(from, to time.Duration) (integral, error) {
 	first, last := int(from/f.Step), int((to-1)/f.Step)
 	sums := make([]float64, last-first+2)
 	for i, intensity := range f.Intensity[first : last+1] {
-		if sums[i+1] = sums[i] + intensity; !isAmount(intensity) || !isAmount(sums[i+1]*float64(f.Step)) {
+		sums[i+1] = sums[i] + intensity
+		if !isAmount(intensity) || !isAmount(sums[i+1]*float64(f.Step)) {
 			return integral{}, invalid("forecast", fmt.Sprintf("Intensity[%d]", first+i), notAnAmount, intensity)
 		}
 	}

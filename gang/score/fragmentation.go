@@ -96,7 +96,8 @@ func (s *size) use(room gpuRoom, cpu, memory int64) (usable, filled int64) {
 			usable, places = usable+left, places+left/s.share
 		}
 	}
-	if places /= s.gpus; places == 0 {
+	places /= s.gpus
+	if places == 0 {
 		return 0, 0
 	}
 	var fitting, copies int64

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/gang/score"
 	"github.com/muster/muster/internal/bench"
 	"github.com/muster/muster/snapshot"
 )
@@ -36,6 +37,11 @@ func suites(nodes int) []suite {
 // the run that is reported finds it warm.
 func eachBacklog(b *testing.B, benchmark func(*testing.B, *cycler)) {
 	b.Helper()
+	eachBacklogWith(b, muster.Options{}, benchmark)
+}
+
+func eachBacklogWith(b *testing.B, options muster.Options, benchmark func(*testing.B, *cycler)) {
+	b.Helper()
 	for _, nodes := range []int{5000, 50_000} {
 		for _, s := range suites(nodes) {
 			build := sync.OnceValues(s.build)
@@ -46,6 +52,7 @@ func eachBacklog(b *testing.B, benchmark func(*testing.B, *cycler)) {
 						snap, err := build()
 						require.NoError(b, err)
 						c = newCycler(snap, backlog)
+						c.scheduler = muster.New(options)
 					}
 					b.ReportAllocs()
 					b.ResetTimer()
@@ -112,32 +119,58 @@ func (c *cycler) apply(tb testing.TB, plan snapshot.Plan) { //nolint:thelper // 
 
 // BenchmarkCycle times Schedule, which prepares the group and decides, and then Apply.
 // Making the groups and ending the old ones is not timed.
-func BenchmarkCycle(b *testing.B) {
-	eachBacklog(b, func(b *testing.B, c *cycler) {
-		b.Helper()
-		var scheduling, applying time.Duration
-		for left := b.N; left > 0; {
-			b.StopTimer()
-			groups := c.batch(left)
-			left -= len(groups)
-			b.StartTimer()
-			start := time.Now()
-			for _, group := range groups {
-				plan := c.schedule(b, group)
-				decided := time.Since(start)
-				c.apply(b, plan)
-				applied := time.Since(start)
-				scheduling, applying, start = scheduling+decided, applying+applied-decided, start.Add(applied)
-			}
-		}
+func BenchmarkCycle(b *testing.B) { eachBacklog(b, timeCycles) }
+
+func timeCycles(b *testing.B, c *cycler) {
+	b.Helper()
+	var scheduling, applying time.Duration
+	for left := b.N; left > 0; {
 		b.StopTimer()
-		// Schedule does not say how long it took to prepare, so that is timed again.
-		preparing := time.Duration(b.N) * prepareTime(b, c.backlog)
-		percent := 100 / float64(scheduling+applying)
-		b.ReportMetric(percent*float64(preparing), "prepare-%")
-		b.ReportMetric(percent*float64(scheduling-preparing), "decide-%")
-		b.ReportMetric(percent*float64(applying), "apply-%")
-	})
+		groups := c.batch(left)
+		left -= len(groups)
+		b.StartTimer()
+		start := time.Now()
+		for _, group := range groups {
+			plan := c.schedule(b, group)
+			decided := time.Since(start)
+			c.apply(b, plan)
+			applied := time.Since(start)
+			scheduling, applying, start = scheduling+decided, applying+applied-decided, start.Add(applied)
+		}
+	}
+	b.StopTimer()
+	// Schedule does not say how long it took to prepare, so that is timed again.
+	preparing := time.Duration(b.N) * prepareTime(b, c.backlog)
+	percent := 100 / float64(scheduling+applying)
+	b.ReportMetric(percent*float64(preparing), "prepare-%")
+	b.ReportMetric(percent*float64(scheduling-preparing), "decide-%")
+	b.ReportMetric(percent*float64(applying), "apply-%")
+}
+
+// leastAllocated is a scorer as a user would write it.
+type leastAllocated struct{}
+
+func (leastAllocated) ScoreNode(_ *snapshot.Pod, _, after score.Node) (sum int64) {
+	for _, resource := range []string{snapshot.CPU, snapshot.Memory} {
+		sum += 1000 * after.Free(resource) / max(after.Node().Allocatable[resource], 1)
+	}
+	return sum
+}
+
+// BenchmarkScorers times the cycle of BenchmarkCycle under each kind of scorer.
+func BenchmarkScorers(b *testing.B) {
+	sum := score.Sum{{Node: score.Pack{}, Domain: score.Pack{}}}
+	for _, scorer := range []struct {
+		name    string
+		options gang.Options
+	}{
+		{"default", gang.Options{}},
+		{"sum", gang.Options{NodeScorer: sum, DomainScorer: sum}},
+		{"declared", gang.Options{NodeScorer: score.Declared{Node: leastAllocated{}, Resources: []string{snapshot.CPU, snapshot.Memory}}}},
+		{"undeclared", gang.Options{NodeScorer: leastAllocated{}}},
+	} {
+		b.Run(scorer.name, func(b *testing.B) { eachBacklogWith(b, muster.Options{Gang: scorer.options}, timeCycles) })
+	}
 }
 
 // prepareTime returns the mean for the first groups of a backlog.

@@ -104,7 +104,8 @@ func (b *branch[V]) put(key Key, value V) (upper *branch[V]) {
 		b.values = slices.Insert(b.values, i, value)
 	}
 	copy(b.keys[i+1:], b.keys[i:n])
-	if b.keys[i] = key; n+1 == fanout {
+	b.keys[i] = key
+	if n+1 == fanout {
 		upper = b.part(b.owner, fanout/2)
 		b.cut(fanout/2, fanout)
 	}
@@ -127,7 +128,8 @@ func (x *Index[V]) Delete(o *Owner, key Key) {
 		return
 	}
 	x.root = x.root.ownedBy(o)
-	if x.root.delete(key); x.root.len() == 0 {
+	x.root.delete(key)
+	if x.root.len() == 0 {
 		x.root = nil
 	}
 }
@@ -136,7 +138,8 @@ func (b *branch[V]) delete(key Key) {
 	i := b.seek(key)
 	if b.children != nil {
 		b.children[i] = b.children[i].ownedBy(b.owner)
-		if b.children[i].delete(key); b.children[i].len() == 0 {
+		b.children[i].delete(key)
+		if b.children[i].len() == 0 {
 			b.cut(i, i+1)
 		}
 	} else if i < len(b.values) && b.keys[i] == key {

@@ -13,7 +13,9 @@ import (
 // known; any other split visits the nodes.
 func (d *Domain) Split(keys ...string) []*Domain {
 	if len(keys) > 0 && d.isCluster() {
-		return new(Domains).Of(d, d.table.Division(keys))
+		var parts Domains
+		parts.Open(d, d.table.Division(keys))
+		return parts.All()
 	}
 	return d.split(keys)
 }
@@ -194,11 +196,11 @@ func (m *Domains) domain(level, i int) *Domain {
 	return m.last[level].Domain
 }
 
-// Of opens a division and returns all of its parts.
-func (m *Domains) Of(cluster *Domain, v *Division) []*Domain {
-	m.Open(cluster, v)
-	m.made, m.parts = slices.Grow(m.made, v.Len()), slices.Grow(m.parts, v.Len())
-	for i := range v.Len() {
+// All returns all parts of the open division.
+func (m *Domains) All() []*Domain {
+	missing := m.division.Len() - len(m.parts)
+	m.made, m.parts = slices.Grow(m.made, missing), slices.Grow(m.parts, missing)
+	for i := len(m.parts); i < m.division.Len(); i++ {
 		m.parts = append(m.parts, m.Part(i))
 	}
 	return m.parts

@@ -152,9 +152,6 @@ func (v *Viewer) wantsOn(slot ledger.Slot, extra int) ([]allocate.Want, bool) {
 	return wants, true
 }
 
-// Pools returns the state of a node's own devices.
-func (v *Viewer) Pools(slot ledger.Slot) allocate.Pools { return v.allocator().Pools(slot) }
-
 // DemandKey returns a key for what a pod of the shape takes. In any problem with the
 // same allocator, shapes with equal keys have the same room and the same Views on
 // untouched nodes that agree in Node, free resources and Pools. It returns false

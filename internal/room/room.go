@@ -51,10 +51,11 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	if err != nil || compiled.Root == nil {
 		return Outcome{Idle: true}, err
 	}
-	s.domains, err = compiled.Domains()
+	domains, err := compiled.Domains()
 	if err != nil {
 		return Outcome{}, err
 	}
+	s.domains = domains.All()
 	m, ok := f.memory.Get().(*memory)
 	if !ok {
 		m = new(memory)

@@ -1,7 +1,6 @@
 package solve
 
 import (
-	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -11,65 +10,69 @@ import (
 // Approach is for explaining why u did not start. It adds the greedy attempt
 // that comes nearest to the quorum of u, and returns its domain, or nil if there
 // is none. Exact says that no placement in any of the domains comes nearer.
-func (s *Search) Approach(u *problem.Unit, domains []*ledger.Domain) (nearest *ledger.Domain, exact bool) {
+func (s *Search) Approach(u *problem.Unit, domains Domains) (nearest *ledger.Domain, exact bool) {
 	if u == s.Root {
 		domains = s.refined(domains)
 	}
-	parts := s.nearestFirst(u, domains)
 	mark, best := len(s.Steps()), -1
 	var steps []problem.Step
-	for i := range parts {
-		if i == 1 && best >= parts[0].room {
-			break
-		} else if i == 1 {
-			slices.SortFunc(parts[1:], roomiestFirst)
-		}
-		p := parts[i]
-		for _, m := range manners(u) {
+	attempt := func(p part) {
+		for _, how := range strategies(u) {
 			if p.room <= best {
-				break
+				return
 			}
-			if s.attempt(u, p.domain, m); s.Gained(u) > best {
+			s.greedy.attempt(u, p.domain, how)
+			if s.Gained(u) > best {
 				nearest, best, steps = p.domain, s.Gained(u), append(steps[:0], s.Steps()[mark:]...)
 			}
 			s.Undo(mark)
 		}
 	}
-	if len(parts) == 1 {
-		parts[0].room = s.nearness(u, nearest)
+	parts := s.nearestFirst(u, domains, false)
+	if len(parts) == 0 {
+		return nil, false
+	}
+	attempt(parts[0])
+	most := parts[0].room
+	if domains.Len() == 1 {
+		most = s.nearness(u, parts[0].domain)
+	} else if best < most {
+		for _, p := range s.nearestFirst(u, domains, true)[1:] {
+			attempt(p)
+		}
 	}
 	s.replay(steps)
-	return nearest, nearest != nil && best >= parts[0].room
+	return nearest, best >= most
 }
 
-// nearestFirst returns the domains as parts whose room bounds the weight towards the
-// quorum of u. The first has the most. Mostly its attempt is exact, so the others are
-// not sorted, and those that a glance shows to have less are not counted.
-func (s *Search) nearestFirst(u *unit, domains []*domain) []part {
-	s.scratch.parts = slices.Grow(s.scratch.parts[:0], len(domains))[:len(domains)]
-	parts := s.scratch.parts
-	for i, d := range domains {
-		if parts[i] = (part{domain: d, rank: i, room: math.MaxInt}); len(u.Runs) == 0 && len(domains) > 1 {
-			parts[i].room = s.glance(u, d)
+// nearestFirst returns domains as parts whose room bounds the weight towards the quorum of u,
+// the highest first. Only those are counted that might have the most, and unless all are asked
+// for the others are left out: mostly the attempt in the first is exact.
+func (s *Search) nearestFirst(u *unit, domains Domains, all bool) (parts []part) {
+	var first part
+	for p := range s.ranker.roomiest(u, domains) {
+		mayLead := len(parts) == 0 || roomiestFirst(p, first) < 0
+		if !mayLead && !all {
+			break
 		}
-	}
-	if len(parts) < 2 {
-		return parts
-	}
-	promote(parts, roomiestFirst)
-	for i := range parts {
-		if (i == 0 || roomiestFirst(parts[i], parts[0]) < 0) && s.meter.Err() == nil {
-			if parts[i].room = s.nearness(u, parts[i].domain); roomiestFirst(parts[i], parts[0]) < 0 {
-				parts[0], parts[i] = parts[i], parts[0]
-			}
+		if mayLead && domains.Len() > 1 && s.meter.Err() == nil {
+			p.room = s.nearness(u, p.domain)
 		}
+		if len(parts) == 0 || roomiestFirst(p, first) < 0 {
+			first = p
+		}
+		parts = append(parts, p)
 	}
+	slices.SortFunc(parts, roomiestFirst)
 	return parts
 }
 
 func (s *Search) nearness(u *unit, d *domain) int {
 	if u == s.Root {
-		return s.holdsRoot(d).weight
+		return s.bounds.holdsRoot(d).weight
 	}
-	return s.holds(u, 1, d).weight
+	return s.bounds.holds(u, 1, d).weight
 }
+
+// LeastNeed returns a lower bound on how much of resource r the quorum of u takes.
+func (s *Search) LeastNeed(u *problem.Unit, r int) int64 { return s.bounds.leastNeed(u, r) }

@@ -36,26 +36,25 @@ type decision struct {
 	// with their first attempt, and never copy it.
 	steps []problem.Step
 
-	crew crew
+	workers workers
 }
 
 // Shares of the budget for searches that cannot place another pod.
 const (
 	tieShare    = 100 // to move the group to a domain that ranks higher
-	polishShare = 50  // to bring it closer together
+	closerShare = 50  // to bring it closer together
 )
 
 // Decide looks in the given domains for the placement with the most pods, then
 // the closest, then the one in the domain that ranks highest. It leaves that as
 // the problem's placement.
-func (s *Search) Decide(domains []*ledger.Domain) Outcome {
+func (s *Search) Decide(domains Domains) Outcome {
 	d := decision{Search: s}
-	s.scratch.parts = s.appraise(s.scratch.parts, s.Root, s.refined(domains), max(s.Root.Least, 1))
 	steps := s.meter.Left()
-	d.tryGreedily(s.scratch.parts)
+	d.tryGreedily(s.refined(domains))
 	d.searchForMore()
 	s.meter.Within(steps/tieShare, d.searchForTies)
-	s.meter.Within(steps/polishShare, d.polish)
+	s.meter.Within(steps/closerShare, d.searchForCloser)
 
 	proved := d.pods == s.Root.Size || s.Devices.Sure() && !slices.ContainsFunc(d.candidates, d.mayTakeMore)
 	if d.in == nil {
@@ -90,7 +89,7 @@ func (d *decision) offer(c *candidate) {
 	if !d.started(d.Root) || pods < d.pods {
 		return
 	}
-	cost := d.measure()
+	cost := d.closeness.measure()
 	if pods == d.pods && c.nominated <= d.in.nominated {
 		order := slices.Compare(cost, d.cost)
 		if c.nominated < d.in.nominated || order > 0 || order == 0 && c.rank >= d.in.rank {
@@ -103,50 +102,41 @@ func (d *decision) offer(c *candidate) {
 func (d *decision) count(c *candidate) {
 	if !c.counted && d.meter.Err() == nil {
 		d.clear()
-		if c.counted = true; d.glance(d.Root, c.domain) < d.Root.Least {
+		c.counted = true
+		if d.bounds.quickBound(d.Root, c.domain) < d.Root.Least {
 			c.room = 0
 		} else {
-			c.room = min(c.room, d.holdsRoot(c.domain).supply(d.Root, 1).pods)
+			c.room = min(c.room, d.bounds.holdsRoot(c.domain).among(d.Root, 1).pods)
 		}
 		d.note(budget.Count, c.domain, c.room)
 	}
 }
 
-// enter makes candidates of the next parts in order of rank, and tries those that might
-// take every pod. One that does spares the counting of those below it.
-func (d *decision) enter(parts []part) {
-	m, first := d.scratch, len(d.candidates)
-	rank(parts, first)
-	for _, p := range parts {
+// tryGreedily first tries, in order of rank, the domains that might take every pod. Mostly one
+// of the first few does, and cannot be beaten, so the others never become candidates.
+func (d *decision) tryGreedily(domains Domains) {
+	m := d.scratch
+	n, parts := d.ranker.candidates(domains)
+	m.candidates, m.order = slices.Grow(m.candidates[:0], n), m.order[:0]
+	for p := range parts {
+		p.rank = len(m.candidates)
 		m.candidates = append(m.candidates, candidate{part: p})
-		m.order = append(m.order, &m.candidates[p.rank])
-	}
-	d.candidates = m.order
-	for _, c := range d.candidates[first:] {
+		c := &m.candidates[p.rank]
+		m.order = append(m.order, c)
+		d.candidates = m.order
 		if c.room < d.Root.Size || !d.mayWin(c) {
 			continue
 		}
-		if len(m.parts) > 1 { // with no other, a failure would need the attempt anyway
+		if n > 1 { // with no other, a failure would need the attempt anyway
 			d.count(c)
 		}
 		if c.room == d.Root.Size {
 			d.try(c)
 		}
+		if d.pods == d.Root.Size && d.cost.ideal() {
+			return
+		}
 	}
-}
-
-func (d *decision) tryGreedily(parts []part) {
-	if len(parts) == 0 {
-		return
-	}
-	m := d.scratch
-	m.candidates, m.order = slices.Grow(m.candidates[:0], len(parts)), m.order[:0]
-	// Mostly the preferred domain cannot be beaten, and the others need no sorting.
-	promote(parts, preferredFirst)
-	if d.enter(parts[:1]); d.pods == d.Root.Size && d.cost.ideal() {
-		return
-	}
-	d.enter(parts[1:])
 	var open []*candidate
 	for _, c := range d.candidates {
 		if !c.tried && d.mayWin(c) {
@@ -166,18 +156,19 @@ func roomiestCandidateFirst(a, b *candidate) int { return roomiestFirst(a.part, 
 
 func (d *decision) try(c *candidate) {
 	c.tried = true
-	for _, m := range manners(d.Root) {
+	for _, m := range strategies(d.Root) {
 		if d.meter.Err() != nil {
 			return
 		}
 		d.clear()
-		d.attempt(d.Root, c.domain, m)
+		d.greedy.attempt(d.Root, c.domain, m)
 		d.note(budget.Attempt, c.domain, d.Placed(d.Root))
 		d.offer(c)
 		if d.started(d.Root) && d.Placed(d.Root) == c.room {
 			return
 		}
-		if d.count(c); !d.mayWin(c) || d.in == c && d.pods == c.room {
+		d.count(c)
+		if !d.mayWin(c) || d.in == c && d.pods == c.room {
 			return
 		}
 	}
@@ -197,15 +188,16 @@ func (d *decision) searchForMore() {
 		if len(open) == 0 || steps <= 2*granted || d.meter.Spent() {
 			break
 		}
-		granted, d.crew.ahead = steps, nil
+		granted, d.workers.ahead = steps, nil
 		for rest := slices.Clone(open); len(rest) > 0 && !d.meter.Spent(); rest = slices.DeleteFunc(rest[1:], settled) {
 			before := d.meter.Used()
-			if d.adopt(rest[0], d.nextTrial(rest, steps)); d.meter.Used()-before > hardSteps && len(rest) > 2 {
-				d.hire()
+			d.adopt(rest[0], d.nextTrial(rest, steps))
+			if d.meter.Used()-before > hardSteps && len(rest) > 2 {
+				d.startWorkers()
 			}
 		}
 	}
-	d.crew.dismiss()
+	d.workers.stop()
 }
 
 func (d *decision) searchForTies() {

@@ -17,10 +17,9 @@ import (
 // the public type can be defined as it, and package preempt can convert back.
 type Engine struct {
 	config Config
-	// These two are nil while a search has them. They take too long to make again to be
-	// left in a sync.Pool, which drops what it holds.
+	// scratch is nil while a search has it. It takes too long to make again to be left in a
+	// sync.Pool, which drops what it holds.
 	scratch atomic.Pointer[scratch]
-	ratings atomic.Pointer[ratings]
 	spares  sync.Pool // of *scratch, for searches that overlap
 }
 
@@ -71,25 +70,22 @@ type scratch struct {
 	problem problem.Scratch
 
 	domains    ledger.Domains
-	parts      []part
 	candidates []candidate
 	order      []*candidate
 
-	nodes  []ledger.Slot
-	fits   []fit
-	ranked []rankedFit
+	domainRankings, nodeRankings rankings
+	fill                         fillScratch
 
-	seats   []seat
-	seatsOf [][]seat // by lot
-	stepsOf []int    // by lot
+	batches   []batch
+	batchesOf [][]batch // by lot
+	stepsOf   []int     // by lot
 }
 
 // release drops what would keep a snapshot in memory.
 func (m *scratch) release() {
 	m.domains.Release()
-	clear(m.parts)
 	clear(m.candidates)
-	m.parts, m.candidates = m.parts[:0], m.candidates[:0]
+	m.candidates = m.candidates[:0]
 }
 
 // Open returns a search for a group on a snapshot. Only if its problem has a Root
@@ -116,7 +112,7 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	if err != nil {
 		return nil, err
 	}
-	return &Search{Problem: p, engine: e, snap: snap, policy: e.config.Policy, meter: meter, scratch: memory}, nil
+	return newSearch(e, snap, p, meter, memory), nil
 }
 
 func (e *Engine) takeScratch() *scratch {
@@ -141,19 +137,4 @@ func (s *Search) Close() {
 	if !s.engine.scratch.CompareAndSwap(nil, s.scratch) {
 		s.engine.spares.Put(s.scratch)
 	}
-	if s.ratings != nil {
-		s.engine.ratings.Store(s.ratings)
-	}
-}
-
-// Domains returns the domains in which the group may start. They are valid until Close.
-func (s *Search) Domains() ([]*ledger.Domain, error) {
-	if list := s.engine.config.Domains; list != nil {
-		domains, err := list(s)
-		return s.pinned(domains), err
-	}
-	if len(s.Root.Bound) == 0 && len(s.Root.Required) > 0 {
-		return s.scratch.domains.Of(s.Cluster, s.Table.Division(s.Root.Required)), nil
-	}
-	return s.DomainsOf(s.Root, s.Cluster), nil
 }

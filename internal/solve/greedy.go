@@ -9,23 +9,35 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// A manner is one way to be greedy.
-type manner struct {
-	// lean stops each unit at its quorum, so that one with pods to spare does not
+// greedy places units without ever proving anything. It shares a unit's pods among its
+// children and domains, and leaves the choice of nodes to the filler.
+type greedy struct {
+	*state
+	bounds    *bounds
+	closeness *closeness
+	ranker    *domainRanker
+	filler    *filler
+
+	strategy strategy // that of the attempt under way
+}
+
+// A strategy is one way to be greedy.
+type strategy struct {
+	// toQuorum stops each unit at its quorum, so that one with pods to spare does not
 	// take the room that another needs.
-	lean bool
+	toQuorum bool
 	// easiestFirst suits a group that cannot have all its pods. It also ignores
 	// nominations, in case they are what stands in the way.
 	easiestFirst bool
-	// quorumOnly does not go on after a lean start.
+	// quorumOnly does not go on once the quorum is reached.
 	quorumOnly bool
-	// careful tests the ties between claims at each pod, and not only at the end.
-	careful bool
+	// testsTies tests the ties between claims at each pod, and not only at the end.
+	testsTies bool
 }
 
-// manners returns those that can give different results for u.
-func manners(u *unit) []manner {
-	all := []manner{{}, {lean: true, easiestFirst: true}, {lean: true}}
+// strategies returns those that can give different results for u.
+func strategies(u *unit) []strategy {
+	all := []strategy{{}, {toQuorum: true, easiestFirst: true}, {toQuorum: true}}
 	switch {
 	case len(u.Runs) > 0 && u.Least < u.Size:
 		return all
@@ -38,109 +50,111 @@ func manners(u *unit) []manner {
 
 // attempt places what it can of u in a domain that meets its requirement. The
 // children that it starts reach their quorums, but u itself may fall short.
-func (s *Search) attempt(u *unit, d *domain, m manner) {
-	mark := len(s.Steps())
-	s.manner = m
-	s.settle(u, d)
-	if m.lean && !m.quorumOnly && s.started(u) {
-		s.manner.lean = false
-		s.descend(u, d, u.Levels)
+func (g *greedy) attempt(u *unit, d *domain, m strategy) {
+	mark := len(g.Steps())
+	g.strategy = m
+	g.begin(u, d)
+	if m.toQuorum && !m.quorumOnly && g.started(u) {
+		g.strategy.toQuorum = false
+		g.descend(u, d, u.Levels)
 	}
-	if !m.careful && !s.Ties.Served() {
-		s.Undo(mark)
-		m.careful = true
-		s.attempt(u, d, m)
+	if !m.testsTies && !g.Ties.Served() {
+		g.Undo(mark)
+		m.testsTies = true
+		g.attempt(u, d, m)
 	}
 }
 
-// wanted returns how many more pods u should be given. If the manner is lean,
+// wanted returns how many more pods u should be given. Under toQuorum
 // that may be too few.
-func (s *Search) wanted(u *unit) int {
+func (g *greedy) wanted(u *unit) int {
 	switch {
-	case !s.manner.lean:
-		return u.Size - s.Placed(u)
-	case s.started(u):
+	case !g.strategy.toQuorum:
+		return u.Size - g.Placed(u)
+	case g.started(u):
 		return 0
 	default:
-		return max(u.Least-s.Placed(u), 1)
+		return max(u.Least-g.Placed(u), 1)
 	}
 }
 
-// settle gives u its first pods, all in d.
-func (s *Search) settle(u *unit, d *domain) {
-	if len(u.Nominated) > 0 && !s.manner.easiestFirst {
-		s.honourNominations(u, d)
+// begin gives u its first pods, all in d.
+func (g *greedy) begin(u *unit, d *domain) {
+	if len(u.Nominated) > 0 && !g.strategy.easiestFirst {
+		g.honourNominations(u, d)
 	}
-	mark := len(s.Steps())
-	s.descend(u, d, u.Levels)
+	mark := len(g.Steps())
+	g.descend(u, d, u.Levels)
 	if u.Balanced {
-		s.balance(u, d, mark)
+		g.balance(u, d, mark)
 	}
 }
 
 // honourNominations starts the children that have nominations, and gives each
 // nominated pod its node if that still fits.
-func (s *Search) honourNominations(u *unit, d *domain) {
+func (g *greedy) honourNominations(u *unit, d *domain) {
 	for _, run := range u.Runs {
 		if len(run[0].Nominated) > 0 {
-			s.fillRun(run, d, math.MaxInt)
+			g.fillRun(run, d, math.MaxInt)
 		}
 	}
 	for _, lot := range u.Lots {
 		for _, pod := range lot.Pods {
-			slot, ok := s.Table.Slot(pod.NominatedNode)
+			slot, ok := g.Table.Slot(pod.NominatedNode)
 			if !ok || !d.Contains(slot) {
 				continue
 			}
-			if _, blocked := s.Obstacle(lot.Shape, slot); !blocked {
-				s.Put(problem.Step{Lot: lot, Slot: slot, Count: 1})
+			if _, blocked := g.Obstacle(lot.Shape, slot); !blocked {
+				g.Put(problem.Step{Lot: lot, Slot: slot, Count: 1})
 			}
 		}
 	}
 }
 
 // fill adds pods of u anywhere in d, until it wants no more or has upTo.
-func (s *Search) fill(u *unit, d *domain, upTo int) {
-	lots, runs := s.orderedLots(u, d), s.orderedRuns(u)
-	for s.wanted(u) > 0 && s.meter.Err() == nil {
-		before := s.Placed(u)
+func (g *greedy) fill(u *unit, d *domain, upTo int) {
+	lots, runs := g.orderedLots(u, d), g.orderedRuns(u)
+	for g.wanted(u) > 0 && g.meter.Err() == nil {
+		before := g.Placed(u)
 		for _, lot := range lots {
-			if most := min(s.Left(lot), s.wanted(u), upTo-s.Placed(u)); most > 0 {
-				s.fillLot(lot, d, most)
+			if most := min(g.Left(lot), g.wanted(u), upTo-g.Placed(u)); most > 0 {
+				g.filler.fillLot(lot, d, most, g.strategy.testsTies)
 			}
 		}
 		for _, run := range runs {
-			s.fillRun(run, d, upTo)
+			g.fillRun(run, d, upTo)
 		}
-		if s.Placed(u) == before || !s.orderMatters() {
+		// Only under these two rules can placing one pod open a node to another.
+		if g.Placed(u) == before || len(g.Affinities)+len(g.Spreads) == 0 {
 			return
 		}
 	}
 }
 
 // orderedLots puts first the lots with the fewest places in d, or the most.
-func (s *Search) orderedLots(u *unit, d *domain) []*problem.Lot {
+func (g *greedy) orderedLots(u *unit, d *domain) []*problem.Lot {
 	if len(u.Lots) < 2 {
 		return u.Lots
 	}
 	places := make(map[*problem.Lot]int, len(u.Lots))
 	for _, lot := range u.Lots {
-		shape, n := &s.Shapes[lot.Shape], math.MaxInt32
-		for r, resource := range s.Resources {
+		shape, n := &g.Shapes[lot.Shape], math.MaxInt32
+		for r, resource := range g.Resources {
 			n = min(n, d.Holds(resource, shape.Requests[r]))
 		}
 		if shape.Restricted {
-			n = s.Count(lot.Shape, d.Nodes(), n)
+			n = g.Count(lot.Shape, d.Nodes(), n)
 		}
-		if places[lot] = n; s.manner.easiestFirst {
+		places[lot] = n
+		if g.strategy.easiestFirst {
 			places[lot] = -n
 		}
 	}
 	return slices.SortedStableFunc(slices.Values(u.Lots), func(a, b *problem.Lot) int { return cmp.Compare(places[a], places[b]) })
 }
 
-func (s *Search) orderedRuns(u *unit) [][]*unit {
-	if len(u.Runs) < 2 || !s.manner.easiestFirst {
+func (g *greedy) orderedRuns(u *unit) [][]*unit {
+	if len(u.Runs) < 2 || !g.strategy.easiestFirst {
 		return u.Runs
 	}
 	runs := slices.Clone(u.Runs)
@@ -150,17 +164,17 @@ func (s *Search) orderedRuns(u *unit) [][]*unit {
 
 // fillRun starts and grows a run of twins within scope, until their parent wants
 // no more or has upTo pods. Twins start in order, so those with pods come first.
-func (s *Search) fillRun(run []*unit, scope *domain, upTo int) {
+func (g *greedy) fillRun(run []*unit, scope *domain, upTo int) {
 	like, parent := run[0], run[0].Parent
-	open := func() bool { return s.wanted(parent) > 0 && s.Placed(parent) < upTo && s.meter.Err() == nil }
-	if !open() || s.manner.lean && like.Weight == 0 && parent.Quorum > 0 {
+	open := func() bool { return g.wanted(parent) > 0 && g.Placed(parent) < upTo && g.meter.Err() == nil }
+	if !open() || g.strategy.toQuorum && like.Weight == 0 && parent.Quorum > 0 {
 		return
 	}
-	next := sort.Search(len(run), func(i int) bool { return s.Placed(run[i]) == 0 })
-	elastic := like.Least < like.Size && !s.manner.lean
+	next := sort.Search(len(run), func(i int) bool { return g.Placed(run[i]) == 0 })
+	elastic := like.Least < like.Size && !g.strategy.toQuorum
 	for i := 0; elastic && i < next && open(); i++ {
-		if d := scope.Around(s.First(run[i]), like.Required...); d != nil {
-			s.descend(run[i], d, like.Levels)
+		if d := scope.Around(g.First(run[i]), like.Required...); d != nil {
+			g.descend(run[i], d, like.Levels)
 		}
 	}
 	if next == len(run) {
@@ -169,9 +183,9 @@ func (s *Search) fillRun(run []*unit, scope *domain, upTo int) {
 
 	// What a twin could not use the next cannot either, so each pass over the
 	// parts goes on from where the last twin ended.
-	parts := s.ranked(like, s.DomainsOf(like, scope), max(like.Least, 1))
+	parts := g.ranker.ranked(like, DomainsOf(like, scope).All(), max(like.Least, 1))
 	for rest := parts; next < len(run) && open(); next++ {
-		i := s.complete(run[next], rest, func(d *domain) { s.settle(run[next], d) })
+		i := g.complete(run[next], rest, func(d *domain) { g.begin(run[next], d) })
 		if i < 0 {
 			break
 		}
@@ -182,11 +196,12 @@ func (s *Search) fillRun(run []*unit, scope *domain, upTo int) {
 	}
 	slices.SortFunc(parts, roomiestFirst)
 	for len(parts) > 0 && parts[0].room >= max(like.Least, 1) && next < len(run) && open() {
-		mark := len(s.Steps())
-		if s.settle(run[next], parts[0].domain); s.started(run[next]) {
+		mark := len(g.Steps())
+		g.begin(run[next], parts[0].domain)
+		if g.started(run[next]) {
 			next++
 		} else {
-			s.Undo(mark)
+			g.Undo(mark)
 			parts = parts[1:]
 		}
 	}
@@ -195,27 +210,28 @@ func (s *Search) fillRun(run []*unit, scope *domain, upTo int) {
 // complete looks for one of the parts in which place gives u all that it wants,
 // and returns its index, or -1. It takes the first, unless a later one spans
 // fewer preferred domains. A part that fails has its room corrected.
-func (s *Search) complete(u *unit, parts []part, place func(*domain)) int {
-	mark, had, wanted := len(s.Steps()), s.Placed(u), s.wanted(u)
+func (g *greedy) complete(u *unit, parts []part, place func(*domain)) int {
+	mark, had, wanted := len(g.Steps()), g.Placed(u), g.wanted(u)
 	best, bestSteps, bestSpans := -1, []problem.Step(nil), []int(nil)
 	for i := range parts {
-		if parts[i].room < wanted || s.meter.Err() != nil {
+		if parts[i].room < wanted || g.meter.Err() != nil {
 			continue
 		}
-		if place(parts[i].domain); s.wanted(u) > 0 {
-			parts[i].room = min(s.Placed(u)-had, wanted-1)
-			s.Undo(mark)
+		place(parts[i].domain)
+		if g.wanted(u) > 0 {
+			parts[i].room = min(g.Placed(u)-had, wanted-1)
+			g.Undo(mark)
 			continue
 		}
-		spans := s.spans(u, s.Steps()[mark:])
+		spans := g.closeness.spans(u, g.Steps()[mark:])
 		if len(spans) == 0 || spans[len(spans)-1] == 1 || parts[i].nominated > 0 || len(parts) == 1 {
 			return i
 		}
 		if best < 0 || slices.Compare(spans, bestSpans) < 0 {
-			best, bestSteps, bestSpans = i, slices.Clone(s.Steps()[mark:]), spans
+			best, bestSteps, bestSpans = i, slices.Clone(g.Steps()[mark:]), spans
 		}
-		s.Undo(mark)
+		g.Undo(mark)
 	}
-	s.replay(bestSteps)
+	g.replay(bestSteps)
 	return best
 }

@@ -12,36 +12,36 @@ import (
 // A model is the integer program for the whole group in one domain.
 //
 // It has no variable for a node or a pod. It asks how many twins of each unit
-// start in each of their domains, and how many pods of each lot go to each atom.
+// start in each of their domains, and how many pods of each lot go to each class.
 // So it has no symmetry among twins or nodes to break. Every placement is a point
-// of it, and its judge accepts a point only with a placement in hand.
+// of it, and its check method accepts a point only with a placement in hand.
 type model struct {
 	*ilp.Model
-	s     *Search
-	atoms []*atom
-	// atomAt finds an atom by its first node.
-	atomAt map[ledger.Slot]*atom
-	root   *site // nil if the bounds leave the group no room
-	pods   ilp.Expr
+	s       *Search
+	classes []*nodeClass
+	// classAt finds a node class by its first node.
+	classAt map[ledger.Slot]*nodeClass
+	root    *unitDomain // nil if the bounds leave the group no room
+	pods    ilp.Expr
 }
 
-// A cell is the number of pods, of a lot and its twins, in an atom.
+// A cell is the number of pods, of a lot and its twins, in a node class.
 type cell struct {
 	ilp.Var
-	lot  *problem.Lot
-	atom *atom
+	lot   *problem.Lot
+	class *nodeClass
 }
 
-// A site is the twins of one unit in one of their domains.
-type site struct {
-	unit   *unit
-	domain *domain
-	starts ilp.Var
-	cells  [][]cell  // by lot
-	sites  [][]*site // by run
+// A unitDomain is the twins of one unit in one of their domains.
+type unitDomain struct {
+	unit     *unit
+	domain   *domain
+	starts   ilp.Var
+	cells    [][]cell        // by lot
+	children [][]*unitDomain // by run
 }
 
-// newModel must be called on an empty placement. Atoms are also divided by the
+// newModel must be called on an empty placement. Classes are also divided by the
 // given partitions.
 func (s *Search) newModel(d *domain, partitions []problem.Partition) *model {
 	return s.newModelOn(d, d.Nodes(), partitions)
@@ -49,30 +49,32 @@ func (s *Search) newModel(d *domain, partitions []problem.Partition) *model {
 
 // newModelOn is newModel for a placement on only some nodes of d.
 func (s *Search) newModelOn(d *domain, nodes []ledger.Slot, partitions []problem.Partition) *model {
-	m := &model{Model: ilp.New(s.meter), s: s, atomAt: map[ledger.Slot]*atom{}}
-	m.findAtoms(nodes, partitions)
+	m := &model{Model: ilp.New(s.meter), s: s, classAt: map[ledger.Slot]*nodeClass{}}
+	m.findClasses(nodes, partitions)
 	m.withholdUnreachable()
-	if m.root = m.newSite(s.Root, 1, d); m.root == nil {
+	m.root = m.newUnitDomain(s.Root, 1, d)
+	if m.root == nil {
 		return m
 	}
 	m.AtLeast(ilp.Sum(m.root.starts), 1)
-	for _, a := range m.atoms {
-		m.boundAtom(a)
+	for _, a := range m.classes {
+		m.boundClass(a)
 	}
 	m.boundCrowding(m.root)
 	m.addRules()
 	return m
 }
 
-// newSite returns nil if no twin can start in d, or the meter is spent.
-func (m *model) newSite(u *unit, twins int, d *domain) *site {
+// newUnitDomain returns nil if no twin can start in d, or the meter is spent.
+func (m *model) newUnitDomain(u *unit, twins int, d *domain) *unitDomain {
 	if !m.s.meter.Spend(200 + 2*len(d.Nodes())*len(u.Demand)) {
 		return nil
 	}
-	if twins = m.s.holds(u, twins, d).supply(u, twins).starts; twins == 0 {
+	twins = m.s.bounds.holds(u, twins, d).among(u, twins).starts
+	if twins == 0 {
 		return nil
 	}
-	at := &site{unit: u, domain: d, starts: m.Decision(int64(twins))}
+	at := &unitDomain{unit: u, domain: d, starts: m.Decision(int64(twins))}
 	var weight ilp.Expr
 	for _, lot := range u.Lots {
 		cells := m.newCells(lot, twins, d)
@@ -81,14 +83,14 @@ func (m *model) newSite(u *unit, twins int, d *domain) *site {
 		m.AtMost(pods.Plus(-int64(len(lot.Pods)), at.starts), 0)
 	}
 	for _, run := range u.Runs {
-		var sites []*site
+		var children []*unitDomain
 		var starts ilp.Expr
-		for _, p := range m.s.ranked(run[0], m.s.DomainsOf(run[0], d), max(run[0].Least, 1)) {
-			if child := m.newSite(run[0], twins*len(run), p.domain); child != nil {
-				sites, starts = append(sites, child), starts.Plus(1, child.starts)
+		for _, p := range m.s.ranker.ranked(run[0], DomainsOf(run[0], d).All(), max(run[0].Least, 1)) {
+			if child := m.newUnitDomain(run[0], twins*len(run), p.domain); child != nil {
+				children, starts = append(children, child), starts.Plus(1, child.starts)
 			}
 		}
-		at.sites, weight = append(at.sites, sites), append(weight, starts.Times(int64(run[0].Weight))...)
+		at.children, weight = append(at.children, children), append(weight, starts.Times(int64(run[0].Weight))...)
 		m.AtMost(starts.Plus(-int64(len(run)), at.starts), 0)
 	}
 	m.AtLeast(weight.Plus(-int64(u.Quorum), at.starts), 0)
@@ -97,7 +99,7 @@ func (m *model) newSite(u *unit, twins int, d *domain) *site {
 
 func (m *model) newCells(lot *problem.Lot, twins int, d *domain) (cells []cell) {
 	for _, slot := range d.Nodes() {
-		if a := m.atomAt[slot]; a != nil && a.most[lot.Shape] > 0 {
+		if a := m.classAt[slot]; a != nil && a.most[lot.Shape] > 0 {
 			c := cell{m.Amount(int64(min(a.most[lot.Shape], twins*len(lot.Pods)))), lot, a}
 			cells, a.cells, m.pods = append(cells, c), append(a.cells, c), m.pods.Plus(1, c.Var)
 		}
@@ -119,8 +121,8 @@ func weighted(cells []cell, weight func(shape int) int64) (e ilp.Expr) {
 	return e
 }
 
-// boundAtom adds the rows that the judge would otherwise add first.
-func (m *model) boundAtom(a *atom) {
+// boundClass adds the rows that the check would otherwise add first.
+func (m *model) boundClass(a *nodeClass) {
 	if len(a.cells) < 2 {
 		return
 	}
@@ -145,15 +147,15 @@ func (m *model) free(nodes []ledger.Slot, r int) (free int64) {
 // boundCrowding limits how many children of different runs start in the same
 // domain. The rows on cells imply this, but not for fractions: without it a
 // rack with room for one child and a half would count for that much.
-func (m *model) boundCrowding(parent *site) {
+func (m *model) boundCrowding(parent *unitDomain) {
 	type place struct {
 		first ledger.Slot
 		nodes int
 		keys  string
 	}
 	index := map[place]int{}
-	var crowds [][]*site
-	for _, child := range slices.Concat(parent.sites...) {
+	var crowds [][]*unitDomain
+	for _, child := range slices.Concat(parent.children...) {
 		m.boundCrowding(child)
 		nodes := child.domain.Nodes()
 		key := place{nodes[0], len(nodes), pathName(child.unit.Required)}
@@ -169,11 +171,11 @@ func (m *model) boundCrowding(parent *site) {
 	}
 }
 
-func (m *model) boundCrowd(crowd []*site, r int) {
+func (m *model) boundCrowd(crowd []*unitDomain, r int) {
 	var needs ilp.Expr
 	least := int64(saturated)
 	for _, child := range crowd {
-		if need := m.s.LeastNeed(child.unit, r); need > 0 && child.unit.Quorum > 0 {
+		if need := m.s.bounds.leastNeed(child.unit, r); need > 0 && child.unit.Quorum > 0 {
 			needs, least = needs.Plus(need, child.starts), min(least, need)
 		}
 	}
@@ -196,7 +198,7 @@ func (m *model) maximize(objective ilp.Expr, floor int64) (best *solution, prove
 		return nil, !m.s.meter.Spent()
 	}
 	_, proved = m.Maximize(objective, floor, func(point []int64) ilp.Ruling {
-		found, ruling := m.judge(point)
+		found, ruling := m.check(point)
 		if found != nil {
 			best = found
 		}

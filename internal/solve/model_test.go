@@ -33,8 +33,8 @@ func FuzzModelAgainstBruteForce(f *testing.F) {
 		}
 
 		var most int
-		for _, d := range s.DomainsOf(s.Root, s.Cluster) {
-			bound := min(s.holdsRoot(d).supply(s.Root, 1).pods, s.totalsAllow(s.Root, 1, d))
+		for _, d := range DomainsOf(s.Root, s.Cluster).All() {
+			bound := min(s.bounds.holdsRoot(d).among(s.Root, 1).pods, s.bounds.totalsAllow(s.Root, 1, d))
 			m := s.newModel(d, nil)
 			found, proved := m.maximize(m.pods, 1)
 			require.True(t, proved)

@@ -39,35 +39,35 @@ func (s *Search) trial(c *candidate, floor int) trial {
 // a problem of their own.
 const hardSteps = 100_000
 
-// A crew searches candidates ahead of their turn. Their trials are used only if they
+// workers search candidates ahead of their turn. Their trials are used only if they
 // are what the decision would have got itself, so it is the same on any number of cores.
-type crew struct {
-	hands []*Search
-	ahead map[*candidate]*trial
+type workers struct {
+	searches []*Search
+	ahead    map[*candidate]*trial
 }
 
-// hire gives the crew its hands, unless there are devices: an allocator remembers its
-// answers, so the steps of one search depend on those before.
-func (d *decision) hire() {
-	for d.Devices == nil && len(d.crew.hands) < min(d.engine.config.Parallelism, len(d.candidates))-1 {
-		hand, err := d.engine.Open(d.snap, d.Prepared(), d.meter)
+// startWorkers opens a search for each worker, unless there are devices: an allocator remembers
+// its answers, so the steps of one search depend on those before.
+func (d *decision) startWorkers() {
+	for d.Devices == nil && len(d.workers.searches) < min(d.engine.config.Parallelism, len(d.candidates))-1 {
+		worker, err := d.engine.Open(d.snap, d.Prepared(), d.meter)
 		if err != nil {
 			return // it compiled once, and the decision can do without
 		}
-		d.crew.hands = append(d.crew.hands, hand)
+		d.workers.searches = append(d.workers.searches, worker)
 	}
 }
 
-func (c *crew) dismiss() {
-	for _, hand := range c.hands {
-		hand.Close()
+func (w *workers) stop() {
+	for _, worker := range w.searches {
+		worker.Close()
 	}
 }
 
 // nextTrial returns the trial of the first of the candidates within the given steps.
-// If it has to make it, the crew meanwhile makes those of the next ones.
+// If it has to make it, the workers meanwhile make those of the next ones.
 func (d *decision) nextTrial(open []*candidate, steps int64) (t trial) {
-	if early := d.crew.ahead[open[0]]; early != nil && early.floor == d.pods+1 && steps <= d.meter.Left() {
+	if early := d.workers.ahead[open[0]]; early != nil && early.floor == d.pods+1 && steps <= d.meter.Left() {
 		if early.panicked != nil {
 			panic(early.panicked) // a hook's, which belongs to the caller's goroutine
 		}
@@ -78,27 +78,28 @@ func (d *decision) nextTrial(open []*candidate, steps int64) (t trial) {
 	var working sync.WaitGroup
 	defer working.Wait() // no hook is called once the decision has returned, or panicked
 	defer cancel()
-	early := make([]*trial, min(len(d.crew.hands), len(open)-1))
+	early := make([]*trial, min(len(d.workers.searches), len(open)-1))
 	for i := range early {
 		working.Add(1)
 		go func(floor int) {
 			defer working.Done()
-			early[i] = d.crew.hands[i].trialWithin(budget.New(ctx, steps), open[i+1], floor)
+			early[i] = d.workers.searches[i].trialWithin(budget.New(ctx, steps), open[i+1], floor)
 		}(d.pods + 1)
 	}
 	d.clear()
-	if d.meter.Within(steps, func() { t = d.trial(open[0], d.pods+1) }); t.steps != nil {
+	d.meter.Within(steps, func() { t = d.trial(open[0], d.pods+1) })
+	if t.steps != nil {
 		return t // the floor rises, so the others are of no use
 	}
 	working.Wait()
-	d.crew.ahead = map[*candidate]*trial{}
+	d.workers.ahead = map[*candidate]*trial{}
 	for i, trial := range early {
-		d.crew.ahead[open[i+1]] = trial
+		d.workers.ahead[open[i+1]] = trial
 	}
 	return t
 }
 
-// trialWithin is trial for a hand. It returns nil if the context cut it short.
+// trialWithin is trial for a worker. It returns nil if the context cut it short.
 func (s *Search) trialWithin(meter *budget.Meter, c *candidate, floor int) (t *trial) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -107,7 +108,8 @@ func (s *Search) trialWithin(meter *budget.Meter, c *candidate, floor int) (t *t
 	}()
 	s.meter = meter
 	made := s.trial(c, floor)
-	if made.used = meter.Used(); meter.Err() != nil {
+	made.used = meter.Used()
+	if meter.Err() != nil {
 		return nil
 	}
 	return &made

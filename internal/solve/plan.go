@@ -17,13 +17,13 @@ type namer struct {
 	*Search
 	// bindings are in the order of the steps, which the rules may depend on.
 	bindings []snapshot.Binding
-	seats    [][]seat // by lot
-	// scattered is set if some node has more than one seat.
+	batches  [][]batch // by lot
+	// scattered is set if some node has more than one batch.
 	scattered bool
 }
 
-// A seat is some consecutive bindings of one lot to one node.
-type seat struct {
+// A batch is some consecutive bindings of one lot to one node.
+type batch struct {
 	slot         ledger.Slot
 	first, count int32
 	name         ledger.Ordinal // set only for sorting
@@ -37,28 +37,28 @@ func (s *Search) Plan() (plan snapshot.Plan, ok bool) {
 		return plan, true
 	}
 	// Twins have the same shapes, so a binding has that of its step.
-	seats := make([]problem.Assignment, 0, len(plan.Bindings))
+	assigned := make([]problem.Assignment, 0, len(plan.Bindings))
 	for _, step := range s.Steps() {
 		for range step.Count {
-			seats = append(seats, problem.Assignment{Shape: step.Lot.Shape, Slot: step.Slot, Pods: 1})
+			assigned = append(assigned, problem.Assignment{Shape: step.Lot.Shape, Slot: step.Slot, Pods: 1})
 		}
 	}
-	plan.Claims, ok = s.Devices.Bind(plan.Bindings, seats)
+	plan.Claims, ok = s.Devices.Bind(plan.Bindings, assigned)
 	return plan, ok
 }
 
 func (s *Search) bindings() []snapshot.Binding {
 	m := s.scratch
-	m.seatsOf = append(m.seatsOf[:0], make([][]seat, len(s.Lots))...)
+	m.batchesOf = append(m.batchesOf[:0], make([][]batch, len(s.Lots))...)
 	m.stepsOf = append(m.stepsOf[:0], make([]int, len(s.Lots))...)
-	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), seats: m.seatsOf}
+	n := namer{Search: s, bindings: make([]snapshot.Binding, s.Placed(s.Root)), batches: m.batchesOf}
 	for _, step := range s.Steps() {
 		m.stepsOf[step.Lot.ID]++
 	}
-	m.seats = slices.Grow(m.seats[:0], len(s.Steps()))
-	all := m.seats[:len(s.Steps())]
+	m.batches = slices.Grow(m.batches[:0], len(s.Steps()))
+	all := m.batches[:len(s.Steps())]
 	for lot, count := range m.stepsOf {
-		n.seats[lot], all = all[:0:count], all[count:]
+		n.batches[lot], all = all[:0:count], all[count:]
 	}
 	var next int32
 	for rest := s.Steps(); len(rest) > 0; {
@@ -66,7 +66,7 @@ func (s *Search) bindings() []snapshot.Binding {
 		for ; len(rest) > 0 && rest[0].Lot == lot && rest[0].Slot == slot; rest = rest[1:] {
 			count += rest[0].Count
 		}
-		n.seats[lot.ID] = append(n.seats[lot.ID], seat{slot: slot, first: next, count: int32(count)})
+		n.batches[lot.ID] = append(n.batches[lot.ID], batch{slot: slot, first: next, count: int32(count)})
 		n.scattered = n.scattered || s.PodsOn(slot) > count
 		next += int32(count)
 	}
@@ -96,15 +96,15 @@ func (s *Search) lead() ledger.Slot {
 // name gives the places of u to the pods of as, which is u or a twin of it.
 func (n *namer) name(u, as *unit, lead ledger.Slot) {
 	for i, lot := range u.Lots {
-		seats := n.seats[lot.ID]
+		batches := n.batches[lot.ID]
 		if len(u.Levels) > 0 || n.scattered {
-			n.sortSeats(seats, u.Levels, lead)
+			n.sortBatches(batches, u.Levels, lead)
 		}
 		pods := as.Lots[i].IDs
 		if len(u.Nominated) > 0 {
-			pods = problem.IDsOf(n.withNominations(as.Lots[i].Pods, seats))
+			pods = problem.IDsOf(n.withNominations(as.Lots[i].Pods, batches))
 		}
-		n.bind(pods, seats)
+		n.bind(pods, batches)
 	}
 	for i, run := range u.Runs {
 		started := slices.DeleteFunc(slices.Clone(run), func(twin *unit) bool { return n.Placed(twin) == 0 })
@@ -120,13 +120,13 @@ func (n *namer) name(u, as *unit, lead ledger.Slot) {
 	}
 }
 
-// sortSeats puts seats in the order of the network, and those of a node as they came.
-func (n *namer) sortSeats(seats []seat, keys []string, lead ledger.Slot) {
-	for i := range seats {
-		seats[i].name = n.nameOrder(seats[i].slot, lead)
+// sortBatches puts batches in the order of the network, and those of a node as they came.
+func (n *namer) sortBatches(batches []batch, keys []string, lead ledger.Slot) {
+	for i := range batches {
+		batches[i].name = n.nameOrder(batches[i].slot, lead)
 	}
 	byLevel := n.levelOrder(keys, lead)
-	slices.SortFunc(seats, func(a, b seat) int {
+	slices.SortFunc(batches, func(a, b batch) int {
 		if order := byLevel(a.slot, b.slot); order != 0 {
 			return order
 		}
@@ -137,14 +137,14 @@ func (n *namer) sortSeats(seats []seat, keys []string, lead ledger.Slot) {
 	})
 }
 
-func (n *namer) bind(pods []problem.ID, seats []seat) {
-	for _, seat := range seats {
-		node := n.Table.ID(seat.slot)
-		for i, pod := range pods[:seat.count] {
-			b := &n.bindings[int(seat.first)+i] // by field, as copying a whole one costs more while the collector runs
+func (n *namer) bind(pods []problem.ID, batches []batch) {
+	for _, batch := range batches {
+		node := n.Table.ID(batch.slot)
+		for i, pod := range pods[:batch.count] {
+			b := &n.bindings[int(batch.first)+i] // by field, as copying a whole one costs more while the collector runs
 			b.Pod, b.PodUID, b.Node, b.NodeUID = pod.Name, pod.UID, node.Name, node.UID
 		}
-		pods = pods[seat.count:]
+		pods = pods[batch.count:]
 	}
 }
 
@@ -187,12 +187,12 @@ func first(a, b bool) int {
 	}
 }
 
-// withNominations returns pods for the seats, in order: on each node first those
+// withNominations returns pods for the batches, in order: on each node first those
 // that are nominated to it, and then the others by rank.
-func (n *namer) withNominations(pods []*snapshot.Pod, seats []seat) (ordered []*snapshot.Pod) {
+func (n *namer) withNominations(pods []*snapshot.Pod, batches []batch) (ordered []*snapshot.Pod) {
 	free := map[string]int{}
-	for _, seat := range seats {
-		free[n.Table.Name(seat.slot)] += int(seat.count)
+	for _, batch := range batches {
+		free[n.Table.Name(batch.slot)] += int(batch.count)
 	}
 	nominated := map[string][]*snapshot.Pod{}
 	var others []*snapshot.Pod
@@ -203,10 +203,10 @@ func (n *namer) withNominations(pods []*snapshot.Pod, seats []seat) (ordered []*
 			others = append(others, pod)
 		}
 	}
-	for _, seat := range seats {
-		node := n.Table.Name(seat.slot)
-		own := min(len(nominated[node]), int(seat.count))
-		rest := int(seat.count) - own
+	for _, batch := range batches {
+		node := n.Table.Name(batch.slot)
+		own := min(len(nominated[node]), int(batch.count))
+		rest := int(batch.count) - own
 		ordered = append(append(ordered, nominated[node][:own]...), others[:rest]...)
 		nominated[node], others = nominated[node][own:], others[rest:]
 	}

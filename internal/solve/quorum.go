@@ -7,26 +7,12 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// A Guide ranks nodes and domains in place of the caller's policy, and before the
-// pods' own preferences. The higher score wins.
-type Guide interface {
-	// Node is given the pods of each shape that the node has so far.
-	Node(shape int, slot ledger.Slot, pattern []int) int64
-	Domain(u *problem.Unit, d *ledger.Domain) int64
-}
-
-// Follow makes the greedy placement go by a guide.
-func (s *Search) Follow(guide Guide) {
-	s.guide = guide
-	s.KeepPatterns()
-}
-
 // Start looks for any placement in d that reaches the quorum, with few pods beyond
 // it. After Yes that is the problem's placement, which otherwise is empty.
 func (s *Search) Start(d *ledger.Domain) budget.Answer {
 	s.Undo(0)
 	refusal := budget.No
-	for _, part := range s.refined([]*domain{d}) {
+	for _, part := range s.refined(Domains{listed: []*domain{d}}).All() {
 		switch answer := s.start(part); {
 		case answer == budget.Yes:
 			return answer
@@ -38,15 +24,16 @@ func (s *Search) Start(d *ledger.Domain) budget.Answer {
 }
 
 func (s *Search) start(d *domain) budget.Answer {
-	if s.totalsAllow(s.Root, 1, d) < max(s.Root.Least, 1) {
+	if s.bounds.totalsAllow(s.Root, 1, d) < max(s.Root.Least, 1) {
 		return budget.No
 	}
 	for _, easiestFirst := range []bool{false, true} {
-		if s.attempt(s.Root, d, manner{lean: true, quorumOnly: true, easiestFirst: easiestFirst}); s.started(s.Root) {
+		s.greedy.attempt(s.Root, d, strategy{toQuorum: true, quorumOnly: true, easiestFirst: easiestFirst})
+		if s.started(s.Root) {
 			return budget.Yes
 		}
 		s.Undo(0)
-		if !easiestFirst && s.holdsRoot(d).supply(s.Root, 1).pods == 0 {
+		if !easiestFirst && s.bounds.holdsRoot(d).among(s.Root, 1).pods == 0 {
 			return budget.No
 		}
 	}
@@ -95,7 +82,7 @@ func (s *Search) Outline(d *ledger.Domain, nodes []ledger.Slot) *Outline {
 		}
 	}
 	o := &Outline{Model: m.Model}
-	for _, a := range m.atoms {
+	for _, a := range m.classes {
 		node := OutlineNode{Slot: a.nodes[0], Pods: make([]ilp.Expr, len(s.Shapes)), Most: a.most}
 		for _, c := range a.cells {
 			node.Pods[c.lot.Shape] = node.Pods[c.lot.Shape].Plus(1, c.Var)

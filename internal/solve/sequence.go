@@ -8,10 +8,10 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// An item is the pods of one shape in one atom.
+// An item is the pods of one shape in one class.
 type item struct {
 	shape int
-	atom  *atom
+	class *nodeClass
 	left  int // not yet in the order
 	// rivals has, for each spread that counts the item, the items in its domain
 	// that have the spread.
@@ -20,17 +20,17 @@ type item struct {
 
 // items lists those that have pods. Coupled shapes come first: the others can
 // go at any time, so it seldom helps to hurry them.
-func (m *model) items(pods func(a *atom, shape int) int) (items []*item) {
+func (m *model) items(pods func(a *nodeClass, shape int) int) (items []*item) {
 	for _, coupled := range []bool{true, false} {
-		for _, a := range m.atoms {
+		for _, a := range m.classes {
 			for shape := range m.s.Shapes {
 				if n := pods(a, shape); n > 0 && m.s.Shapes[shape].Coupled() == coupled {
-					items = append(items, &item{shape: shape, atom: a, left: n})
+					items = append(items, &item{shape: shape, class: a, left: n})
 				}
 			}
 		}
 	}
-	m.s.meter.Spend(4*len(m.atoms)*len(m.s.Shapes) + 16*len(items))
+	m.s.meter.Spend(4*len(m.classes)*len(m.s.Shapes) + 16*len(items))
 	return items
 }
 
@@ -70,13 +70,13 @@ func (q *sequencer) findRivals() {
 	for _, spread := range q.Spreads {
 		owners := map[problem.Part][]*item{}
 		for _, it := range q.items {
-			if part := spread.Of(it.atom.nodes[0]); spread.Owners[it.shape] {
+			if part := spread.Of(it.class.nodes[0]); spread.Owners[it.shape] {
 				owners[part] = append(owners[part], it)
 			}
 		}
 		for _, it := range q.items {
 			if spread.Counted[it.shape] {
-				it.rivals = append(it.rivals, owners[spread.Of(it.atom.nodes[0])])
+				it.rivals = append(it.rivals, owners[spread.Of(it.class.nodes[0])])
 			}
 		}
 		q.meter.Spend(24 * len(q.items))
@@ -101,7 +101,8 @@ func (q *sequencer) finish(first int) bool {
 			if !q.allowed(q.items[at]) {
 				continue
 			}
-			if q.take(q.items[at]); q.finish(at + 1) {
+			q.take(q.items[at])
+			if q.finish(at + 1) {
 				return true
 			}
 			q.undo(before)
@@ -144,19 +145,19 @@ func (q *sequencer) allowed(it *item) bool {
 	if it.left == 0 || !q.meter.Spend(12) {
 		return false
 	}
-	ok, _ := q.Shapes[it.shape].Allows(it.atom.nodes[0])
+	ok, _ := q.Shapes[it.shape].Allows(it.class.nodes[0])
 	return ok
 }
 
 func (q *sequencer) take(it *item) {
-	q.Note(it.shape, it.atom.nodes[0], 1)
+	q.Note(it.shape, it.class.nodes[0], 1)
 	q.meter.Spend(24)
 	it.left, q.moves = it.left-1, append(q.moves, it)
 }
 
 func (q *sequencer) undo(mark int) {
 	for _, it := range slices.Backward(q.moves[mark:]) {
-		q.Note(it.shape, it.atom.nodes[0], -1)
+		q.Note(it.shape, it.class.nodes[0], -1)
 		it.left++
 	}
 	q.moves = q.moves[:mark]

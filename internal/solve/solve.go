@@ -5,13 +5,14 @@
 //
 //   - Its totals of free resources, in constant time (bound.go).
 //   - Counting what each node holds, which is exact for one shape (bound.go).
-//   - Greedy placement by the caller's policy (greedy.go, nodes.go).
+//   - Greedy placement by the caller's policy (greedy.go, fill.go).
 //   - An integer program, whose points package pack checks node by node
-//     (model.go, rules.go, judge.go).
+//     (model.go, check.go).
 //
 // The first three take polynomial time and are tried on all domains before the
 // last, which is exponential in the worst case, is tried on any. Only bounds and
-// the integer program ever refuse: a greedy failure proves nothing.
+// the integer program ever refuse: a greedy failure proves nothing. Start reading
+// at [Search.Decide].
 package solve
 
 import (
@@ -32,52 +33,51 @@ type (
 	View = problem.View
 )
 
-// A Policy chooses among nodes and domains. The zero value takes the tightest.
-type Policy struct {
-	// ScoreNode, if not nil, ranks nodes. Otherwise they are found through the
-	// index of room, from the end that Roomiest says.
-	ScoreNode func(pod *snapshot.Pod, before, after View) int64
-	Roomiest  bool
-	// Lasting is set if ScoreNode does not read the pod, and never changes its mind.
-	// Its scores are then kept from one decision to the next.
-	Lasting bool
-	// ScoreDomain, if not nil, ranks domains.
-	ScoreDomain func(before, after *ledger.Domain) int64
+// A state is what all the parts of a search share.
+type state struct {
+	*problem.Problem
+	meter  *budget.Meter
+	policy *Policy
+	guide  Guide // nil unless one was given
 }
 
-// A Search works on the placement of one problem.
+// A Search works on the placement of one problem. Each of its parts uses only those
+// that are listed before it.
 type Search struct {
-	*problem.Problem
-	engine *Engine
-	snap   *snapshot.Snapshot
-	policy Policy
-	guide  Guide
-	meter  *budget.Meter
-	manner manner
+	state
+	bounds    bounds
+	closeness closeness
+	ranker    domainRanker
+	filler    filler
+	greedy    greedy
 
-	// These caches do not depend on the placement.
-	lightest map[*unit][][]problem.Demand
-	levels   map[string]problem.Partition
-
+	engine  *Engine
+	snap    *snapshot.Snapshot
 	scratch *scratch
-	ratings *ratings // nil until they are needed
+}
+
+func newSearch(e *Engine, snap *snapshot.Snapshot, p *problem.Problem, meter *budget.Meter, memory *scratch) *Search {
+	s := &Search{state: state{Problem: p, meter: meter, policy: &e.config.Policy}, engine: e, snap: snap, scratch: memory}
+	s.bounds = bounds{state: &s.state}
+	s.closeness = closeness{state: &s.state}
+	s.ranker = domainRanker{&s.state, &s.bounds, &memory.domainRankings}
+	s.filler = filler{&s.state, &memory.nodeRankings, &memory.fill}
+	s.greedy = greedy{state: &s.state, bounds: &s.bounds, closeness: &s.closeness, ranker: &s.ranker, filler: &s.filler}
+	return s
 }
 
 // replay takes steps that were valid from the same placement before.
-func (s *Search) replay(steps []problem.Step) {
+func (s *state) replay(steps []problem.Step) {
 	for _, step := range steps {
 		s.Put(step)
 	}
 }
 
 // started reports whether u has pods and reaches its quorum.
-func (s *Search) started(u *unit) bool { return s.Placed(u) > 0 && s.Gained(u) >= u.Quorum }
-
-// orderMatters reports whether placing one pod can open a node to another.
-func (s *Search) orderMatters() bool { return len(s.Affinities)+len(s.Spreads) > 0 }
+func (s *state) started(u *unit) bool { return s.Placed(u) > 0 && s.Gained(u) >= u.Quorum }
 
 // note reports some work on a domain, and the pods that it found or bounded there.
-func (s *Search) note(e budget.Event, d *domain, pods int) {
+func (s *state) note(e budget.Event, d *domain, pods int) {
 	s.meter.Note(e, func() []slog.Attr {
 		return []slog.Attr{slog.String("group", s.Root.Group), slog.Any("domain", (*topology.Domain)(d).Path()), slog.Int("pods", pods)}
 	})

@@ -12,7 +12,8 @@ type expiring struct {
 }
 
 func (e *expiring) Err() error {
-	if e.looks--; e.looks < 0 {
+	e.looks--
+	if e.looks < 0 {
 		return context.DeadlineExceeded
 	}
 	return nil

@@ -45,7 +45,8 @@ func (d *decoder) addDevices() {
 		reach := snapshot.Reach{Nodes: snapshot.NodeTerm{Labels: snapshot.MatchLabels(labels)}}
 		far.Devices = append(far.Devices, snapshot.Device{Name: fmt.Sprint("port-", i), Reach: reach, Attributes: d.side(), BindsToNode: d.pick(12) == 11})
 	}
-	if d.uneven = d.pick(4) == 3; d.uneven {
+	d.uneven = d.pick(4) == 3
+	if d.uneven {
 		// The port that is down keeps its rack from having all, unless a pod outside shares the claim.
 		far.Devices[0].Reach.Nodes.Labels = snapshot.MatchLabels(map[string]string{Rack: d.Nodes[0].Labels[Rack]})
 		far.Devices[0].Taints = []snapshot.Taint{{Key: "down", Effect: snapshot.NoSchedule}}
@@ -65,7 +66,8 @@ func (d *decoder) cardsOf(node string) snapshot.Slice {
 	slot := snapshot.Quantity(1)
 	for i := range 1 + d.pick(4) {
 		card := snapshot.Device{Name: fmt.Sprint("card-", i), Attributes: d.side()}
-		if card.Shareable = d.pick(6) == 5; card.Shareable {
+		card.Shareable = d.pick(6) == 5
+		if card.Shareable {
 			card.Capacity = map[string]snapshot.Capacity{"time": {Value: 3, Default: &slot}}
 		}
 		if d.pick(3) == 2 {

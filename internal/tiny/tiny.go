@@ -209,7 +209,8 @@ func (d *decoder) group(name string, depth int) *snapshot.PodGroup {
 	} else {
 		members = d.populate(g, depth)
 	}
-	if g.MinCount = members; d.features&Elastic != 0 {
+	g.MinCount = members
+	if d.features&Elastic != 0 {
 		g.MinCount = d.pick(members + 1)
 	}
 	return g

@@ -12,17 +12,17 @@ import (
 // A solution is a point of the model with all that makes it a placement.
 type solution struct {
 	point    []int64
-	patterns map[*atom][][]int // by node and shape
+	patterns map[*nodeClass][][]int // by node and shape
 	moves    []move
 }
 
-// judge packs each atom with the pods that a point gives it, and then looks for
+// check packs each class with the pods that a point gives it, and then looks for
 // an order in which they pass their couplings.
-func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
-	found := &solution{point: point, patterns: map[*atom][][]int{}}
-	demands := map[*atom][]int{}
+func (m *model) check(point []int64) (*solution, ilp.Ruling) {
+	found := &solution{point: point, patterns: map[*nodeClass][][]int{}}
+	demands := map[*nodeClass][]int{}
 	var refusal ilp.Ruling
-	for _, a := range m.atoms {
+	for _, a := range m.classes {
 		demand, used := make([]int, len(m.s.Shapes)), []ilp.Var(nil)
 		for _, c := range a.cells {
 			if point[c.Var] > 0 {
@@ -30,7 +30,8 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 			}
 		}
 		demands[a] = demand
-		if m.s.meter.Spend(16 + len(a.cells)); used == nil {
+		m.s.meter.Spend(16 + len(a.cells))
+		if used == nil {
 			continue
 		}
 		result := m.pack(a, demand)
@@ -38,7 +39,7 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 			found.patterns[a] = result.Patterns
 			continue
 		}
-		// What does not fit an atom does not fit with more beside it.
+		// What does not fit a node class does not fit with more beside it.
 		refusal = ilp.Ruling{Answer: result.Answer, Blame: used, AndAbove: true}
 		if result.Weights == nil {
 			break
@@ -48,44 +49,44 @@ func (m *model) judge(point []int64) (*solution, ilp.Ruling) {
 	if refusal.Blame != nil {
 		return nil, refusal
 	}
-	if ruling := m.judgeTies(found); ruling.Answer != budget.Yes {
+	if ruling := m.checkTies(found); ruling.Answer != budget.Yes {
 		return nil, ruling
 	}
 
 	var answer budget.Answer
 	m.s.meter.Within(m.s.meter.Left()/2, func() {
-		found.moves, answer = m.s.sequence(m.items(func(a *atom, shape int) int { return demands[a][shape] }))
+		found.moves, answer = m.s.sequence(m.items(func(a *nodeClass, shape int) int { return demands[a][shape] }))
 	})
 	if answer != budget.Yes {
-		return nil, ilp.Ruling{Answer: answer, Blame: m.entangled()}
+		return nil, ilp.Ruling{Answer: answer, Blame: m.orderedCells()}
 	}
 	return found, ilp.Ruling{Answer: budget.Yes}
 }
 
-// judgeTies asks whether the claims of all nodes can be met together. The atoms are
+// checkTies asks whether the claims of all nodes can be met together. The classes are
 // fine enough that other patterns for the same cells would fare no better.
-func (m *model) judgeTies(found *solution) ilp.Ruling {
+func (m *model) checkTies(found *solution) ilp.Ruling {
 	if m.s.Ties == nil {
 		return ilp.Ruling{Answer: budget.Yes}
 	}
-	var seats []problem.Assignment
-	for _, a := range m.atoms {
+	var assigned []problem.Assignment
+	for _, a := range m.classes {
 		for i, pattern := range found.patterns[a] {
 			for shape, n := range pattern {
 				if n > 0 {
-					seats = append(seats, problem.Assignment{Shape: shape, Slot: a.nodes[i], Pods: n})
+					assigned = append(assigned, problem.Assignment{Shape: shape, Slot: a.nodes[i], Pods: n})
 				}
 			}
 		}
 	}
-	m.s.meter.Spend(100 * len(seats))
-	answer, blamed := m.s.Ties.Serve(seats)
+	m.s.meter.Spend(100 * len(assigned))
+	answer, blamed := m.s.Ties.Serve(assigned)
 	if answer == budget.Yes {
-		return m.judgeInFull(seats)
+		return m.checkInFull(assigned)
 	}
 	ruling := ilp.Ruling{Answer: answer, AndAbove: true}
 	slices.Sort(blamed)
-	for _, a := range m.atoms {
+	for _, a := range m.classes {
 		if !slices.ContainsFunc(a.nodes, func(slot ledger.Slot) bool {
 			_, found := slices.BinarySearch(blamed, slot)
 			return found
@@ -101,12 +102,12 @@ func (m *model) judgeTies(found *solution) ilp.Ruling {
 	return ruling
 }
 
-// judgeInFull is for the refusals that more pods might lift, so it blames the empty
+// checkInFull is for the refusals that more pods might lift, so it blames the empty
 // cells too.
-func (m *model) judgeInFull(seats []problem.Assignment) ilp.Ruling {
-	ruling := ilp.Ruling{Answer: m.s.Ties.ServeInFull(seats)}
-	for i := 0; ruling.Answer != budget.Yes && i < len(m.atoms); i++ {
-		for _, c := range m.atoms[i].cells {
+func (m *model) checkInFull(assigned []problem.Assignment) ilp.Ruling {
+	ruling := ilp.Ruling{Answer: m.s.Ties.ServeInFull(assigned)}
+	for i := 0; ruling.Answer != budget.Yes && i < len(m.classes); i++ {
+		for _, c := range m.classes[i].cells {
 			if m.s.Shapes[c.lot.Shape].Claiming() {
 				ruling.Blame = append(ruling.Blame, c.Var)
 			}
@@ -115,10 +116,10 @@ func (m *model) judgeInFull(seats []problem.Assignment) ilp.Ruling {
 	return ruling
 }
 
-// entangled returns the cells that decide whether there is an order.
-func (m *model) entangled() (vars []ilp.Var) {
+// orderedCells returns the cells that decide whether there is an order.
+func (m *model) orderedCells() (vars []ilp.Var) {
 	s := m.s
-	for _, a := range m.atoms {
+	for _, a := range m.classes {
 		for _, c := range a.cells {
 			shape := c.lot.Shape
 			if s.Shapes[shape].Coupled() ||

@@ -10,9 +10,9 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// An atom is a set of nodes that no requirement or coupling tells apart. Which
+// A nodeClass is a set of nodes that no requirement or coupling tells apart. Which
 // of them a pod is on matters only to the room and the rules of that node.
-type atom struct {
+type nodeClass struct {
 	nodes []ledger.Slot
 	most  []int // by shape, a bound on the pods that it takes
 	cells []cell
@@ -53,28 +53,29 @@ func (s *Search) partitions() (all []problem.Partition) {
 	return all
 }
 
-func (m *model) findAtoms(all []ledger.Slot, partitions []problem.Partition) {
+func (m *model) findClasses(all []ledger.Slot, partitions []problem.Partition) {
 	s := m.s
 	partitions = append(s.partitions(), partitions...)
 	if !s.meter.Spend(len(all) * (8 + len(partitions) + 4*len(s.Shapes))) {
 		return
 	}
 	for _, nodes := range classify(all, partitions) {
-		a := &atom{nodes: nodes, most: make([]int, len(s.Shapes))}
+		a := &nodeClass{nodes: nodes, most: make([]int, len(s.Shapes))}
 		for shape := range s.Shapes {
 			a.most[shape] = s.Count(shape, nodes, s.Shapes[shape].Count)
 		}
 		if slices.Max(a.most) > 0 {
-			m.atoms, m.atomAt[nodes[0]] = append(m.atoms, a), a
+			m.classes, m.classAt[nodes[0]] = append(m.classes, a), a
 		}
 	}
 }
 
-// pack says whether the atom's nodes hold the given pods of each shape.
-func (m *model) pack(a *atom, demand []int) pack.Result {
+// pack says whether the class's nodes hold the given pods of each shape.
+func (m *model) pack(a *nodeClass, demand []int) pack.Result {
 	key := fmt.Sprint(demand)
 	result, known := a.packed[key]
-	if m.s.meter.Spend(30 * len(demand)); known {
+	m.s.meter.Spend(30 * len(demand))
+	if known {
 		return result
 	}
 	if a.packer == nil {
@@ -88,8 +89,8 @@ func (m *model) pack(a *atom, demand []int) pack.Result {
 	return result
 }
 
-// newPacker also sorts the atom's nodes, as the built-in policies prefer them.
-func (s *Search) newPacker(a *atom) *pack.Packer {
+// newPacker also sorts the class's nodes, as the built-in policies prefer them.
+func (s *Search) newPacker(a *nodeClass) *pack.Packer {
 	a.nodes = slices.Clone(a.nodes)
 	slices.SortFunc(a.nodes, func(x, y ledger.Slot) int {
 		fx, fy := rankedFit{room: s.Table.Room(x), name: s.Table.Ordinal(x)}, rankedFit{room: s.Table.Room(y), name: s.Table.Ordinal(y)}

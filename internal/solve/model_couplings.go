@@ -10,7 +10,7 @@ import (
 
 // addRules adds the rows of the couplings. Those of exclusions and limits are
 // exact. Affinity and spread depend on the order of placement, so theirs say
-// only what every valid order leaves true at the end, and the judge seeks one.
+// only what every valid order leaves true at the end, and the check seeks one.
 func (m *model) addRules() {
 	for _, e := range m.s.Exclusions {
 		if !e.PerNode { // the packer has the others
@@ -40,10 +40,10 @@ type region struct {
 	cells []cell
 }
 
-// regions lists the domains that have an atom, in the order of the atoms.
+// regions lists the domains that have a node class, in the order of the classes.
 func (m *model) regions(by problem.Partition) (regions []region) {
 	index := map[problem.Part]int{}
-	for _, a := range m.atoms {
+	for _, a := range m.classes {
 		part := by.Of(a.nodes[0])
 		if part == problem.NoPart {
 			continue
@@ -53,7 +53,7 @@ func (m *model) regions(by problem.Partition) (regions []region) {
 		}
 		regions[index[part]].cells = append(regions[index[part]].cells, a.cells...)
 	}
-	m.s.meter.Spend(16 * len(m.atoms))
+	m.s.meter.Spend(16 * len(m.classes))
 	return regions
 }
 
@@ -148,9 +148,9 @@ func (m *model) addSpread(spread *problem.Spread) {
 	}
 }
 
-// withholdUnreachable takes from each atom the shapes whose affinities no chain
+// withholdUnreachable takes from each class the shapes whose affinities no chain
 // of providers could meet there, even with room to spare. The rows cannot see
-// that two shapes wait for each other, and the judge would be shown every count.
+// that two shapes wait for each other, and the check would be shown every count.
 func (m *model) withholdUnreachable() {
 	s := m.s
 	if len(s.Affinities) == 0 {
@@ -166,13 +166,13 @@ func (m *model) withholdUnreachable() {
 	}
 	open := func(it *item) bool {
 		for i, a := range s.Affinities {
-			if a.Owners[it.shape] && !founders[i][it.shape] && !a.Reaches(it.atom.nodes[0]) {
+			if a.Owners[it.shape] && !founders[i][it.shape] && !a.Reaches(it.class.nodes[0]) {
 				return false
 			}
 		}
 		return true
 	}
-	waiting := m.items(func(a *atom, shape int) int { return a.most[shape] })
+	waiting := m.items(func(a *nodeClass, shape int) int { return a.most[shape] })
 	var reached []*item
 	for known := -1; known < len(reached) && s.meter.Spend(16*len(waiting)); {
 		known = len(reached)
@@ -189,14 +189,40 @@ func (m *model) withholdUnreachable() {
 		s.noteProviders(it, -1)
 	}
 	for _, it := range waiting {
-		it.atom.most[it.shape] = 0
+		it.class.most[it.shape] = 0
 	}
 }
 
 func (s *Search) noteProviders(it *item, n int) {
 	for _, a := range s.Affinities {
 		if a.Providers[it.shape] {
-			a.Suppose(it.atom.nodes[0], n)
+			a.Suppose(it.class.nodes[0], n)
 		}
 	}
+}
+
+// addSharedClaim keeps the users of a claim in one of its regions.
+func (m *model) addSharedClaim(c *problem.SharedClaim) {
+	within := regionsOf(m.s.Devices.Regions(c.Claim))
+	chosen := map[int]ilp.Var{}
+	var all ilp.Expr
+	for _, a := range m.classes {
+		users := region{cells: a.cells}.pods(func(shape int) bool { return c.Users[shape] })
+		var regions []int
+		for _, slot := range a.nodes {
+			regions = append(regions, within[slot]...)
+		}
+		slices.Sort(regions)
+		top := m.top(users)
+		for _, r := range slices.Compact(regions) {
+			if _, ok := chosen[r]; !ok {
+				chosen[r] = m.Decision(1)
+				all = all.Plus(1, chosen[r])
+			}
+			users = users.Plus(-top, chosen[r])
+		}
+		m.s.meter.Spend(8 * len(regions))
+		m.AtMost(users, 0)
+	}
+	m.AtMost(all, 1)
 }

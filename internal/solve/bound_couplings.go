@@ -10,39 +10,40 @@ import (
 // count bounds how many more pods of a shape, up to most, a domain takes. Each
 // coupling is taken alone, as a ceiling on the pods in each of its domains. That
 // settles the usual group, of one shape and one such rule, without a search.
-func (s *Search) count(shape int, d *domain, most int) int {
-	most = s.Count(shape, d.Nodes(), most)
-	if !s.Shapes[shape].Coupled() {
+func (b *bounds) count(shape int, d *domain, most int) int {
+	most = b.Count(shape, d.Nodes(), most)
+	if !b.Shapes[shape].Coupled() {
 		return most
 	}
-	for _, e := range s.Exclusions {
+	for _, e := range b.Exclusions {
 		if !e.PerNode && e.Left[shape] && e.Right[shape] {
-			most = s.countUnder(shape, d, most, e.Partition, func(ledger.Slot) int64 { return 1 })
+			most = b.countUnder(shape, d, most, e.Partition, func(ledger.Slot) int64 { return 1 })
 		}
 	}
-	for _, l := range s.Limits {
+	for _, l := range b.Limits {
 		if amount := l.Amounts[shape]; amount > 0 {
-			most = s.countUnder(shape, d, most, l.Partition, func(slot ledger.Slot) int64 { return l.Room(slot) / amount })
+			most = b.countUnder(shape, d, most, l.Partition, func(slot ledger.Slot) int64 { return l.Room(slot) / amount })
 		}
 	}
-	for _, a := range s.Affinities {
+	for _, a := range b.Affinities {
 		if a.Owners[shape] && a.Owners.Covers(a.Providers) {
-			most = s.countTogether(shape, d, most, a)
+			most = b.countTogether(shape, d, most, a)
 		}
 	}
 	return most
 }
 
 // countUnder is Count with a ceiling on each domain of a partition.
-func (s *Search) countUnder(shape int, d *domain, most int, by problem.Partition, ceiling func(ledger.Slot) int64) int {
+func (b *bounds) countUnder(shape int, d *domain, most int, by problem.Partition, ceiling func(ledger.Slot) int64) int {
 	left, given := most, map[problem.Part]int64{}
 	for _, slot := range d.Nodes() {
-		n := int64(s.Capacity(shape, slot, left))
+		n := int64(b.Capacity(shape, slot, left))
 		if part := by.Of(slot); n > 0 && part != problem.NoPart {
 			n = max(min(n, ceiling(slot)-given[part]), 0)
 			given[part] += n
 		}
-		if left -= int(n); left == 0 {
+		left -= int(n)
+		if left == 0 {
 			break
 		}
 	}
@@ -51,13 +52,13 @@ func (s *Search) countUnder(shape int, d *domain, most int, by problem.Partition
 
 // countTogether is Count under an affinity whose providers all need it too. They
 // can never open a new domain, except for the one that founds the first.
-func (s *Search) countTogether(shape int, d *domain, most int, a *problem.Affinity) (n int) {
+func (b *bounds) countTogether(shape int, d *domain, most int, a *problem.Affinity) (n int) {
 	for _, nodes := range classify(d.Nodes(), a.Partitions) {
 		switch {
 		case a.Empty():
-			n = max(n, s.Count(shape, nodes, most))
+			n = max(n, b.Count(shape, nodes, most))
 		case a.Reaches(nodes[0]):
-			n += s.Count(shape, nodes, most-n)
+			n += b.Count(shape, nodes, most-n)
 		}
 	}
 	return n
@@ -66,17 +67,17 @@ func (s *Search) countTogether(shape int, d *domain, most int, a *problem.Affini
 // spreadsAllow bounds the pods of the whole group in d. A spread lets no owner
 // lift a domain past the least count plus the skew, and the least count cannot
 // pass what the poorest domain has and can take.
-func (s *Search) spreadsAllow(d *domain) (pods int) {
-	tops := make([]int64, len(s.Spreads))
-	for i, spread := range s.Spreads {
-		tops[i] = s.highestLeast(spread, d) + spread.MaxSkew
+func (b *bounds) spreadsAllow(d *domain) (pods int) {
+	tops := make([]int64, len(b.Spreads))
+	for i, spread := range b.Spreads {
+		tops[i] = b.highestLeast(spread, d) + spread.MaxSkew
 	}
-	for _, demand := range s.Root.Demand {
-		most := s.count(demand.Shape, d, demand.Count)
-		for i, spread := range s.Spreads {
+	for _, demand := range b.Root.Demand {
+		most := b.count(demand.Shape, d, demand.Count)
+		for i, spread := range b.Spreads {
 			if spread.Owners[demand.Shape] && spread.Counted[demand.Shape] {
 				ceiling := func(slot ledger.Slot) int64 { return tops[i] - spread.Count(spread.Of(slot)) }
-				most = s.countUnder(demand.Shape, d, most, spread.Partition, ceiling)
+				most = b.countUnder(demand.Shape, d, most, spread.Partition, ceiling)
 			}
 		}
 		pods += most
@@ -84,17 +85,17 @@ func (s *Search) spreadsAllow(d *domain) (pods int) {
 	return pods
 }
 
-func (s *Search) highestLeast(spread *problem.Spread, d *domain) int64 {
+func (b *bounds) highestLeast(spread *problem.Spread, d *domain) int64 {
 	if spread.TooFew || len(spread.Domains()) == 0 {
 		return 0
 	}
 	room := map[problem.Part]int64{}
-	for _, demand := range s.Root.Demand {
+	for _, demand := range b.Root.Demand {
 		if !spread.Counted[demand.Shape] {
 			continue
 		}
 		for _, slot := range d.Nodes() {
-			room[spread.Of(slot)] += int64(s.Capacity(demand.Shape, slot, demand.Count))
+			room[spread.Of(slot)] += int64(b.Capacity(demand.Shape, slot, demand.Count))
 		}
 	}
 	least := int64(math.MaxInt64)
