@@ -29,8 +29,8 @@ type checker struct {
 type target struct {
 	*Node
 	slot ledger.Slot
-	// newcomers take room there unknown to the ledger: the nominees, and then the plan's pods.
-	newcomers []*Pod
+	// extraPods take room there unknown to the ledger: the nominees, and then the plan's pods.
+	extraPods []*Pod
 }
 
 type placement struct {
@@ -171,7 +171,7 @@ func (c *checker) bind(b Binding) string {
 		}
 	}
 	pod.Node, pod.NominatedNode, pod.NominatedDevices = node.Name, "", nil
-	c.placed, node.newcomers = append(c.placed, placement{pod, node}), append(node.newcomers, pod)
+	c.placed, node.extraPods = append(c.placed, placement{pod, node}), append(node.extraPods, pod)
 	c.count(pod, node)
 	return ""
 }

@@ -6,21 +6,21 @@ import (
 	"slices"
 )
 
-// A standing is the state of one group of the tree after the replay.
-type standing struct {
-	members []*Pod // bound, before or by the plan, in the group or below it
-	gained  bool   // the plan binds one of them
-	quorate bool
+// A groupState is the state of one group of the tree after the replay.
+type groupState struct {
+	members   []*Pod // bound, before or by the plan, in the group or below it
+	gained    bool   // the plan binds one of them
+	hasQuorum bool
 }
 
 // group checks the quorum and topology of each group of a tree that gains a
 // pod. Levels are those of the parent.
-func (c *checker) group(g *PodGroup, namespace string, levels []string) (standing, error) {
+func (c *checker) group(g *PodGroup, namespace string, levels []string) (groupState, error) {
 	topology := g.Topology
 	if len(topology.Levels) == 0 {
 		topology.Levels = levels
 	}
-	st := standing{members: slices.Collect(c.snap.Members(namespace, g.Name))}
+	st := groupState{members: slices.Collect(c.snap.Members(namespace, g.Name))}
 	if len(g.Subgroups) > 0 {
 		st.members = nil // pods belong to leaves
 	}
@@ -42,16 +42,16 @@ func (c *checker) group(g *PodGroup, namespace string, levels []string) (standin
 			return st, err
 		}
 		st.members, st.gained = append(st.members, child.members...), st.gained || child.gained
-		if child.quorate {
+		if child.hasQuorum {
 			running++
 		}
 	}
-	st.quorate = running >= max(g.MinCount, 1)
+	st.hasQuorum = running >= max(g.MinCount, 1)
 
 	var f flaw
 	switch {
 	case !st.gained:
-	case !st.quorate:
+	case !st.hasQuorum:
 		f = flawf("MinCount", "is %d and only %d would run", g.MinCount, running)
 	case !c.together(st.members, topology.Path(topology.Required)):
 		f = flawf("Topology.Required", "the members would not be in one %q", topology.Required)

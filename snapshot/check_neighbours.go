@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A census counts the pods that one term selects in each domain, placed ones included.
-type census struct {
+// A termCount has the number of pods that one term selects in each domain, placed ones included.
+type termCount struct {
 	term
 	column *ledger.Column
 	bound  *ledger.Counts
@@ -19,16 +19,16 @@ type census struct {
 	holders map[ledger.Label]bool
 }
 
-func (n *census) add(s *store, pod *Pod, node *target) {
+func (n *termCount) add(s *store, pod *Pod, node *target) {
 	if domain := n.column.Of(node.slot); domain != ledger.NoLabel && n.Selects(s, pod, node.Node) {
 		n.placed = with(n.placed, domain, n.placed[domain]+1)
 	}
 }
 
-func (n *census) in(domain ledger.Label) int { return n.bound.In(domain) + n.placed[domain] }
+func (n *termCount) in(domain ledger.Label) int { return n.bound.In(domain) + n.placed[domain] }
 
 // around returns the count in the domain of a node, which may be in none.
-func (n *census) around(node *target) (count int, labelled bool) {
+func (n *termCount) around(node *target) (count int, labelled bool) {
 	domain := n.column.Of(node.slot)
 	return n.in(domain), domain != ledger.NoLabel
 }
@@ -36,9 +36,9 @@ func (n *census) around(node *target) (count int, labelled bool) {
 // neighbours is the checker's state for the rules between pods. The pods of a plan mostly
 // share their constraints and labels, so what follows from those is looked up once.
 type neighbours struct {
-	censuses []*census
-	byID     map[string]*census
-	byPlace  map[termPlace]*census
+	termCounts []*termCount
+	byID       map[string]*termCount
+	byPlace    map[termPlace]*termCount
 
 	// selecting has the terms of bound pods that select the labels of selected.
 	selected  *Pod
@@ -52,8 +52,8 @@ type termPlace struct {
 	index       int
 }
 
-// census returns that of term i of a pod.
-func (c *checker) census(pod *Pod, kind ledger.TermKind, i int) *census {
+// termCount returns that of term i of a pod.
+func (c *checker) termCount(pod *Pod, kind ledger.TermKind, i int) *termCount {
 	all, place := &c.neighbours, termPlace{pod.Constraints, kind, i}
 	if n := all.byPlace[place]; n != nil {
 		return n
@@ -61,11 +61,11 @@ func (c *checker) census(pod *Pod, kind ledger.TermKind, i int) *census {
 	t, store := indexer{}.Term(pod, kind, i), c.snap.read()
 	n := all.byID[t.ID]
 	if n == nil {
-		n = &census{term: t, column: store.Column(t.Key), bound: store.Selected(&t, nil)}
+		n = &termCount{term: t, column: store.Column(t.Key), bound: store.Selected(&t, nil)}
 		for _, p := range c.placed {
 			n.add(store, p.pod, p.on)
 		}
-		all.censuses, all.byID = append(all.censuses, n), with(all.byID, t.ID, n)
+		all.termCounts, all.byID = append(all.termCounts, n), with(all.byID, t.ID, n)
 	}
 	all.byPlace = with(all.byPlace, place, n)
 	return n
@@ -73,11 +73,11 @@ func (c *checker) census(pod *Pod, kind ledger.TermKind, i int) *census {
 
 // count makes a pod that was just placed visible to the pods after it.
 func (c *checker) count(pod *Pod, node *target) {
-	for _, n := range c.neighbours.censuses {
+	for _, n := range c.neighbours.termCounts {
 		n.add(c.snap.read(), pod, node)
 	}
 	for i := range pod.constraints().AntiAffinity {
-		n := c.census(pod, ledger.AntiAffinity, i)
+		n := c.termCount(pod, ledger.AntiAffinity, i)
 		if domain := n.column.Of(node.slot); domain != ledger.NoLabel {
 			n.holders = with(n.holders, domain, true)
 		}
@@ -86,7 +86,7 @@ func (c *checker) count(pod *Pod, node *target) {
 
 func (c *checker) antiAffinity(pod *Pod, node *target) string {
 	for i, term := range pod.constraints().AntiAffinity {
-		if count, _ := c.census(pod, ledger.AntiAffinity, i).around(node); count > 0 {
+		if count, _ := c.termCount(pod, ledger.AntiAffinity, i).around(node); count > 0 {
 			return fmt.Sprintf("its anti-affinity selects a pod in the same %q", term.TopologyKey)
 		}
 	}
@@ -119,7 +119,7 @@ func (c *checker) othersAntiAffinity(pod *Pod, node *target) (key string, found 
 			return t.Key, true
 		}
 	}
-	for _, n := range all.censuses {
+	for _, n := range all.termCounts {
 		if n.holders[n.column.Of(node.slot)] && n.Selects(store, pod, node.Node) {
 			return n.Key, true
 		}
@@ -130,7 +130,7 @@ func (c *checker) othersAntiAffinity(pod *Pod, node *target) (key string, found 
 func (c *checker) affinity(pod *Pod, node *target) string {
 	met, first := true, true
 	for i := range pod.constraints().Affinity {
-		n := c.census(pod, ledger.Affinity, i)
+		n := c.termCount(pod, ledger.Affinity, i)
 		count, labelled := n.around(node)
 		met = met && count > 0
 		first = first && labelled && n.bound.Total()+len(n.placed) == 0 && n.Selects(c.snap.read(), pod, node.Node)
@@ -146,7 +146,7 @@ func (c *checker) spread(pod *Pod, node *target) string {
 		if s.Soft {
 			continue
 		}
-		n := c.census(pod, ledger.Spread, i)
+		n := c.termCount(pod, ledger.Spread, i)
 		count, labelled := n.around(node)
 		if !labelled {
 			return fmt.Sprintf("the node lacks the spread key %q", s.TopologyKey)
@@ -176,11 +176,14 @@ func (c *checker) spread(pod *Pod, node *target) string {
 }
 
 // leastBeside returns the least count of some domains but a node's own.
-func (n *census) leastBeside(node *target, domains []ledger.Label) int {
+func (n *termCount) leastBeside(node *target, domains []ledger.Label) int {
 	least, own := math.MaxInt, n.column.Of(node.slot)
 	for _, domain := range domains {
 		if domain != own {
 			least = min(least, n.in(domain))
+		}
+		if least == 0 { // so no more domains are read than have a selected pod
+			break
 		}
 	}
 	return least

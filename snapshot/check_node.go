@@ -54,13 +54,13 @@ func (c *Constraints) untolerated(taints []Taint) (Taint, bool) {
 
 func (c *checker) room(pod *Pod, node *target) (why string) {
 	store := c.snap.read()
-	if int64(len(node.newcomers)) >= store.Resource(Pods).Free(node.slot) {
+	if int64(len(node.extraPods)) >= store.Resource(Pods).Free(node.slot) {
 		return "the node takes no more pods"
 	}
 	var short string // the first by name, so that the error does not depend on map order
 	for name, request := range pod.Requests {
 		free := store.Resource(name).Free(node.slot)
-		for _, other := range node.newcomers {
+		for _, other := range node.extraPods {
 			free = max(free-other.Requests[name], 0)
 		}
 		if request > free && (why == "" || name < short) && c.snap.servingClass(name, node.Node) == nil {
@@ -120,7 +120,7 @@ func labelValues(node *Node, keys []string) (values []string, ok bool) {
 
 func (c *checker) ports(pod *Pod, node *target) string {
 	for _, port := range pod.constraints().HostPorts {
-		others := slices.AppendSeq(slices.Clone(node.newcomers), c.snap.read().TaggedOn(port.tag(), node.slot))
+		others := slices.AppendSeq(slices.Clone(node.extraPods), c.snap.read().TaggedOn(port.tag(), node.slot))
 		for _, other := range others {
 			if slices.ContainsFunc(other.constraints().HostPorts, port.Clashes) {
 				return fmt.Sprintf("host port %d is taken", port.Port)

@@ -75,8 +75,8 @@ type Eviction struct {
 	Node                string
 }
 
-// lingers reports whether the pod of an eviction is still bound where it was.
-func (s *Snapshot) lingers(e Eviction) bool {
+// stillBound reports whether the pod of an eviction is still bound where it was.
+func (s *Snapshot) stillBound(e Eviction) bool {
 	pod, ok := s.Pod(e.Namespace, e.Pod)
 	return ok && pod.Node != "" && pod.Node == e.Node && !replaced(e.UID, pod.UID)
 }
@@ -94,7 +94,7 @@ func (s *Snapshot) vacated(plan Plan) (*Snapshot, error) {
 		return &Error{Code: ErrConflict, Object: objectName("pod", e.Namespace, e.Pod), Detail: why}
 	}
 	for _, e := range plan.WaitFor {
-		if !s.lingers(e) {
+		if !s.stillBound(e) {
 			continue
 		}
 		if pod, _ := s.Pod(e.Namespace, e.Pod); !pod.Terminating && !victims[e] {
@@ -103,7 +103,7 @@ func (s *Snapshot) vacated(plan Plan) (*Snapshot, error) {
 		fork.Release(e.Namespace, e.Pod)
 	}
 	for _, e := range plan.Victims {
-		if pod, _ := s.Pod(e.Namespace, e.Pod); s.lingers(e) && !pod.Terminating {
+		if pod, _ := s.Pod(e.Namespace, e.Pod); s.stillBound(e) && !pod.Terminating {
 			if why := fork.protection(pod, plan); why != "" {
 				return nil, refuse(e, "cannot be evicted: "+why)
 			}
@@ -144,7 +144,7 @@ func (g *PodGroup) includes(name string) bool {
 func (s *Snapshot) reserve(plan Plan, placed []placement) {
 	for _, e := range plan.Victims {
 		running, _ := s.Pod(e.Namespace, e.Pod)
-		if !s.lingers(e) || running.Terminating {
+		if !s.stillBound(e) || running.Terminating {
 			continue
 		}
 		for _, b := range slices.Collect(s.DisruptionBudgets(e.Namespace)) {

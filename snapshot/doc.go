@@ -8,7 +8,7 @@
 //   - [Snapshot.Fork] takes constant time, and forks never see each other's writes.
 //   - [Snapshot.Verify] accepts a [Plan] only if each pod, in the order given,
 //     passes every rule, and each group that gains a pod has its quorum and its
-//     topology. It shares no code with any search.
+//     topology. It has its own test of each rule, and runs no search.
 //   - [Snapshot.Apply] is all or nothing.
 //   - Sums of quantities never wrap, and bad input is an [*Error] that names the
 //     object and the field.

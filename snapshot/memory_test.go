@@ -18,8 +18,8 @@ func liveBytes() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// Each visit brings a node and a pod whose every name is new: resource, label, taint,
-// namespace, group, volume, port and term.
+// Each visit brings a node, a bound pod, a nominated one, a limit and a budget whose every name
+// is new: resource, label, taint, namespace, group, unit, volume, port, topology key and term.
 func TestMemoryFollowsWhatIsInTheCluster(t *testing.T) {
 	snap := build(t, blocks(), nil)
 	come := func(i int) {
@@ -29,13 +29,21 @@ func TestMemoryFollowsWhatIsInTheCluster(t *testing.T) {
 		require.NoError(t, snap.SetNode(n))
 		snap.SetNamespace(name, n.Labels)
 		own := rules{AntiAffinity: []snapshot.PodTerm{term(name+"=x", name)}, ExclusiveVolumes: []string{name}, HostPorts: []snapshot.HostPort{{Port: uint16(1 + i)}}}
+		own.Affinity, own.PreferredPods = own.AntiAffinity, []snapshot.PodPreference{{Weight: 1, Term: term("", name)}}
+		own.Spread = []snapshot.Spread{{Selector: selector(name + "=x"), TopologyKey: name, MaxSkew: 1}}
+		require.NoError(t, snap.SetLimit(name, snapshot.Limit{Keys: []string{name}, Resource: name, Max: 1}))
+		require.NoError(t, snap.SetDisruptionBudget(snapshot.DisruptionBudget{Namespace: name, Name: name}))
+		require.NoError(t, snap.SetPod(snapshot.Pod{Namespace: name, Name: "nominee", NominatedNode: name}))
 		require.NoError(t, snap.SetPod(pod(in(name), named(name), on(name), memberOf(name), labelled(name+"=x"), with(own),
-			asking(resources{"example.com/" + name: 1, "example.org/" + name: 1}), func(p *snapshot.Pod) { p.Priority = int32(i) })))
+			asking(resources{"example.com/" + name: 1, "example.org/" + name: 1}), func(p *snapshot.Pod) { p.Priority, p.EvictedWith, p.Draws = int32(i), name, resources{name: 1} })))
 	}
 	leave := func(i int) {
 		name := fmt.Sprint("n", i)
 		require.True(t, snap.RemoveNode(name))
 		require.True(t, snap.RemovePod(name, name))
+		require.True(t, snap.RemovePod(name, "nominee"))
+		require.True(t, snap.RemoveLimit(name))
+		require.True(t, snap.RemoveDisruptionBudget(name, name))
 		snap.SetNamespace(name, nil)
 	}
 	// A whole number of these leaves the history of changes equally long.

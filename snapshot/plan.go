@@ -39,9 +39,11 @@ type Binding struct {
 // [ErrConflict] that names the first rule broken, or an [ErrInvalid] if the plan's
 // group or one of its claims is malformed.
 //
-// Verify has its own plain test of each rule. With the searches it shares only the
-// model's predicates and what the snapshot keeps: free room, and where pods are. It does
-// not look at Constraints.Unsupported, which is the caller's to enforce.
+// Verify has its own plain test of each rule. With the searches it shares what the snapshot
+// keeps (free room, domains, devices, and the indexes that find and count pods) and the
+// model's matching of selectors, tolerations, host ports and devices. A fault in one of those
+// could mislead both. It does not look at Constraints.Unsupported, which is the caller's to
+// enforce.
 func (s *Snapshot) Verify(plan Plan) error {
 	_, err := s.replay(plan)
 	return err
@@ -66,7 +68,7 @@ func (s *Snapshot) Apply(plan Plan) error {
 	if len(c.placed) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(plan.WaitFor, s.lingers) {
+	if slices.ContainsFunc(plan.WaitFor, s.stillBound) {
 		c.nominate()
 		s.reserve(plan, c.placed)
 		return nil
@@ -79,7 +81,7 @@ func (s *Snapshot) Apply(plan Plan) error {
 		if !plan.Ends.IsZero() {
 			pod.Ends = plan.Ends
 		}
-		s.setPod(pod)
+		s.write().SetPodOn(pod, p.on.slot)
 	}
 	for _, used := range c.order {
 		claim := used.Claim

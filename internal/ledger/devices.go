@@ -11,6 +11,6 @@ func (w Writer[N, P]) SetDevices(slot Slot, free int) {
 	if w.Resource(Devices).Free(slot) == int64(free) {
 		return // a cluster without devices never gets the column
 	}
-	w.offer(w.writable(Devices), slot, int64(free))
+	w.offer(w.writable(w.owner, Devices), slot, int64(free))
 	w.rerank(slot)
 }

@@ -7,9 +7,10 @@ import (
 )
 
 // A Handle holds the Store of a snapshot, which embeds it under an unexported name. The
-// searches need the store, and the snapshot's released API has no method that gives it.
-// So Read reaches it through the one promoted method, which is unexported too. Writing
-// and forking take the Handle itself, which only package snapshot can name.
+// searches take a *snapshot.Snapshot and need its indexes. An exported method would put an
+// internal type in the public API, and a registered function would be global state. So Read
+// reaches the store through one promoted, unexported method, and a Store has no method that
+// writes. Writing and forking take the Handle itself, which only package snapshot can name.
 type Handle[N, P any] struct {
 	store Store[N, P]
 	// shared is set while another handle has memory that store.owner allocated.

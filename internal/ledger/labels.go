@@ -22,6 +22,14 @@ const (
 // taints and features, so a test of those is made once for all of them.
 const TraitsKey = "\x00traits"
 
+// A labelIndex numbers the labels of the present nodes, and has the nodes of each.
+type labelIndex struct {
+	columns  cow.Index[*Column] // by the hash of the label key
+	labels   cow.Vec[labelled]  // by Label
+	labelNos cow.Numbers
+	derived  *derived // nil until there has been a node
+}
+
 type labelled struct {
 	key, value string
 	nodes      cow.Slice[Slot] // in order of name
@@ -42,25 +50,25 @@ type Column struct {
 // longestRun bounds the numbers that a column sets aside.
 const longestRun = 256
 
-func (t *Table) findColumn(key string) (cow.Key, **Column) {
-	return find(&t.columns, hash(fnvBasis, key), func(c **Column) bool { return (*c).key == key })
+func (x *labelIndex) findColumn(key string) (cow.Key, **Column) {
+	return find(&x.columns, hash(fnvBasis, key), func(c **Column) bool { return (*c).key == key })
 }
 
-// Column returns the column of a label key. It is valid until the next write to t.
-func (t *Table) Column(key string) *Column {
-	if _, c := t.findColumn(key); c != nil {
+// Column returns the column of a label key. It is valid until the next write.
+func (x *labelIndex) Column(key string) *Column {
+	if _, c := x.findColumn(key); c != nil {
 		return *c
 	}
 	return &Column{key: key}
 }
 
-func (t *Table) writableColumn(key string) *Column {
-	c := t.Column(key)
-	if c.owner != t.owner {
+func (x *labelIndex) writableColumn(o *cow.Owner, key string) *Column {
+	c := x.Column(key)
+	if c.owner != o {
 		own := *c
-		own.owner, c = t.owner, &own
-		at, _ := t.findColumn(key)
-		t.columns.Put(t.owner, at, c)
+		own.owner, c = o, &own
+		at, _ := x.findColumn(key)
+		x.columns.Put(o, at, c)
 	}
 	return c
 }
@@ -73,59 +81,59 @@ func (c *Column) Len() int { return c.count }
 
 // PerNode reports whether every node is alone in a domain of c, as with host
 // names.
-func (t *Table) PerNode(c *Column) bool { return c.count == len(t.members(everywhere)) }
+func (x *labelIndex) PerNode(c *Column) bool { return c.count == len(x.members(everywhere)) }
 
 // OnAll reports whether every node has a label in c.
-func (t *Table) OnAll(c *Column) bool { return c.nodes == len(t.members(everywhere)) }
+func (x *labelIndex) OnAll(c *Column) bool { return c.nodes == len(x.members(everywhere)) }
 
 // Label returns the number of a label, or NoLabel if no node has it.
-func (t *Table) Label(key, value string) Label {
-	found, _ := t.Column(key).values.Get(named[Label]{name: value})
+func (x *labelIndex) Label(key, value string) Label {
+	found, _ := x.Column(key).values.Get(named[Label]{name: value})
 	return found.value
 }
 
 // Value returns the value of a label.
-func (t *Table) Value(label Label) string { return t.labels.Get(int(label)).value }
+func (x *labelIndex) Value(label Label) string { return x.labels.Get(int(label)).value }
 
 // Domains yields each label of a key with its nodes, which must not be modified. The
 // labels are in order of value, and the nodes of name.
-func (t *Table) Domains(key string) iter.Seq2[Label, []Slot] {
+func (x *labelIndex) Domains(key string) iter.Seq2[Label, []Slot] {
 	return func(yield func(Label, []Slot) bool) {
-		for label := range t.Column(key).values.From(named[Label]{}) {
-			if !yield(label.value, t.members(label.value)) {
+		for label := range x.Column(key).values.From(named[Label]{}) {
+			if !yield(label.value, x.members(label.value)) {
 				return
 			}
 		}
 	}
 }
 
-func (t *Table) members(label Label) []Slot {
-	l := t.labels.Get(int(label))
+func (x *labelIndex) members(label Label) []Slot {
+	l := x.labels.Get(int(label))
 	return l.nodes.Read()
 }
 
-func (t *Table) intern(key, value string) Label {
-	if label := t.Label(key, value); label != NoLabel {
+func (x *labelIndex) intern(o *cow.Owner, key, value string) Label {
+	if label := x.Label(key, value); label != NoLabel {
 		return label
 	}
-	c := t.writableColumn(key)
+	c := x.writableColumn(o, key)
 	c.count++
-	spare := c.spare.Write(t.owner)
+	spare := c.spare.Write(o)
 	if len(*spare) == 0 {
 		for range min(c.count, longestRun) {
-			*spare = append(*spare, t.takeLabel())
+			*spare = append(*spare, x.takeLabel(o))
 		}
 	}
 	label := (*spare)[0]
 	*spare = (*spare)[1:]
-	c.values.Put(t.owner, named[Label]{value, label})
-	*t.labels.Ref(t.owner, int(label)) = labelled{key: key, value: value}
+	c.values.Put(o, named[Label]{value, label})
+	*x.labels.Ref(o, int(label)) = labelled{key: key, value: value}
 	return label
 }
 
-func (t *Table) takeLabel() Label {
+func (x *labelIndex) takeLabel(o *cow.Owner) Label {
 	for {
-		if label := Label(t.labelNos.Take(t.owner)); label >= firstLabel { // the others stay taken
+		if label := Label(x.labelNos.Take(o)); label >= firstLabel { // the others stay taken
 			return label
 		}
 	}
@@ -167,7 +175,7 @@ func (t *Table) join(slot Slot, label Label) {
 	if label == everywhere {
 		return
 	}
-	c := t.writableColumn(l.key)
+	c := t.writableColumn(t.owner, l.key)
 	*c.labels.Ref(t.owner, int(slot)) = label
 	c.nodes++
 }
@@ -180,7 +188,7 @@ func (t *Table) leave(slot Slot, label Label) {
 	if label == everywhere {
 		return
 	}
-	c := t.writableColumn(l.key)
+	c := t.writableColumn(t.owner, l.key)
 	*c.labels.Ref(t.owner, int(slot)) = NoLabel
 	c.nodes--
 	if len(*nodes) > 0 {

@@ -15,18 +15,18 @@ import (
 type Ordinal uint64
 
 // Ordinal returns that of a present node.
-func (t *Table) Ordinal(slot Slot) Ordinal { return Ordinal(t.ranks.Get(int(slot)).Minor) }
+func (x *roomIndex) Ordinal(slot Slot) Ordinal { return Ordinal(x.ranks.Get(int(slot)).Minor) }
 
 // ByName orders present nodes by name.
-func (t *Table) ByName(a, b Slot) int { return cmp.Compare(t.Ordinal(a), t.Ordinal(b)) }
+func (x *roomIndex) ByName(a, b Slot) int { return cmp.Compare(x.Ordinal(a), x.Ordinal(b)) }
 
 // position returns where a node that has its ordinal is, or belongs, among others in
 // order of name.
-func (t *Table) position(nodes []Slot, slot Slot) int {
-	if last := len(nodes) - 1; last < 0 || t.ByName(nodes[last], slot) < 0 {
+func (x *roomIndex) position(nodes []Slot, slot Slot) int {
+	if last := len(nodes) - 1; last < 0 || x.ByName(nodes[last], slot) < 0 {
 		return len(nodes) // a snapshot is built in order of name
 	}
-	i, _ := slices.BinarySearchFunc(nodes, slot, t.ByName)
+	i, _ := slices.BinarySearchFunc(nodes, slot, x.ByName)
 	return i
 }
 

@@ -53,16 +53,22 @@ func storedWith[P any](pod *P, id uint64) StoredPod[P] {
 }
 
 // SetPod adds a pod, or replaces the one of the same name and returns that.
-func (w Writer[N, P]) SetPod(pod *P) (replaced *P) {
+func (w Writer[N, P]) SetPod(pod *P) (replaced *P) { return w.SetPodOn(pod, NoSlot) }
+
+// SetPodOn is SetPod for a caller that may know the slot of the pod's node, as the checker of
+// a plan does. Looking it up again takes a tenth of the time to apply one.
+func (w Writer[N, P]) SetPodOn(pod *P, slot Slot) (replaced *P) {
 	meta, record := w.model.Meta(pod), w.model.Record(pod)
+	if slot == NoSlot && record.Node != "" {
+		slot = w.claim(w.owner, record.Node)
+	}
 	key, old := w.findPod(meta.Namespace, meta.Name)
-	r, serial := StoredPod[P]{Pod: pod, Slot: NoSlot}, &w.pendingSerial
+	r, serial := StoredPod[P]{Pod: pod, Slot: slot}, &w.pendingSerial
 	var before StoredPod[P]
 	if old != nil {
 		before = *old
 	}
-	if record.Node != "" {
-		r.Slot = w.claim(record.Node)
+	if slot != NoSlot {
 		serial = &w.rows.Ref(w.owner, int(r.Slot)).serial
 	}
 	*serial++

@@ -24,6 +24,9 @@ type Resource struct {
 	totals cow.Vec[wide.Sum]
 }
 
+// A resourceSet has each resource that some node offers or some bound pod names.
+type resourceSet struct{ resources cow.Slice[Resource] }
+
 // An account is what a node offers of a resource, and the Requests of its pods.
 type account struct {
 	allocatable int64
@@ -33,9 +36,9 @@ type account struct {
 func (a account) slack() int64 { return a.allocatable - a.used.Int64() }
 
 // Resource returns the columns of a resource, all zero if nothing has named it.
-// They are valid until the next write to t.
-func (t *Table) Resource(name string) *Resource {
-	if r := findResource(t.resources.Read(), name); r != nil {
+// They are valid until the next write.
+func (s *resourceSet) Resource(name string) *Resource {
+	if r := findResource(s.resources.Read(), name); r != nil {
 		return r
 	}
 	return &Resource{name: name, part: partOf(name)}
@@ -52,7 +55,7 @@ func findResource(resources []Resource, name string) *Resource {
 }
 
 // Resources returns the columns of all resources, which must not be modified.
-func (t *Table) Resources() []Resource { return t.resources.Read() }
+func (s *resourceSet) Resources() []Resource { return s.resources.Read() }
 
 // Free returns how much of r a node has left.
 func (r *Resource) Free(slot Slot) int64 { return r.free.Get(int(slot)) }
@@ -75,8 +78,8 @@ func (r *Resource) Consumed(slot Slot) int64 {
 }
 
 // writable returns the columns of a resource, valid until the next call.
-func (t *Table) writable(name string) *Resource {
-	resources := t.resources.Write(t.owner)
+func (s *resourceSet) writable(o *cow.Owner, name string) *Resource {
+	resources := s.resources.Write(o)
 	if r := findResource(*resources, name); r != nil {
 		return r
 	}
@@ -91,8 +94,8 @@ const (
 )
 
 // dropUnused drops the resources that nothing names any more.
-func (t *Table) dropUnused() {
-	resources := t.resources.Write(t.owner)
+func (s *resourceSet) dropUnused(o *cow.Owner) {
+	resources := s.resources.Write(o)
 	*resources = slices.DeleteFunc(*resources, func(r Resource) bool { return r.users == 0 })
 }
 
@@ -105,13 +108,13 @@ func (r *Resource) forget(o *cow.Owner, slot Slot) {
 
 func (t *Table) setAllocatable(slot Slot, allocatable map[string]int64) {
 	for name := range allocatable {
-		t.writable(name)
+		t.writable(t.owner, name)
 	}
 	resources := *t.resources.Write(t.owner)
 	for i := range resources {
 		t.offer(&resources[i], slot, allocatable[resources[i].name])
 	}
-	t.dropUnused()
+	t.dropUnused(t.owner)
 	t.rerank(slot)
 }
 
@@ -128,7 +131,7 @@ func (t *Table) offer(r *Resource, slot Slot, amount int64) {
 func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int) {
 	var unused bool
 	named := func(name string) *Resource {
-		r := t.writable(name)
+		r := t.writable(t.owner, name)
 		r.users += sign
 		unused = unused || r.users == 0
 		return r
@@ -146,7 +149,7 @@ func (t *Table) charge(slot Slot, requests, draws map[string]int64, sign int) {
 		named(name).drawn.Ref(t.owner, int(slot)).Add(int64(sign) * amount)
 	}
 	if unused {
-		t.dropUnused()
+		t.dropUnused(t.owner)
 	}
 	t.rerank(slot)
 }

@@ -3,6 +3,8 @@ package ledger
 import (
 	"math/bits"
 	"strings"
+
+	"github.com/muster/muster/internal/cow"
 )
 
 // Room orders nodes, or domains, by what they have free: accelerators first,
@@ -45,9 +47,9 @@ func partOf(resource string) part {
 }
 
 // RoomOf returns the Room of whatever has the given amounts.
-func (t *Table) RoomOf(amount func(*Resource) int64) Room {
+func (s *resourceSet) RoomOf(amount func(*Resource) int64) Room {
 	var parts [noPart]int64
-	resources := t.resources.Read()
+	resources := s.resources.Read()
 	for i := range resources {
 		if r := &resources[i]; r.part < noPart {
 			// Compressed first, so that an accelerator counted in bytes cannot drown the GPUs.
@@ -57,8 +59,14 @@ func (t *Table) RoomOf(amount func(*Resource) int64) Room {
 	return Room(min(parts[acceleratorPart], 1<<roomFieldBits-1)<<(2*roomFieldBits) | parts[cpuPart]<<roomFieldBits | parts[memoryPart])
 }
 
+// A roomIndex has the present nodes, tightest first and then in order of name.
+type roomIndex struct {
+	rooms cow.Index[Slot]
+	ranks cow.Vec[cow.Key] // by Slot, its key in rooms: a Room and an Ordinal
+}
+
 // Room returns the Room of a node.
-func (t *Table) Room(slot Slot) Room { return Room(t.ranks.Get(int(slot)).Major) }
+func (x *roomIndex) Room(slot Slot) Room { return Room(x.ranks.Get(int(slot)).Major) }
 
 func (t *Table) rerank(slot Slot) {
 	if !t.Present(slot) {

@@ -41,7 +41,7 @@ func (w Writer[N, P]) Owner() *cow.Owner {
 // SetNode adds a node, or replaces the one of that name. Traits is the value of
 // its TraitsKey.
 func (w Writer[N, P]) SetNode(node *N, id ID, labels map[string]string, traits string, allocatable map[string]int64) {
-	slot := w.claim(id.Name)
+	slot := w.claim(w.owner, id.Name)
 	moves := !w.Present(slot) || !w.hasLabels(slot, labels, traits)
 	if moves && w.Present(slot) {
 		w.countNode(slot, -1)
@@ -58,7 +58,7 @@ func (w Writer[N, P]) SetNode(node *N, id ID, labels map[string]string, traits s
 
 // Reserve gives a name its slot before the node is set. Pods are added to an absent
 // node at a fraction of the cost, as it is in no domain and no index of room.
-func (w Writer[N, P]) Reserve(name string) { w.claim(name) }
+func (w Writer[N, P]) Reserve(name string) { w.claim(w.owner, name) }
 
 // RemoveNode removes a present node and keeps its pods.
 func (w Writer[N, P]) RemoveNode(slot Slot) {

@@ -17,27 +17,24 @@ type Slot int32
 // NoSlot stands for the node of a pod that is not bound.
 const NoSlot Slot = -1
 
-// A Table holds the nodes. The zero value is empty.
+// A Table holds the nodes. Its parts each answer their own questions, and it makes the writes
+// that span them. The zero value is empty.
 type Table struct {
 	owner   *cow.Owner
 	history History
+	rows    cow.Vec[row] // by Slot
 
+	slotTable
+	labelIndex
+	resourceSet
+	roomIndex
+}
+
+// A slotTable numbers the nodes, present or not.
+type slotTable struct {
 	ids     cow.Vec[ID]     // by Slot
-	rows    cow.Vec[row]    // by Slot
 	slots   cow.Index[Slot] // by the hash of the name
 	slotNos cow.Numbers
-
-	resources cow.Slice[Resource]
-
-	columns  cow.Index[*Column] // by the hash of the label key
-	labels   cow.Vec[labelled]  // by Label
-	labelNos cow.Numbers
-	derived  *derived // nil until there has been a node
-
-	// rooms has the present nodes, tightest first. ranks, by Slot, has their keys in it:
-	// a Room and an Ordinal.
-	rooms cow.Index[Slot]
-	ranks cow.Vec[cow.Key]
 }
 
 // An ID is what a plan says of a node.
@@ -59,16 +56,16 @@ type named[T any] struct {
 func (a named[T]) Less(b named[T]) bool { return a.name < b.name }
 
 // Slots returns a number that is greater than every slot.
-func (t *Table) Slots() int { return t.slotNos.Bound() }
+func (s *slotTable) Slots() int { return s.slotNos.Bound() }
 
 // ID returns that of the node in a slot.
-func (t *Table) ID(slot Slot) ID { return t.ids.Get(int(slot)) }
+func (s *slotTable) ID(slot Slot) ID { return s.ids.Get(int(slot)) }
 
 // Name returns the name of the node in a slot.
-func (t *Table) Name(slot Slot) string { return t.ID(slot).Name }
+func (s *slotTable) Name(slot Slot) string { return s.ID(slot).Name }
 
-func (t *Table) findSlot(name string) (cow.Key, *Slot) {
-	return find(&t.slots, hash(fnvBasis, name), func(slot *Slot) bool { return t.Name(*slot) == name })
+func (s *slotTable) findSlot(name string) (cow.Key, *Slot) {
+	return find(&s.slots, hash(fnvBasis, name), func(slot *Slot) bool { return s.Name(*slot) == name })
 }
 
 // Slot finds a node that is present.
@@ -82,15 +79,15 @@ func (t *Table) Slot(name string) (Slot, bool) {
 // Present reports whether the slot holds a node.
 func (t *Table) Present(slot Slot) bool { return slot != NoSlot && t.rows.Get(int(slot)).present }
 
-// claim returns the slot for a name, making a row if there is none.
-func (t *Table) claim(name string) Slot {
-	key, found := t.findSlot(name)
+// claim returns the slot for a name, taking one if it has none.
+func (s *slotTable) claim(o *cow.Owner, name string) Slot {
+	key, found := s.findSlot(name)
 	if found != nil {
 		return *found
 	}
-	slot := Slot(t.slotNos.Take(t.owner))
-	t.slots.Put(t.owner, key, slot)
-	*t.ids.Ref(t.owner, int(slot)) = ID{Name: name}
+	slot := Slot(s.slotNos.Take(o))
+	s.slots.Put(o, key, slot)
+	*s.ids.Ref(o, int(slot)) = ID{Name: name}
 	return slot
 }
 
@@ -112,7 +109,7 @@ func (t *Table) freeSlot(slot Slot) (chunkFree bool) {
 	}
 	columns := t.columns // the loop writes t.columns, but only values that it has passed
 	for _, c := range within(&columns, span{0, math.MaxUint64}) {
-		t.writableColumn(c.key).labels.Forget(t.owner, int(slot))
+		t.writableColumn(t.owner, c.key).labels.Forget(t.owner, int(slot))
 	}
 	return true
 }
@@ -143,10 +140,10 @@ func (t *Table) enterDomains(slot Slot, labels map[string]string, traits string)
 	} else {
 		t.number(slot)
 	}
-	now := append(make([]Label, 0, len(labels)+2), everywhere, t.intern(TraitsKey, traits))
+	now := append(make([]Label, 0, len(labels)+2), everywhere, t.intern(t.owner, TraitsKey, traits))
 	for key, value := range labels {
 		if key != TraitsKey {
-			now = append(now, t.intern(key, value))
+			now = append(now, t.intern(t.owner, key, value))
 		}
 	}
 	t.relabel(slot, now)

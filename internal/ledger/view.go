@@ -56,9 +56,9 @@ func (v NodeView[N]) ShareTaken(before NodeView[N]) float64 {
 // ShareTaken is as for a NodeView.
 func (d *Domain) ShareTaken(before *Domain) float64 { return d.table.shareTaken(before.Free, d.Free) }
 
-func (t *Table) shareTaken(before, after func(*Resource) int64) float64 {
+func (s *resourceSet) shareTaken(before, after func(*Resource) int64) float64 {
 	var accelerators, cpus float64
-	resources := t.resources.Read()
+	resources := s.resources.Read()
 	for i := range resources {
 		r := &resources[i]
 		if r.part > cpuPart {

@@ -16,9 +16,9 @@ type Walk struct {
 	next     cow.Key
 }
 
-// Walk returns a walk that is valid until the next write to t.
-func (t *Table) Walk(request Room, roomiest bool) Walk {
-	w := Walk{&t.rooms, uint64(request), roomiest, cow.Key{Major: uint64(request)}}
+// Walk returns a walk that is valid until the next write.
+func (x *roomIndex) Walk(request Room, roomiest bool) Walk {
+	w := Walk{&x.rooms, uint64(request), roomiest, cow.Key{Major: uint64(request)}}
 	if roomiest {
 		w.next.Major = math.MaxUint64
 	}
