@@ -237,3 +237,26 @@ func TestAHoldWaitsForAPodThatIsALittleLate(t *testing.T) {
 	w.snap.Release("", "late")
 	assert.Equal(t, "head+ small", w.drain())
 }
+
+func TestRoomIsHeldOnceANomineeIsBound(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	other := snapshot.Pod{Name: "other", NominatedNode: "n0", Priority: 5, Requests: snapshot.Resources{"gpu": 3}}
+	require.NoError(t, w.snap.SetPod(other))
+	w.push("head", 1, 4, 1)
+	assert.Equal(t, "head", w.drain())
+	other.Node, other.NominatedNode = "n0", ""
+	require.NoError(t, w.snap.SetPod(other))
+	w.push("late", 1, 1, 0)
+	assert.NotContains(t, w.drain(), "late+")
+}
+
+func TestAHoldLeavesAGroupItsNominatedRoom(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.run("a", 0, 2, 3)
+	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "later-0", NominatedNode: "n0", Requests: snapshot.Resources{"gpu": 2}}))
+	w.push("head", 1, 2, 1)
+	w.push("later", 1, 2, 0)
+	assert.Equal(t, "head later+", w.drain())
+	w.advance(3)
+	assert.Equal(t, "head+", w.drain())
+}

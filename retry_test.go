@@ -3,6 +3,7 @@ package muster_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -144,4 +145,29 @@ func TestARefusalForALabelIsNotShared(t *testing.T) {
 	apart := snapshot.PodTerm{Selector: snapshot.MatchLabels(map[string]string{"app": "shunned"}), TopologyKey: "host"}
 	require.NoError(t, w.snap.SetPod(snapshot.Pod{Name: "a", Node: "n0", Permanent: true, Constraints: &snapshot.Constraints{AntiAffinity: []snapshot.PodTerm{apart}}}))
 	assert.Equal(t, "shunned welcome+", w.drain())
+}
+
+// The cluster never changes, and one entry stays throughout.
+func TestEntriesThatAreRemovedLeaveNothingBehind(t *testing.T) {
+	w := newWorld(t, 1, muster.QueueOptions{})
+	w.push("stays", 1, 5, 0)
+	const entries = 500
+	liveAfterMore := func() int64 {
+		for range entries {
+			name := fmt.Sprint("job", w.pushed)
+			w.push(name, 1, 1, 0, func(g *snapshot.PodGroup) {
+				g.Profile, g.Topology.Required, g.Replicas[0].Template.Requests["example.com/"+name] = name, name, 1
+			})
+			w.drain()
+			require.True(t, w.Remove("", name))
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // the second empties the pools
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := liveAfterMore()
+	assert.Less(t, liveAfterMore()-before, int64(entries*100), "less than one bucket for each")
+	runtime.KeepAlive(w)
 }

@@ -19,8 +19,6 @@ type Cluster struct {
 	snap           *snapshot.Snapshot
 	nodes          []Node                     // by slot; nil until they are read
 	nominees, held map[string][]*snapshot.Pod // by node
-	// served says, of each resource that was counted, whether a device class serves it.
-	served map[string]bool
 }
 
 // A Change is one node before and after an update.
@@ -66,17 +64,6 @@ func (c *Cluster) Hold(pods []*snapshot.Pod) []Change {
 	return c.Update(c.snap, slots, false)
 }
 
-// Reclassified reports whether a device class has begun or ceased to serve a resource that
-// was counted, after which c must forget.
-func (c *Cluster) Reclassified() bool {
-	for name, was := range c.served {
-		if _, served := c.snap.DeviceClassFor(name); served != was {
-			return true
-		}
-	}
-	return false
-}
-
 // View returns the view of a group. Its priority is raised as far as changes no count
 // now, and later changes can only make those too high. So there are few views however
 // many priorities wait.
@@ -103,10 +90,7 @@ func (c *Cluster) View(priority int32, gone Gone) View {
 // device class serves, as a node need not list those.
 func (c *Cluster) Count(d *Demand, v View) *Counter {
 	c.read()
-	counter := &Counter{demand: d.WithoutServed(c.snap), view: v, pods: map[string]int64{}, domains: map[int64]int{}}
-	for _, r := range d.requests {
-		_, c.served[r.name] = c.snap.DeviceClassFor(r.name)
-	}
+	counter := &Counter{given: d, demand: d.WithoutServed(c.snap), view: v, pods: map[string]int64{}, domains: map[int64]int{}}
 	for i := range c.nodes {
 		counter.add(&c.nodes[i], c.nodes[i].Takes(counter.demand, v))
 	}
@@ -118,7 +102,7 @@ func (c *Cluster) read() {
 		return
 	}
 	c.readNominees()
-	c.nodes, c.served = make([]Node, ledger.Read(c.snap).Slots()), map[string]bool{}
+	c.nodes = make([]Node, ledger.Read(c.snap).Slots())
 	for slot := range c.nodes {
 		c.nodes[slot] = c.readNode(ledger.Slot(slot))
 	}

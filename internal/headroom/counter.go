@@ -1,12 +1,16 @@
 package headroom
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/fingerprint"
+	"github.com/muster/muster/snapshot"
 )
 
 // A Counter has the number of pods of one demand that each domain has room for, in one view.
 type Counter struct {
-	demand *Demand
+	given  *Demand
+	demand *Demand // that, without the resources that a device class serves
 	view   View
 
 	pods    map[string]int64 // by domain; none is zero
@@ -16,6 +20,12 @@ type Counter struct {
 
 // Most returns how many pods the best domain has room for.
 func (c *Counter) Most() int64 { return c.most }
+
+// Reclassified reports whether a device class has begun or ceased to serve one of the
+// resources, after which c is of no use.
+func (c *Counter) Reclassified(snap *snapshot.Snapshot) bool {
+	return !slices.Equal(c.given.WithoutServed(snap).requests, c.demand.requests)
+}
 
 // Update follows some changes.
 func (c *Counter) Update(changes []Change) {

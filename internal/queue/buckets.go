@@ -29,9 +29,10 @@ type bucketKey struct {
 	only      *entry
 }
 
-// keptEmpty is the number of changes for which an empty bucket stays. Groups that are alike
-// often come soon after, and its counts each took a pass over the nodes.
-const keptEmpty = 64
+// keptEmpty is for how many changes, to the cluster or by the removal of an entry, an empty
+// bucket stays. Groups that are alike often come soon after, and its counts each took a pass
+// over the nodes.
+const keptEmpty = 128
 
 // first returns the first entry from a rank on that is woken or may fit with an access, or
 // nil. Those that end within the window have backfill too.
@@ -149,7 +150,25 @@ func (s *buckets) update(c *changes) {
 	if c.none() {
 		return
 	}
-	known := !c.unknown && (!c.objects || !s.cluster.Reclassified())
+	s.dropIdle()
+	if c.unknown || len(s.all) == 0 {
+		s.cluster.Forget()
+	}
+	for _, b := range s.all {
+		for a, counter := range b.counters {
+			if c.unknown || c.objects && counter != nil && counter.Reclassified(s.snap) {
+				b.counters[a] = nil
+			}
+		}
+		b.recount(nodes)
+		if b.refusal != nil {
+			b.refusal.update(s.snap, c, nodes, b.view)
+		}
+	}
+}
+
+// dropIdle counts one more change, and drops the buckets that have been empty for too many.
+func (s *buckets) dropIdle() {
 	s.all = slices.DeleteFunc(s.all, func(b *bucket) bool {
 		b.idle++
 		unused := len(b.entries) == 0 && b.idle > keptEmpty
@@ -158,17 +177,4 @@ func (s *buckets) update(c *changes) {
 		}
 		return unused
 	})
-	if !known || len(s.all) == 0 {
-		s.cluster.Forget()
-	}
-	for _, b := range s.all {
-		if known {
-			b.recount(nodes)
-		} else {
-			clear(b.counters[:])
-		}
-		if b.refusal != nil {
-			b.refusal.update(s.snap, c, nodes, b.view)
-		}
-	}
 }

@@ -47,6 +47,16 @@ func templates(root *snapshot.PodGroup) iter.Seq2[*snapshot.Pod, int] {
 	}
 }
 
+// isMember reports whether a bound pod counts towards a quorum of a tree.
+func isMember(pod *snapshot.Pod, root *snapshot.PodGroup) bool {
+	for g := range tree(root) {
+		if pod.Group != "" && pod.Group == g.Name && pod.Namespace == root.Namespace {
+			return true
+		}
+	}
+	return false
+}
+
 // A memberIndex finds the entries that a pod of the cluster may belong to. It has each
 // under the names of its groups and of its pods.
 type memberIndex map[name][]*entry

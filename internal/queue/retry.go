@@ -77,6 +77,7 @@ func (r *retries) remove(e *entry) {
 	e.unfile()
 	if e.needs != nil {
 		r.members.remove(e)
+		r.dropIdle()
 	}
 }
 

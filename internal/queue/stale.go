@@ -129,7 +129,7 @@ func (h *heldRoom) measure(snap *snapshot.Snapshot, now time.Time) (ending []*sn
 	for node := range h.nodes {
 		if slot, ok := store.Slot(node); ok && !h.until.IsZero() {
 			for _, bound := range store.BoundPods(slot) {
-				if end := endOf(bound.Pod, now); !end.IsZero() && !end.After(h.until) && !h.awaited[evictionOf(bound.Pod)] {
+				if end := endOf(bound.Pod, now); !end.IsZero() && !end.After(h.until) && !h.awaited[evictionOf(bound.Pod)] && !isMember(bound.Pod, h.plan.Group) {
 					ending = append(ending, bound.Pod)
 				}
 			}
