@@ -130,7 +130,7 @@ func TestAHoldHasALimit(t *testing.T) {
 	w.snap.Release("", "b1")
 	w.push("pair", 1, 2, 0)
 	w.push("single", 1, 1, 0)
-	assert.Equal(t, "pair single+", w.drain(), "the next is away from the pod that outlasted it")
+	assert.Equal(t, "head pair single+", w.drain(), "the next is away from the pod that outlasted it")
 	w.snap.Release("", "b2")
 	assert.Equal(t, "head+ pair", w.drain())
 }

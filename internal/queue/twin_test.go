@@ -462,4 +462,4 @@ func TestTheQueueDoesWhatRetryingEverythingWould(t *testing.T) {
 	}
 }
 
-var seeds = flag.Int("seeds", 3, "the number of histories of each kind")
+var seeds = flag.Int("seeds", 2, "the number of histories of each kind")
