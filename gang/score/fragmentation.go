@@ -32,15 +32,15 @@ type Fragmentation struct {
 	gpus       GPUs
 	modelLabel string
 	// byModel has the models that some shape names, and other is for all the rest.
-	byModel map[string]*market
-	other   market
+	byModel map[string]*modelDemand
+	other   modelDemand
 	// The thousandths of a GPU that a millicore and a byte go with, or 0 if no shape
 	// needs any.
 	gpuPerCPU, gpuPerMemory float64
 }
 
-// A market is the demand for one model of GPU.
-type market struct {
+// A modelDemand is the demand for one model of GPU.
+type modelDemand struct {
 	sizes []size
 	price int64 // of a free GPU, in weights
 }
@@ -70,7 +70,7 @@ func (f *Fragmentation) ScoreNode(_ *snapshot.Pod, before, after Node) int64 {
 	return scaled((1 + gain/(wholeGPU*fullWeight+math.Abs(gain))) / 2)
 }
 
-func (f *Fragmentation) cost(m *market, n Node) int64 {
+func (f *Fragmentation) cost(m *modelDemand, n Node) int64 {
 	var buffer [16]int64
 	room := f.gpus.room(n, buffer[:0])
 	free := room.total()

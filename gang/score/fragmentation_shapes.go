@@ -58,7 +58,7 @@ func NewFragmentation(options FragmentationOptions) (*Fragmentation, error) {
 	if len(m.kinds) == 0 {
 		return nil, invalidOption("Shapes", "none wants a GPU")
 	}
-	f := &Fragmentation{gpus: options.GPUs, modelLabel: options.ModelLabel, byModel: map[string]*market{}}
+	f := &Fragmentation{gpus: options.GPUs, modelLabel: options.ModelLabel, byModel: map[string]*modelDemand{}}
 	if m.cpu > 0 {
 		f.gpuPerCPU = m.demand / m.cpu
 	}
@@ -69,7 +69,7 @@ func NewFragmentation(options FragmentationOptions) (*Fragmentation, error) {
 	for _, k := range m.kinds {
 		for _, model := range k.Models {
 			if f.byModel[model] == nil {
-				f.byModel[model] = &market{m.sizes(model), m.price(model, options.Supply)}
+				f.byModel[model] = &modelDemand{m.sizes(model), m.price(model, options.Supply)}
 			}
 		}
 	}

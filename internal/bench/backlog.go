@@ -33,6 +33,7 @@ func ProductionBacklogs() []Backlog {
 		deployment("soft", snapshot.Constraints{PreferredPods: preferOnePerHost(web)}),
 		jobs("jobs", snapshot.Topology{}, gang.Scheduled, []int{2, 2, 4, 8, 16}, []int64{1, 2, 4, 8}),
 		jobs("jobs-rack", rack, gang.Scheduled, []int{2, 2, 4, 8}, []int64{1, 2, 4, 8}),
+		jobs("jobs-near", snapshot.Topology{Preferred: Rack}, gang.Scheduled, []int{2, 2, 4, 8}, []int64{1, 2, 4, 8}),
 		jobs("jobs-refuse", rack, gang.Unschedulable, []int{rackNodes - 2}, []int64{nodeGPUs}),
 	}
 }

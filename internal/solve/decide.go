@@ -116,7 +116,7 @@ func (d *decision) count(c *candidate) {
 // of the first few does, and cannot be beaten, so the others never become candidates.
 func (d *decision) tryGreedily(domains Domains) {
 	m := d.scratch
-	n, parts := d.ranker.candidates(domains)
+	n, parts := d.ranker.candidates(domains, max(d.Root.Least, 1))
 	m.candidates, m.order = slices.Grow(m.candidates[:0], n), m.order[:0]
 	for p := range parts {
 		p.rank = len(m.candidates)

@@ -101,13 +101,13 @@ func (r *domainRanker) score(u *unit, d *domain) int64 {
 
 // candidates is ranked for the whole group, which mostly takes one of the first few. It
 // returns their number, and makes them on demand.
-func (r *domainRanker) candidates(domains Domains) (int, iter.Seq[part]) {
-	u, least := r.Root, max(r.Root.Least, 1)
-	if domains.division == nil || len(u.Nominated) > 0 || r.guide != nil || r.policy.ScoreDomain != nil && !r.policy.KeepDomainScores {
+func (r *domainRanker) candidates(domains Domains, least int) (int, iter.Seq[part]) {
+	u := r.Root
+	if !r.keeps(domains) {
 		parts := r.scored(u, domains.All(), least)
 		return len(parts), sorted(parts, preferredFirst)
 	}
-	kept := r.kept("preferred", domains, func(d *domain) (int64, bool) {
+	kept := r.kept(domains, least, func(d *domain) (int64, bool) {
 		if r.bounds.totalsAllow(u, 1, d) < least || r.bounds.quickBound(u, d) < least {
 			return 0, false
 		}
@@ -116,11 +116,16 @@ func (r *domainRanker) candidates(domains Domains) (int, iter.Seq[part]) {
 	return len(kept.entries.items), domains.inOrder(kept, func(p *part) { p.room = r.bounds.totalsAllow(u, 1, p.domain) })
 }
 
+// keeps reports whether the order of candidates is kept from one decision to the next.
+func (r *domainRanker) keeps(domains Domains) bool {
+	return domains.division != nil && len(r.Root.Nominated) == 0 && r.guide == nil && (r.policy.ScoreDomain == nil || r.policy.KeepDomainScores)
+}
+
 // roomiest yields the domains with a bound on their weight towards the quorum of u as their
 // room, the highest first.
 func (r *domainRanker) roomiest(u *unit, domains Domains) iter.Seq[part] {
 	if domains.division != nil && len(u.Runs) == 0 {
-		kept := r.kept("roomiest", domains, func(d *domain) (int64, bool) { return int64(r.bounds.quickBound(u, d)), true })
+		kept := r.kept(domains, 0, func(d *domain) (int64, bool) { return int64(r.bounds.quickBound(u, d)), true })
 		return domains.inOrder(kept, func(p *part) { p.room = int(p.score) })
 	}
 	parts := make([]part, domains.Len())
@@ -134,10 +139,13 @@ func (r *domainRanker) roomiest(u *unit, domains Domains) iter.Seq[part] {
 }
 
 // kept returns a ranking of the parts of a division, which groups of equal demand share.
-// Of a domain, rate may read only its own nodes.
-func (r *domainRanker) kept(order string, domains Domains, rate func(*domain) (score int64, listed bool)) *ranking {
-	key := binary.AppendUvarint(append(r.rankings.key, order...), uint64(r.Root.Least))
-	key = fingerprint.Append(key, &r.Root.Required)
+// Of a domain, rate may read only its own nodes. Least is that of candidates, and zero for
+// roomiest.
+func (r *domainRanker) kept(domains Domains, least int, rate func(*domain) (score int64, listed bool)) *ranking {
+	key := binary.AppendUvarint(binary.AppendUvarint(r.rankings.key, uint64(least)), uint64(len(domains.keys)))
+	for _, label := range domains.keys {
+		key = fingerprint.AppendString(key, label)
+	}
 	for _, demand := range r.Root.Demand {
 		key = binary.AppendUvarint(r.appendRequests(key, demand.Shape), uint64(demand.Count))
 	}

@@ -12,7 +12,15 @@ type Domains struct {
 	listed []*domain
 	// division, if not nil, stands for all of its parts, which are made on demand.
 	division *ledger.Division
+	keys     []string
 	parts    *ledger.Domains
+}
+
+// divide returns the domains of the cluster by some keys, in the given memory.
+func divide(cluster *domain, keys []string, memory *ledger.Domains) Domains {
+	division := cluster.Table().Division(keys)
+	memory.Open(cluster, division)
+	return Domains{division: division, keys: keys, parts: memory}
 }
 
 // Len returns the number of domains.
@@ -42,9 +50,7 @@ func (s *Search) Domains() (Domains, error) {
 		return Domains{listed: domains}, err
 	}
 	if len(root.Bound) == 0 && len(root.Required) > 0 {
-		division := s.Table.Division(root.Required)
-		s.scratch.domains.Open(s.Cluster, division)
-		return Domains{division: division, parts: &s.scratch.domains}, nil
+		return divide(s.Cluster, root.Required, &s.scratch.domains), nil
 	}
 	return DomainsOf(root, s.Cluster), nil
 }

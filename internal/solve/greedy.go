@@ -2,6 +2,7 @@ package solve
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -185,7 +186,7 @@ func (g *greedy) fillRun(run []*unit, scope *domain, upTo int) {
 	// parts goes on from where the last twin ended.
 	parts := g.ranker.ranked(like, DomainsOf(like, scope).All(), max(like.Least, 1))
 	for rest := parts; next < len(run) && open(); next++ {
-		i := g.complete(run[next], rest, func(d *domain) { g.begin(run[next], d) })
+		i := g.complete(run[next], each(rest), func(d *domain) { g.begin(run[next], d) })
 		if i < 0 {
 			break
 		}
@@ -210,21 +211,21 @@ func (g *greedy) fillRun(run []*unit, scope *domain, upTo int) {
 // complete looks for one of the parts in which place gives u all that it wants,
 // and returns its index, or -1. It takes the first, unless a later one spans
 // fewer preferred domains. A part that fails has its room corrected.
-func (g *greedy) complete(u *unit, parts []part, place func(*domain)) int {
+func (g *greedy) complete(u *unit, parts iter.Seq2[int, *part], place func(*domain)) int {
 	mark, had, wanted := len(g.Steps()), g.Placed(u), g.wanted(u)
 	best, bestSteps, bestSpans := -1, []problem.Step(nil), []int(nil)
-	for i := range parts {
-		if parts[i].room < wanted || g.meter.Err() != nil {
+	for i, p := range parts {
+		if p.room < wanted || g.meter.Err() != nil {
 			continue
 		}
-		place(parts[i].domain)
+		place(p.domain)
 		if g.wanted(u) > 0 {
-			parts[i].room = min(g.Placed(u)-had, wanted-1)
+			p.room = min(g.Placed(u)-had, wanted-1)
 			g.Undo(mark)
 			continue
 		}
 		spans := g.closeness.spans(u, g.Steps()[mark:])
-		if len(spans) == 0 || spans[len(spans)-1] == 1 || parts[i].nominated > 0 || len(parts) == 1 {
+		if len(spans) == 0 || spans[len(spans)-1] == 1 || p.nominated > 0 {
 			return i
 		}
 		if best < 0 || slices.Compare(spans, bestSpans) < 0 {
@@ -234,4 +235,15 @@ func (g *greedy) complete(u *unit, parts []part, place func(*domain)) int {
 	}
 	g.replay(bestSteps)
 	return best
+}
+
+// each yields the parts with their indexes.
+func each(parts []part) iter.Seq2[int, *part] {
+	return func(yield func(int, *part) bool) {
+		for i := range parts {
+			if !yield(i, &parts[i]) {
+				return
+			}
+		}
+	}
 }

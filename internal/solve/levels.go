@@ -38,6 +38,10 @@ func (g *greedy) descendAround(u *unit, d *domain, levels []string, members []le
 // fillLevel goes through the parts of d at the first level: those that have members
 // already, then the largest, until one holds all that is left.
 func (g *greedy) fillLevel(u *unit, d *domain, levels []string, members []ledger.Slot) {
+	place := func(part *domain) { g.descendAround(u, part, levels[1:], nil) }
+	if u == g.Root && d == g.Cluster && len(members) == 0 && g.completeInOnePart(levels[0], place) {
+		return
+	}
 	column, occupied := g.Table.Column(levels[0]), map[ledger.Label][]ledger.Slot{}
 	for _, slot := range members {
 		occupied[column.Of(slot)] = append(occupied[column.Of(slot)], slot)
@@ -58,13 +62,12 @@ func (g *greedy) fillLevel(u *unit, d *domain, levels []string, members []ledger
 	}
 	slices.SortFunc(parts, roomiestFirst)
 
-	place := func(part *domain) { g.descendAround(u, part, levels[1:], nil) }
 	// Even shares need the largest domains, not one that just takes the rest.
 	largestOnly, had := u.Balanced && levels[0] == u.Preferred[len(u.Preferred)-1], g.Placed(u)
 	for len(parts) > 0 && parts[0].room > 0 && g.wanted(u) > 0 && g.meter.Err() == nil {
 		if parts[0].room >= g.wanted(u) && (!largestOnly || g.Placed(u) == had && len(occupied) == 0) {
 			slices.SortFunc(parts, byRank)
-			if g.complete(u, parts, place) >= 0 {
+			if g.complete(u, each(parts), place) >= 0 {
 				return
 			}
 			slices.SortFunc(parts, roomiestFirst)
@@ -72,6 +75,25 @@ func (g *greedy) fillLevel(u *unit, d *domain, levels []string, members []ledger
 		place(parts[0].domain)
 		parts = parts[1:]
 	}
+}
+
+// completeInOnePart is fillLevel for a group that one domain of the cluster holds. It takes
+// the domains in their kept order, and counts only those that it tries.
+func (g *greedy) completeInOnePart(key string, place func(*domain)) bool {
+	domains := divide(g.Cluster, []string{key}, new(ledger.Domains))
+	if !g.ranker.keeps(domains) {
+		return false
+	}
+	_, parts := g.ranker.candidates(domains, g.wanted(g.Root))
+	counted := func(yield func(int, *part) bool) {
+		for p := range parts {
+			p.room = g.bounds.holds(g.Root, 1, p.domain).pods
+			if !yield(p.rank, &p) {
+				return
+			}
+		}
+	}
+	return g.complete(g.Root, counted, place) >= 0
 }
 
 // A share is the members that a unit has in one preferred domain.

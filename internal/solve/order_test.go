@@ -68,7 +68,7 @@ func (c *churn) change() {
 }
 
 // group returns pods of one shape, with some rules that never relent on a single node.
-func (c *churn) group(required string) *snapshot.PodGroup {
+func (c *churn) group(topology snapshot.Topology) *snapshot.PodGroup {
 	labels := map[string]string{"app": fmt.Sprint(c.IntN(2))}
 	term := func(key string) snapshot.PodTerm {
 		return snapshot.PodTerm{Selector: snapshot.MatchLabels(labels), TopologyKey: key}
@@ -89,7 +89,7 @@ func (c *churn) group(required string) *snapshot.PodGroup {
 		}
 	}
 	size := 1 + c.IntN(6)
-	g := &snapshot.PodGroup{Name: fmt.Sprint("g", c.made), MinCount: size, Topology: snapshot.Topology{Required: required}}
+	g := &snapshot.PodGroup{Name: fmt.Sprint("g", c.made), MinCount: size, Topology: topology}
 	requests := snapshot.Resources{snapshot.CPU: 1 + c.Int64N(4), snapshot.Memory: 1 + 2*c.Int64N(2)}
 	for range size {
 		g.Pods = append(g.Pods, snapshot.Pod{Name: fmt.Sprint("p", c.made), Labels: labels, Requests: requests, Constraints: &rules})
@@ -99,11 +99,11 @@ func (c *churn) group(required string) *snapshot.PodGroup {
 }
 
 // run opens a search after each of many changes, and applies the placement that check leaves.
-func (c *churn) run(policy Policy, required string, check func(*Search)) {
+func (c *churn) run(policy Policy, topology snapshot.Topology, check func(*Search)) {
 	engine := NewEngine(Config{Policy: policy, Problem: problem.Options{FilterLabels: []string{"app"}}})
 	for range 150 {
 		c.change()
-		group, err := Prepare(c.group(required))
+		group, err := Prepare(c.group(topology))
 		require.NoError(c.t, err)
 		s, err := engine.Open(c.snap, group, engine.Meter(context.Background()))
 		require.NoError(c.t, err)
@@ -165,7 +165,7 @@ func TestNodesAreChosenAsByAFullScan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for seed := range *seeds / 4 {
 				c := newChurn(t, seed)
-				c.run(policy, "", func(s *Search) {
+				c.run(policy, snapshot.Topology{}, func(s *Search) {
 					domains := append(s.Cluster.Split("zone"), s.Cluster, s.Cluster, s.Cluster)
 					lot, d := s.Lots[0], domains[c.IntN(len(domains))]
 					fillByScan(s, lot, d)
@@ -184,7 +184,7 @@ func TestKeptDomainsGiveWhatAListDoes(t *testing.T) {
 	for _, policy := range []Policy{{}, {ScoreDomain: emptiest, KeepDomainScores: true}} {
 		var refused, placed int
 		for seed := range *seeds / 4 {
-			newChurn(t, seed).run(policy, "rack", func(s *Search) {
+			newChurn(t, seed).run(policy, snapshot.Topology{Required: "rack"}, func(s *Search) {
 				kept, err := s.Domains()
 				require.NoError(t, err)
 				decide := func(domains Domains) (rack string, exact bool, nodes []ledger.Slot) {
@@ -204,6 +204,21 @@ func TestKeptDomainsGiveWhatAListDoes(t *testing.T) {
 		}
 		require.Positive(t, refused)
 		require.Positive(t, placed)
+	}
+}
+
+func TestAPreferredDomainIsTheSameFromAKeptOrder(t *testing.T) {
+	afresh := Policy{ScoreDomain: func(before, _ *ledger.Domain) int64 { return -int64(before.Room()) }}
+	for seed := range *seeds / 4 {
+		newChurn(t, seed).run(Policy{}, snapshot.Topology{Preferred: "rack"}, func(s *Search) {
+			attempt := func(policy Policy) []ledger.Slot {
+				s.Undo(0)
+				s.policy = &policy
+				s.greedy.attempt(s.Root, s.Cluster, strategy{})
+				return nodesOf(s.Steps())
+			}
+			require.Equal(t, attempt(afresh), attempt(Policy{}), "seed %d, group %s", seed, s.Source.Name)
+		})
 	}
 }
 
