@@ -70,6 +70,8 @@ func addInputs(inputs *solve.Inputs, scorer NodeScorer) bool {
 		inputs.NodeLabels = append(inputs.NodeLabels, scorer.NodeLabels...)
 		inputs.PodLabels = append(inputs.PodLabels, scorer.PodLabels...)
 		inputs.Devices = inputs.Devices || scorer.Devices
+	case *score.Declared:
+		return scorer != nil && addInputs(inputs, *scorer)
 	case score.Sum:
 		known := true
 		for _, term := range scorer {
@@ -85,7 +87,7 @@ func addInputs(inputs *solve.Inputs, scorer NodeScorer) bool {
 // readsOnlyDomains reports whether a scorer is known to go by its two domains alone.
 func readsOnlyDomains(scorer DomainScorer) bool {
 	switch scorer := scorer.(type) {
-	case nil, score.Pack, score.Spread, score.ByLabel, score.Declared:
+	case nil, score.Pack, score.Spread, score.ByLabel, score.Declared, *score.Declared:
 		return true
 	case score.Sum:
 		return !slices.ContainsFunc(scorer, func(t score.Term) bool { return !readsOnlyDomains(t.Domain) })
