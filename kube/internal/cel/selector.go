@@ -37,6 +37,7 @@ const maxAnswers = 1024
 // expression.
 var sourceExcerpt = regexp.MustCompile(`\n \|.*`)
 
+// Compile always returns a selector, which keeps the error of a bad expression.
 func Compile(expression string) *Selector {
 	s := &Selector{name: fmt.Sprintf("CEL %#q", strings.TrimSpace(expression))}
 	if len(expression) > resourcev1.CELSelectorExpressionMaxLength {
@@ -75,6 +76,7 @@ func (s *Selector) Reads() (attributes, capacities []string, known bool) {
 	return attributes, capacities, s.answers != nil
 }
 
+// Selects implements [snapshot.DeviceSelector].
 func (s *Selector) Selects(driver string, device *snapshot.Device) (bool, error) {
 	if s.err != nil {
 		return false, s.err

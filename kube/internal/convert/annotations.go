@@ -33,8 +33,10 @@ const (
 	ProfileAnnotation = musterPrefix + "profile"  // on a PodGroup, a Job or a pod
 )
 
+// AnnotationsField begins the path of an annotation in an error.
 const AnnotationsField = "metadata.annotations."
 
+// AsksForTopology reports whether any of Kueue's annotations makes a request.
 func AsksForTopology(annotations map[string]string) bool {
 	for key := range annotations {
 		if strings.HasPrefix(key, podSetPrefix) {
@@ -67,10 +69,12 @@ type TopologyRequest struct {
 	SharedWith        string // names the pod sets that take one domain together
 }
 
+// IsZero reports whether the pod asks for no topology.
 func (r *TopologyRequest) IsZero() bool {
 	return r.Required == "" && r.Preferred == "" && len(r.Segments) == 0
 }
 
+// ParseTopologyRequest reads the topology annotations of a pod.
 func ParseTopologyRequest(f *object.Findings, annotations map[string]string) TopologyRequest {
 	r := TopologyRequest{SharedWith: annotations[podSetGroupName]}
 	r.Required, r.Preferred = annotations[podSetRequired], annotations[podSetPreferred]
@@ -140,6 +144,7 @@ func DecodeAnnotation[T any](f *object.Findings, annotations map[string]string, 
 	return zero
 }
 
+// ParsePositive reads a count from a label or an annotation.
 func ParsePositive(f *object.Findings, field, text string) int {
 	n, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || n < 1 {

@@ -35,6 +35,7 @@ type Catalog struct {
 	Reads *object.Reads
 }
 
+// NewCatalog returns one that has only the built-in priority classes.
 func NewCatalog() *Catalog {
 	return &Catalog{
 		priorities: map[string]priorityClass{

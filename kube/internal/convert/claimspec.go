@@ -88,6 +88,7 @@ func (c *specConverter) request(field string, from *resourcev1.DeviceRequest) (r
 	return request
 }
 
+// AsExact returns an alternative as the request that it would be on its own.
 func AsExact(sub *resourcev1.DeviceSubRequest) *resourcev1.ExactDeviceRequest {
 	return &resourcev1.ExactDeviceRequest{
 		DeviceClassName: sub.DeviceClassName,

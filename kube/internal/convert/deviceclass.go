@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
+// A DeviceClass is a class of the model, with what its claims need beside.
 type DeviceClass struct {
 	snapshot.DeviceClass
 	Config             []resourcev1.DeviceClassConfiguration

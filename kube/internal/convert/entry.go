@@ -13,19 +13,21 @@ import (
 // DeviceClass, Claim or DisruptionBudget of the model, a namespace or a limit.
 type Entry any
 
-type namespace struct {
+// A Namespace is the labels of one, which selectors of namespaces read.
+type Namespace struct {
 	name   string
 	Labels map[string]string
 }
 
 // NewNamespace adds the label that an API server gives every namespace.
-func NewNamespace(name string, labels map[string]string) namespace {
+func NewNamespace(name string, labels map[string]string) Namespace {
 	all := map[string]string{}
 	maps.Copy(all, labels)
 	all[corev1.LabelMetadataName] = name
-	return namespace{name, all}
+	return Namespace{name, all}
 }
 
+// A Limit is a limit of the model, with the name that a snapshot holds it under.
 type Limit struct {
 	Name string
 	snapshot.Limit
@@ -48,7 +50,7 @@ func Record(snap *snapshot.Snapshot, f Entry) error {
 		return snap.SetDisruptionBudget(f)
 	case Limit:
 		return snap.SetLimit(f.Name, f.Limit)
-	case namespace:
+	case Namespace:
 		snap.SetNamespace(f.name, f.Labels)
 		return nil
 	}
@@ -72,7 +74,7 @@ func Erase(snap *snapshot.Snapshot, f Entry) {
 		snap.RemoveDisruptionBudget(f.Namespace, f.Name)
 	case Limit:
 		snap.RemoveLimit(f.Name)
-	case namespace:
+	case Namespace:
 		snap.SetNamespace(f.name, nil)
 	}
 }

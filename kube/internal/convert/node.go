@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
+// Node returns a node in the model.
 func Node(f *object.Findings, node *corev1.Node) snapshot.Node {
 	field, allocatable := "status.allocatable", node.Status.Allocatable
 	if allocatable == nil { // the API server's default

@@ -132,6 +132,7 @@ func Lifetime(start *metav1.Time, runTime time.Duration) (started, ends time.Tim
 	return start.UTC(), ends
 }
 
+// IsFinished reports whether a pod has ended, and holds nothing any more.
 func IsFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

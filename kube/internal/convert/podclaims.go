@@ -28,6 +28,7 @@ type ClaimUse struct {
 	gates, unsupported []string
 }
 
+// IsReady reports whether the claim can be given to the model.
 func (u *ClaimUse) IsReady() bool {
 	return len(u.gates) == 0 && (u.Ref.Claim != "" || u.Ref.Spec != nil)
 }
@@ -60,6 +61,7 @@ func (c *Catalog) Resolve(namespace string, entry ClaimEntry, statuses []corev1.
 	return use
 }
 
+// CheckClaims checks the resourceClaims of a pod or a group.
 func CheckClaims(f *object.Findings, field string, entries []ClaimEntry) {
 	seen := map[string]bool{}
 	for i, entry := range entries {

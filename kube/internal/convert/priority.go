@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/kube/internal/object"
 )
 
+// MaxUserPriority is the highest that an API server allows outside its own classes.
 const MaxUserPriority = 1_000_000_000
 
 // A priorityClass is what admission copies to a pod or a group.
@@ -57,6 +58,7 @@ func (c *Catalog) NeverPreempts(own corev1.PreemptionPolicy, stored *int32, clas
 	return own == corev1.PreemptNever
 }
 
+// CheckPreemptionPolicy accepts the API's two policies, and none.
 func CheckPreemptionPolicy(f *object.Findings, field string, policy corev1.PreemptionPolicy) {
 	f.Require(policy == "" || policy == corev1.PreemptNever || policy == corev1.PreemptLowerPriority, field, "must be Never or PreemptLowerPriority")
 }

@@ -26,6 +26,7 @@ func Amounts(f *object.Findings, field string, list corev1.ResourceList) snapsho
 	return amounts
 }
 
+// Unit returns the scale in which the model counts a resource.
 func Unit(name corev1.ResourceName) resource.Scale {
 	if name == corev1.ResourceCPU {
 		return resource.Milli

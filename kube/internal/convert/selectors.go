@@ -17,6 +17,7 @@ func matchNothing() snapshot.Selector {
 	return snapshot.Selector{{Key: corev1.LabelHostname, Operator: snapshot.In}}
 }
 
+// LabelSelector converts a selector. A nil one matches nothing.
 func LabelSelector(f *object.Findings, field string, selector *metav1.LabelSelector) snapshot.Selector {
 	if selector == nil {
 		return matchNothing()

@@ -64,6 +64,7 @@ func (c *podConverter) convertVolumes() {
 	}
 }
 
+// Claim returns a PersistentVolumeClaim, or nil.
 func (c *Catalog) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
 	c.Reads.Note(object.Ref{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name})
 	return c.claims[types.NamespacedName{Namespace: namespace, Name: name}]

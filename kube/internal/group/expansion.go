@@ -102,7 +102,7 @@ func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.F
 			}
 			pod := r.Pod(index)
 			pod.CreationTimestamp = r.owner.Value.GetCreationTimestamp()
-			key := cmp.Or(r.Group, GroupOf(pod))
+			key := cmp.Or(r.Group, OfPod(pod))
 			err := check(r.owner, func(f *object.Findings) {
 				f.Prefix = r.TemplateField + "."
 				m := b.Join(f, key, pod, convert.PodOptions{Expected: true})

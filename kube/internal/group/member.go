@@ -45,7 +45,7 @@ func (b *Builder) AddPod(f *object.Findings) {
 		return
 	}
 	pod := b.unpacker.Pod(f.Source)
-	key := GroupOf(pod)
+	key := OfPod(pod)
 	m := b.Join(f, key, pod, convert.PodOptions{})
 	if packed != nil && m != nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // a warning names its pod
 		b.prototype = prototype{packed, m, key}
@@ -164,7 +164,7 @@ func (m *Member) KeepIdentity(pod *corev1.Pod) {
 
 // ConvertOne converts a pod that comes after the groups have been formed.
 func (b *Builder) ConvertOne(f *object.Findings, pod *corev1.Pod) (snapshot.Pod, error) {
-	key := GroupOf(pod)
+	key := OfPod(pod)
 	d := cmp.Or(b.groups[key], &Declaration{Key: key})
 	converted := convert.Pod(f, b.catalog, pod, convert.PodOptions{GroupClaims: d.Claims})
 	switch {

@@ -129,9 +129,9 @@ func Named(meta *metav1.ObjectMeta, spec *corev1.PodSpec) (Key, bool) {
 	return Key{}, false
 }
 
-// GroupOf returns the group of any pod. One that names none but asks Kueue for a
+// OfPod returns the group of any pod. One that names none but asks Kueue for a
 // topology is admitted together with the other pods of its controller.
-func GroupOf(pod *corev1.Pod) Key {
+func OfPod(pod *corev1.Pod) Key {
 	if key, named := Named(&pod.ObjectMeta, &pod.Spec); named {
 		return key
 	}

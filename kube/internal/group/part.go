@@ -52,7 +52,7 @@ func Partition(members []*Member, key func(*Member) string) (keys []string, byKe
 }
 
 // divide gives whole the parts that d's object and the annotations of its pods
-// ask for. What the model cannot express is added to d.unsupported.
+// ask for. What the model cannot express is added to d.Unsupported.
 func (as *Assembler) divide(d *Declaration, whole *Part) {
 	if !d.quorumMeetsMinResources() {
 		d.Unsupported = append(d.Unsupported, minResources)

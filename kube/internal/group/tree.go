@@ -30,8 +30,8 @@ type Assembler struct {
 	Warnings []error
 }
 
-// AssembleAll turns each tree of declarations into a pending group and its bound pods, and puts the
-// groups in queue order.
+// AssembleAll turns each tree of declarations into a pending group and its bound pods, and puts
+// the groups in queue order.
 func (as *Assembler) AssembleAll(b *Builder) error {
 	all := b.all
 	b.all = nil

@@ -51,6 +51,7 @@ func kindOf(value metav1.Object) schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: group, Version: version, Kind: t.Name()}
 }
 
+// IsNil also sees a nil pointer inside the interface.
 func IsNil(value metav1.Object) bool {
 	v := reflect.ValueOf(value)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
@@ -72,6 +73,7 @@ func (o *Object) Errorf(code snapshot.Code, field, format string, args ...any) e
 	return fmt.Errorf("%s: %w", o.File, err)
 }
 
+// ErrNil returns the error for an argument that may not be nil.
 func ErrNil(what string) error {
 	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: what, Detail: "is nil"}
 }

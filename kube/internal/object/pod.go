@@ -51,6 +51,7 @@ func (u *Unpacker) Pod(o *Object) *corev1.Pod {
 	return pod
 }
 
+// Equals compares the values of two objects, whether or not a pod is packed.
 func (o *Object) Equals(other *Object) bool {
 	var u Unpacker
 	pod := u.Pod(o)

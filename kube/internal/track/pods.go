@@ -24,7 +24,7 @@ func (v *taskRun) convertPod() *trackedPod {
 		return nil
 	}
 	pod, l := v.assumedPod(v.of), kinds.NewLoader(v.catalog)
-	p := &trackedPod{group: group.GroupOf(pod), devices: v.placed[v.of].devices}
+	p := &trackedPod{group: group.OfPod(pod), devices: v.placed[v.of].devices}
 	if len(pod.Spec.ResourceClaims) > 0 { // they may be those of its group
 		v.reads.Note(p.group.Ref())
 		if source := v.object(p.group.Ref()); source != nil {

@@ -19,15 +19,15 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// An allocation is a kube.Allocation, which says what the fields mean.
-type allocation struct {
+// An Allocation is a kube.Allocation, which says what the fields mean.
+type Allocation struct {
 	Claim  string
 	Spec   resourcev1.ResourceClaimSpec
 	Result resourcev1.AllocationResult
 }
 
 // Allocations converts each of plan.Claims. The plan's group must have been converted with c.
-func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]allocation, error) {
+func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]Allocation, error) {
 	if len(plan.Claims) == 0 {
 		return nil, nil
 	}
@@ -36,7 +36,7 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]allocation, error) {
 	}
 	inv, entries := &c.Inventory, map[entryID]entry{}
 	collectEntries(entries, plan.Group)
-	allocations := make([]allocation, len(plan.Claims))
+	allocations := make([]Allocation, len(plan.Claims))
 	for i, binding := range plan.Claims {
 		id := entryID{binding.Pod, binding.Group, binding.Name}
 		if id.group != "" {
@@ -57,7 +57,7 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]allocation, error) {
 			return nil, &snapshot.Error{Code: snapshot.ErrInvalid, Object: object, Detail: "does not match a claim, template or class of this cluster"}
 		}
 		result.NodeSelector = apiNodeSelector(binding.Allocation.Nodes)
-		allocations[i] = allocation{Claim: e.Claim, Spec: *spec.DeepCopy(), Result: *result.DeepCopy()}
+		allocations[i] = Allocation{Claim: e.Claim, Spec: *spec.DeepCopy(), Result: *result.DeepCopy()}
 	}
 	return allocations, nil
 }

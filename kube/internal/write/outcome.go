@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// An outcome is a kube.Outcome, which says what the fields mean.
-type outcome struct {
+// An Outcome is a kube.Outcome, which says what the fields mean.
+type Outcome struct {
 	Namespace, Name  string
 	Err              error
 	Verdict          muster.Verdict
@@ -28,11 +28,11 @@ type outcome struct {
 }
 
 // Outcomes returns what a decision, or the error in its place, means for each leaf of a tree.
-func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result, err error) []outcome {
-	outcomes := make([]outcome, len(leaves))
+func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result, err error) []Outcome {
+	outcomes := make([]Outcome, len(leaves))
 	leafOf, leafNamed := map[string]int{}, map[string]int{}
 	for i, l := range leaves {
-		outcomes[i] = outcome{Namespace: namespace, Name: l.Name, Pending: l.Pending, Err: err}
+		outcomes[i] = Outcome{Namespace: namespace, Name: l.Name, Pending: l.Pending, Err: err}
 		leafNamed[l.ClaimOwner] = i
 		for _, pod := range l.Pending {
 			leafOf[pod] = i
@@ -83,7 +83,7 @@ func leftOut(l *group.Leaf, root string, optimal bool) (muster.Verdict, string) 
 	}
 }
 
-func condition(l *group.Leaf, o *outcome) *metav1.Condition {
+func condition(l *group.Leaf, o *Outcome) *metav1.Condition {
 	c := &metav1.Condition{Type: l.Condition.Type, Status: metav1.ConditionFalse, Message: o.Message, ObservedGeneration: l.Condition.Generation}
 	switch {
 	case o.Err != nil:
