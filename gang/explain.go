@@ -79,7 +79,7 @@ func explainRefusal(search *solve.Search, domains solve.Domains, verdict Verdict
 // explainShortfall adds the nearest attempt at u to the placement, and says what
 // stops it from going further.
 func explainShortfall(search *solve.Search, u *problem.Unit, domains solve.Domains, meter *budget.Meter) Explanation {
-	nearest, exact := search.Approach(u, domains)
+	nearest, exact := search.NearestAttempt(u, domains)
 	e := standing(search.Problem, u, nearest)
 	if nearest != nil && len(nearest.Nodes()) > 0 {
 		e.Shortages = shortages(search, u, nearest)

@@ -32,7 +32,7 @@ type Options struct {
 	// Allocator gives devices to claims. Nil is the default [dra.Allocator].
 	Allocator Allocator
 
-	// Budget is the number of steps that one decision may spend on searching,
+	// Budget is the number of steps that one call of Solve may spend on searching,
 	// each a few nanoseconds. Zero is DefaultBudget. Counting and greedy
 	// choices take no steps, so a negative budget allows only those.
 	Budget int64

@@ -8,7 +8,8 @@ import (
 // Declared is a policy of the caller's with a promise of what it reads. A solver must ask any
 // other about every node, for every decision. This one it asks once for all the nodes that
 // agree in what is declared, and again only when one of them changes, so a decision takes
-// about as long as with [Pack]. The same goes for a [Sum] of declared and built-in policies.
+// about as long as with [Pack]. A [Sum] of declared and built-in policies is as fast, though it
+// is asked once for each node.
 //
 // The policy must give equal scores for equal inputs for as long as the solver is used: one
 // that learns cannot be declared. It may be asked about a node that other rules keep the pod

@@ -17,7 +17,7 @@ type Outcome struct {
 	Proved bool
 }
 
-// A candidate is a domain of the whole group. Its room is a proved bound on the
+// A candidate is a domain of the whole group. Its mostPods is a proved bound on the
 // pods of any placement there, and only falls.
 type candidate struct {
 	part
@@ -68,11 +68,11 @@ func (s *Search) Decide(domains Domains) Outcome {
 	return Outcome{d.in.domain, proved}
 }
 
-func (d *decision) mayTakeMore(c *candidate) bool { return c.room > d.pods }
+func (d *decision) mayTakeMore(c *candidate) bool { return c.mostPods > d.pods }
 
 // mayWin reports whether c might have a better placement than the best so far.
 func (d *decision) mayWin(c *candidate) bool {
-	return d.mayTakeMore(c) || d.in != nil && c.room == d.pods && (c.rank < d.in.rank || !d.cost.ideal() && d.in.nominated == 0)
+	return d.mayTakeMore(c) || d.in != nil && c.mostPods == d.pods && (c.rank < d.in.rank || !d.cost.ideal() && d.in.nominated == 0)
 }
 
 // clear empties the placement, and keeps a copy if it is the best.
@@ -104,11 +104,11 @@ func (d *decision) count(c *candidate) {
 		d.clear()
 		c.counted = true
 		if d.bounds.quickBound(d.Root, c.domain) < d.Root.Least {
-			c.room = 0
+			c.mostPods = 0
 		} else {
-			c.room = min(c.room, d.bounds.holdsRoot(c.domain).among(d.Root, 1).pods)
+			c.mostPods = min(c.mostPods, d.bounds.holdsRoot(c.domain).among(d.Root, 1).pods)
 		}
-		d.note(budget.Count, c.domain, c.room)
+		d.note(budget.Count, c.domain, c.mostPods)
 	}
 }
 
@@ -124,13 +124,13 @@ func (d *decision) tryGreedily(domains Domains) {
 		c := &m.candidates[p.rank]
 		m.order = append(m.order, c)
 		d.candidates = m.order
-		if c.room < d.Root.Size || !d.mayWin(c) {
+		if c.mostPods < d.Root.Size || !d.mayWin(c) {
 			continue
 		}
 		if n > 1 { // with no other, a failure would need the attempt anyway
 			d.count(c)
 		}
-		if c.room == d.Root.Size {
+		if c.mostPods == d.Root.Size {
 			d.try(c)
 		}
 		if d.pods == d.Root.Size && d.cost.ideal() {
@@ -164,11 +164,11 @@ func (d *decision) try(c *candidate) {
 		d.greedy.attempt(d.Root, c.domain, m)
 		d.note(budget.Attempt, c.domain, d.Placed(d.Root))
 		d.offer(c)
-		if d.started(d.Root) && d.Placed(d.Root) == c.room {
+		if d.started(d.Root) && d.Placed(d.Root) == c.mostPods {
 			return
 		}
 		d.count(c)
-		if !d.mayWin(c) || d.in == c && d.pods == c.room {
+		if !d.mayWin(c) || d.in == c && d.pods == c.mostPods {
 			return
 		}
 	}
@@ -205,7 +205,7 @@ func (d *decision) searchForTies() {
 		if d.in == nil || c.rank >= d.in.rank || d.meter.Left() == 0 {
 			return
 		}
-		if c.room >= d.pods {
+		if c.mostPods >= d.pods {
 			d.clear()
 			d.adopt(c, d.trial(c, d.pods))
 		}
@@ -219,6 +219,6 @@ func (d *decision) adopt(c *candidate, t trial) {
 	d.offer(c)
 	d.note(budget.Search, c.domain, d.Placed(d.Root))
 	if t.proved {
-		c.room = max(d.Placed(d.Root), t.floor-1)
+		c.mostPods = max(d.Placed(d.Root), t.floor-1)
 	}
 }

@@ -13,7 +13,7 @@ func (d *decision) searchForCloser() {
 		return
 	}
 	for _, c := range d.candidates {
-		if c.room >= d.pods && !d.cost.ideal() && d.meter.Left() > 0 {
+		if c.mostPods >= d.pods && !d.cost.ideal() && d.meter.Left() > 0 {
 			d.searchCloserIn(c)
 		}
 	}

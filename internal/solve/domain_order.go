@@ -15,10 +15,10 @@ import (
 // A part is a domain that a unit might use.
 type part struct {
 	*domain
-	// room estimates from above how many more pods of the unit it takes.
-	room int
+	// mostPods bounds how many more pods of the unit it takes.
+	mostPods int
 
-	rank      int
+	rank      int // its place in the order of preference, once that is known
 	nominated int // members nominated to its nodes
 	score     int64
 }
@@ -36,7 +36,7 @@ func preferredFirst(a, b part) int {
 
 func byRank(a, b part) int { return a.rank - b.rank }
 
-func roomiestFirst(a, b part) int { return cmp.Or(b.room-a.room, a.rank-b.rank) }
+func roomiestFirst(a, b part) int { return cmp.Or(b.mostPods-a.mostPods, a.rank-b.rank) }
 
 // A domainRanker puts domains in order.
 type domainRanker struct {
@@ -46,7 +46,7 @@ type domainRanker struct {
 }
 
 // ranked returns the domains in the order in which u prefers them: where its
-// members are nominated, and then by the policy. Their room is by their totals.
+// members are nominated, and then by the policy. Their mostPods is by their totals.
 // Those with room for fewer pods than least are left out.
 func (r *domainRanker) ranked(u *unit, domains []*domain, least int) []part {
 	parts := r.scored(u, domains, least)
@@ -62,7 +62,7 @@ func (r *domainRanker) scored(u *unit, domains []*domain, least int) []part {
 	parts := make([]part, 0, len(domains))
 	for _, d := range domains {
 		if room := r.bounds.totalsAllow(u, 1, d); room >= least {
-			parts = append(parts, part{domain: d, room: room, rank: len(parts)})
+			parts = append(parts, part{domain: d, mostPods: room, rank: len(parts)})
 		}
 	}
 	if len(parts) < 2 {
@@ -103,45 +103,45 @@ func (r *domainRanker) score(u *unit, d *domain) int64 {
 // returns their number, and makes them on demand.
 func (r *domainRanker) candidates(domains Domains, least int) (int, iter.Seq[part]) {
 	u := r.Root
-	if !r.keeps(domains) {
+	if !r.caches(domains) {
 		parts := r.scored(u, domains.All(), least)
 		return len(parts), sorted(parts, preferredFirst)
 	}
-	kept := r.kept(domains, least, func(d *domain) (int64, bool) {
+	cached := r.cached(domains, least, func(d *domain) (int64, bool) {
 		if r.bounds.totalsAllow(u, 1, d) < least || r.bounds.quickBound(u, d) < least {
 			return 0, false
 		}
 		return r.score(u, d), true
 	})
-	return len(kept.entries.items), domains.inOrder(kept, func(p *part) { p.room = r.bounds.totalsAllow(u, 1, p.domain) })
+	return len(cached.entries.items), domains.inOrder(cached, func(p *part) { p.mostPods = r.bounds.totalsAllow(u, 1, p.domain) })
 }
 
-// keeps reports whether the order of candidates is kept from one decision to the next.
-func (r *domainRanker) keeps(domains Domains) bool {
+// caches reports whether the order of candidates is kept from one decision to the next.
+func (r *domainRanker) caches(domains Domains) bool {
 	return domains.division != nil && len(r.Root.Nominated) == 0 && r.guide == nil && (r.policy.ScoreDomain == nil || r.policy.KeepDomainScores)
 }
 
 // roomiest yields the domains with a bound on their weight towards the quorum of u as their
-// room, the highest first.
+// mostPods, the highest first.
 func (r *domainRanker) roomiest(u *unit, domains Domains) iter.Seq[part] {
 	if domains.division != nil && len(u.Runs) == 0 {
-		kept := r.kept(domains, 0, func(d *domain) (int64, bool) { return int64(r.bounds.quickBound(u, d)), true })
-		return domains.inOrder(kept, func(p *part) { p.room = int(p.score) })
+		cached := r.cached(domains, 0, func(d *domain) (int64, bool) { return int64(r.bounds.quickBound(u, d)), true })
+		return domains.inOrder(cached, func(p *part) { p.mostPods = int(p.score) })
 	}
 	parts := make([]part, domains.Len())
 	for i, d := range domains.All() {
-		parts[i] = part{domain: d, rank: i, room: math.MaxInt}
+		parts[i] = part{domain: d, rank: i, mostPods: math.MaxInt}
 		if len(u.Runs) == 0 && len(parts) > 1 {
-			parts[i].room = r.bounds.quickBound(u, d)
+			parts[i].mostPods = r.bounds.quickBound(u, d)
 		}
 	}
 	return sorted(parts, roomiestFirst)
 }
 
-// kept returns a ranking of the parts of a division, which groups of equal demand share.
+// cached returns a ranking of the parts of a division, which groups of equal demand share.
 // Of a domain, rate may read only its own nodes. Least is that of candidates, and zero for
 // roomiest.
-func (r *domainRanker) kept(domains Domains, least int, rate func(*domain) (score int64, listed bool)) *ranking {
+func (r *domainRanker) cached(domains Domains, least int, rate func(*domain) (score int64, listed bool)) *ranking {
 	key := binary.AppendUvarint(binary.AppendUvarint(r.rankings.key, uint64(least)), uint64(len(domains.keys)))
 	for _, label := range domains.keys {
 		key = fingerprint.AppendString(key, label)
@@ -149,28 +149,28 @@ func (r *domainRanker) kept(domains Domains, least int, rate func(*domain) (scor
 	for _, demand := range r.Root.Demand {
 		key = binary.AppendUvarint(r.appendRequests(key, demand.Shape), uint64(demand.Count))
 	}
-	kept := r.rankings.of(key, domains.Len())
-	if kept.division != domains.division {
-		kept.reset()
-		kept.division = domains.division
+	cached := r.rankings.of(key, domains.Len())
+	if cached.division != domains.division {
+		cached.reset()
+		cached.division = domains.division
 	}
-	kept.catchUp(r.Table, domains.Len(), domains.division.Of)
-	kept.refresh(func(item int32) rating {
+	cached.catchUp(r.Table, domains.Len(), domains.division.Of)
+	cached.refresh(func(item int32) rating {
 		score, listed := rate(domains.parts.Part(int(item)))
 		return rating{entry: entry{score, uint64(item), item}, listed: listed}
 	})
-	return kept
+	return cached
 }
 
-// inOrder yields the domains of a ranking as parts, to which setRoom adds their room.
-func (ds Domains) inOrder(kept *ranking, setRoom func(*part)) iter.Seq[part] {
+// inOrder yields the domains of a ranking as parts, which setMostPods completes.
+func (ds Domains) inOrder(cached *ranking, setMostPods func(*part)) iter.Seq[part] {
 	return func(yield func(part) bool) {
 		var c cursor[entry]
 		var p part
-		c.open(&kept.entries)
+		c.open(&cached.entries)
 		for e, ok := c.next(); ok; e, ok = c.next() {
 			p = part{domain: ds.parts.Part(int(e.item)), rank: int(e.item), score: e.score}
-			setRoom(&p)
+			setMostPods(&p)
 			if !yield(p) {
 				return
 			}

@@ -110,6 +110,7 @@ func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Me
 	options.Scratch, options.Meter = &memory.problem, meter
 	p, err := group.group.Compile(snap, options)
 	if err != nil {
+		e.putScratch(memory)
 		return nil, err
 	}
 	return newSearch(e, snap, p, meter, memory), nil
@@ -125,6 +126,12 @@ func (e *Engine) takeScratch() *scratch {
 	return new(scratch)
 }
 
+func (e *Engine) putScratch(memory *scratch) {
+	if !e.scratch.CompareAndSwap(nil, memory) {
+		e.spares.Put(memory)
+	}
+}
+
 // Prepared returns the search's group, with the same shapes on any fork of its
 // snapshot that lacks some pods of other groups.
 func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
@@ -134,7 +141,5 @@ func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
 func (s *Search) Close() {
 	s.Release()
 	s.scratch.release()
-	if !s.engine.scratch.CompareAndSwap(nil, s.scratch) {
-		s.engine.spares.Put(s.scratch)
-	}
+	s.engine.putScratch(s.scratch)
 }

@@ -16,7 +16,7 @@ type option struct {
 	guidance, points, score int64
 }
 
-func (a option) before(b option) bool {
+func (a option) Before(b option) bool {
 	switch {
 	case a.guidance != b.guidance:
 		return a.guidance > b.guidance
@@ -113,7 +113,7 @@ func (r *rankedFill) bestBucket() (from *bucket) {
 	shape := &r.Shapes[r.shape]
 	var best option
 	consider := func(b *bucket) {
-		if o, ok := b.best(shape); ok && (from == nil || o.before(best)) {
+		if o, ok := b.best(shape); ok && (from == nil || o.Before(best)) {
 			from, best = b, o
 		}
 	}
@@ -123,7 +123,7 @@ func (r *rankedFill) bestBucket() (from *bucket) {
 	mostPoints := shape.MostPoints()
 	for r.unread != nil && r.meter.Tick(32) {
 		r.last.points = mostPoints
-		if from != nil && !r.last.before(best) {
+		if from != nil && !r.last.Before(best) {
 			break
 		}
 		next, ok := r.unread()

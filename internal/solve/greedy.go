@@ -196,7 +196,7 @@ func (g *greedy) fillRun(run []*unit, scope *domain, upTo int) {
 		return
 	}
 	slices.SortFunc(parts, roomiestFirst)
-	for len(parts) > 0 && parts[0].room >= max(like.Least, 1) && next < len(run) && open() {
+	for len(parts) > 0 && parts[0].mostPods >= max(like.Least, 1) && next < len(run) && open() {
 		mark := len(g.Steps())
 		g.begin(run[next], parts[0].domain)
 		if g.started(run[next]) {
@@ -210,17 +210,17 @@ func (g *greedy) fillRun(run []*unit, scope *domain, upTo int) {
 
 // complete looks for one of the parts in which place gives u all that it wants,
 // and returns its index, or -1. It takes the first, unless a later one spans
-// fewer preferred domains. A part that fails has its room corrected.
+// fewer preferred domains. A part that fails has its mostPods corrected.
 func (g *greedy) complete(u *unit, parts iter.Seq2[int, *part], place func(*domain)) int {
 	mark, had, wanted := len(g.Steps()), g.Placed(u), g.wanted(u)
 	best, bestSteps, bestSpans := -1, []problem.Step(nil), []int(nil)
 	for i, p := range parts {
-		if p.room < wanted || g.meter.Err() != nil {
+		if p.mostPods < wanted || g.meter.Err() != nil {
 			continue
 		}
 		place(p.domain)
 		if g.wanted(u) > 0 {
-			p.room = min(g.Placed(u)-had, wanted-1)
+			p.mostPods = min(g.Placed(u)-had, wanted-1)
 			g.Undo(mark)
 			continue
 		}

@@ -2,7 +2,7 @@ package solve
 
 // A heap is a binary heap whose first item comes before all others. Unlike container/heap it
 // allocates nothing to push, and makes no call to move an item.
-type heap[T interface{ before(T) bool }] struct {
+type heap[T interface{ Before(T) bool }] struct {
 	items []T
 	// moved, if not nil, is told the new place of each item that gets one.
 	moved func(item T, place int)
@@ -23,15 +23,15 @@ func (h *heap[T]) remove(place int) {
 
 // replace drops the item in a place, and adds another.
 func (h *heap[T]) replace(place int, item T) {
-	for place > 0 && item.before(h.items[(place-1)/2]) {
+	for place > 0 && item.Before(h.items[(place-1)/2]) {
 		h.put(place, h.items[(place-1)/2])
 		place = (place - 1) / 2
 	}
 	for child := 2*place + 1; child < len(h.items); child = 2*place + 1 {
-		if child+1 < len(h.items) && h.items[child+1].before(h.items[child]) {
+		if child+1 < len(h.items) && h.items[child+1].Before(h.items[child]) {
 			child++
 		}
-		if !h.items[child].before(item) {
+		if !h.items[child].Before(item) {
 			break
 		}
 		h.put(place, h.items[child])
@@ -48,18 +48,18 @@ func (h *heap[T]) put(place int, item T) {
 }
 
 // A cursor reads a heap in order and leaves it as it is, in O(k log k) for the first k items.
-type cursor[T interface{ before(T) bool }] struct {
+type cursor[T interface{ Before(T) bool }] struct {
 	items []T
 	// unread has the items that are not read and whose parents are.
 	unread heap[placed[T]]
 }
 
-type placed[T interface{ before(T) bool }] struct {
+type placed[T interface{ Before(T) bool }] struct {
 	item  T
 	place int
 }
 
-func (a placed[T]) before(b placed[T]) bool { return a.item.before(b.item) }
+func (a placed[T]) Before(b placed[T]) bool { return a.item.Before(b.item) }
 
 // open starts on a heap, which must not change while it is read.
 func (c *cursor[T]) open(h *heap[T]) {

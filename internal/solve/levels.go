@@ -58,14 +58,14 @@ func (g *greedy) fillLevel(u *unit, d *domain, levels []string, members []ledger
 		return
 	}
 	for i := range parts {
-		parts[i].room = g.bounds.holds(u, 1, parts[i].domain).pods
+		parts[i].mostPods = g.bounds.holds(u, 1, parts[i].domain).pods
 	}
 	slices.SortFunc(parts, roomiestFirst)
 
 	// Even shares need the largest domains, not one that just takes the rest.
 	largestOnly, had := u.Balanced && levels[0] == u.Preferred[len(u.Preferred)-1], g.Placed(u)
-	for len(parts) > 0 && parts[0].room > 0 && g.wanted(u) > 0 && g.meter.Err() == nil {
-		if parts[0].room >= g.wanted(u) && (!largestOnly || g.Placed(u) == had && len(occupied) == 0) {
+	for len(parts) > 0 && parts[0].mostPods > 0 && g.wanted(u) > 0 && g.meter.Err() == nil {
+		if parts[0].mostPods >= g.wanted(u) && (!largestOnly || g.Placed(u) == had && len(occupied) == 0) {
 			slices.SortFunc(parts, byRank)
 			if g.complete(u, each(parts), place) >= 0 {
 				return
@@ -81,13 +81,13 @@ func (g *greedy) fillLevel(u *unit, d *domain, levels []string, members []ledger
 // the domains in their kept order, and counts only those that it tries.
 func (g *greedy) completeInOnePart(key string, place func(*domain)) bool {
 	domains := divide(g.Cluster, []string{key}, new(ledger.Domains))
-	if !g.ranker.keeps(domains) {
+	if !g.ranker.caches(domains) {
 		return false
 	}
 	_, parts := g.ranker.candidates(domains, g.wanted(g.Root))
 	counted := func(yield func(int, *part) bool) {
 		for p := range parts {
-			p.room = g.bounds.holds(g.Root, 1, p.domain).pods
+			p.mostPods = g.bounds.holds(g.Root, 1, p.domain).pods
 			if !yield(p.rank, &p) {
 				return
 			}

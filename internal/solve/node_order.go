@@ -20,8 +20,8 @@ func (f *filler) untouched(shape int, d *domain, pods int) nodeOrder {
 			return f.scored(shape, found.Slot), true
 		}
 	case f.policy.NodeInputs != nil:
-		if kept := f.keptScores(shape, d); kept != nil {
-			return f.fitting(kept, shape, d)
+		if cached := f.cachedScores(shape, d); cached != nil {
+			return f.fitting(cached, shape, d)
 		}
 	}
 	f.scanned.items = f.scanned.items[:0]
@@ -54,8 +54,8 @@ func (f *filler) entry(slot ledger.Slot, score int64) entry {
 }
 
 // fitting reads a ranking that many groups share, and tests each node by this one's rules.
-func (f *filler) fitting(kept *ranking, shape int, d *domain) nodeOrder {
-	f.cursor.open(&kept.entries)
+func (f *filler) fitting(cached *ranking, shape int, d *domain) nodeOrder {
+	f.cursor.open(&cached.entries)
 	return func() (entry, bool) {
 		for {
 			e, ok := f.cursor.next()

@@ -8,10 +8,10 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// keptScores returns the ranking of the nodes by a scorer that declares its inputs, up to
+// cachedScores returns the ranking of the nodes by a scorer that declares its inputs, up to
 // date for the untouched nodes of d. Pods that the scorer cannot tell apart share it. It
 // returns nil if the scorer reads devices that other nodes or pods have a say in.
-func (f *filler) keptScores(shape int, d *domain) *ranking {
+func (f *filler) cachedScores(shape int, d *domain) *ranking {
 	inputs, pod := f.policy.NodeInputs, f.Shapes[shape].Pod
 	key := f.appendRequests(f.rankings.key, shape)
 	for _, resource := range f.Resources { // these differ where devices stand for a resource

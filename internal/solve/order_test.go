@@ -135,7 +135,7 @@ func fillByScan(s *Search, lot *problem.Lot, d *domain) {
 			}
 			o := option{slot: slot, name: s.Table.Ordinal(slot), points: shape.OwnPoints(slot) + shape.SharedPoints(slot)}
 			o.score = s.filler.scored(lot.Shape, slot).score
-			if best == nil || o.before(*best) {
+			if best == nil || o.Before(*best) {
 				best = &o
 			}
 		}
@@ -192,7 +192,7 @@ func TestKeptDomainsGiveWhatAListDoes(t *testing.T) {
 					outcome := s.Decide(domains)
 					if outcome.Domain == nil {
 						refused++
-						outcome.Domain, outcome.Proved = s.Approach(s.Root, domains)
+						outcome.Domain, outcome.Proved = s.NearestAttempt(s.Root, domains)
 					} else {
 						placed++
 					}

@@ -24,7 +24,7 @@ type trial struct {
 // before and after.
 func (s *Search) trial(c *candidate, floor int) trial {
 	m := s.newModel(c.In(s.Table), nil)
-	m.AtMost(m.pods, int64(c.room))
+	m.AtMost(m.pods, int64(c.mostPods))
 	found, proved := m.maximize(m.pods, int64(floor))
 	t := trial{proved: proved, floor: floor}
 	if found != nil {

@@ -15,7 +15,7 @@ type entry struct {
 	item  int32 // a slot, or the index of a domain
 }
 
-func (a entry) before(b entry) bool { return a.score > b.score || a.score == b.score && a.tie < b.tie }
+func (a entry) Before(b entry) bool { return a.score > b.score || a.score == b.score && a.tie < b.tie }
 
 // A ranking orders numbered items by scores that are kept from one decision to the next.
 // A decision changes a few nodes, so the next scores only those again. What it yields

@@ -7,10 +7,10 @@ import (
 	"github.com/muster/muster/internal/problem"
 )
 
-// Approach is for explaining why u did not start. It adds the greedy attempt
+// NearestAttempt is for explaining why u did not start. It adds the greedy attempt
 // that comes nearest to the quorum of u, and returns its domain, or nil if there
 // is none. Exact says that no placement in any of the domains comes nearer.
-func (s *Search) Approach(u *problem.Unit, domains Domains) (nearest *ledger.Domain, exact bool) {
+func (s *Search) NearestAttempt(u *problem.Unit, domains Domains) (nearest *ledger.Domain, exact bool) {
 	if u == s.Root {
 		domains = s.refined(domains)
 	}
@@ -18,7 +18,7 @@ func (s *Search) Approach(u *problem.Unit, domains Domains) (nearest *ledger.Dom
 	var steps []problem.Step
 	attempt := func(p part) {
 		for _, how := range strategies(u) {
-			if p.room <= best {
+			if p.mostPods <= best {
 				return
 			}
 			s.greedy.attempt(u, p.domain, how)
@@ -33,7 +33,7 @@ func (s *Search) Approach(u *problem.Unit, domains Domains) (nearest *ledger.Dom
 		return nil, false
 	}
 	attempt(parts[0])
-	most := parts[0].room
+	most := parts[0].mostPods
 	if domains.Len() == 1 {
 		most = s.nearness(u, parts[0].domain)
 	} else if best < most {
@@ -45,7 +45,7 @@ func (s *Search) Approach(u *problem.Unit, domains Domains) (nearest *ledger.Dom
 	return nearest, best >= most
 }
 
-// nearestFirst returns domains as parts whose room bounds the weight towards the quorum of u,
+// nearestFirst returns domains as parts whose mostPods bounds the weight towards the quorum of u,
 // the highest first. Only those are counted that might have the most, and unless all are asked
 // for the others are left out: mostly the attempt in the first is exact.
 func (s *Search) nearestFirst(u *unit, domains Domains, all bool) (parts []part) {
@@ -56,7 +56,7 @@ func (s *Search) nearestFirst(u *unit, domains Domains, all bool) (parts []part)
 			break
 		}
 		if mayLead && domains.Len() > 1 && s.meter.Err() == nil {
-			p.room = s.nearness(u, p.domain)
+			p.mostPods = s.nearness(u, p.domain)
 		}
 		if len(parts) == 0 || roomiestFirst(p, first) < 0 {
 			first = p
