@@ -163,6 +163,3 @@ func (s *Store[N, P]) Pods() iter.Seq[StoredPod[P]] {
 		}
 	}
 }
-
-// Running yields those of Pods that are on present nodes.
-func (s *Store[N, P]) Running() iter.Seq[StoredPod[P]] { return s.Find(Query{}) }

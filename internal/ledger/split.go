@@ -144,12 +144,6 @@ func (v *Division) Of(slot Slot) int {
 // Nodes returns those of part i in order of name. They must not be modified.
 func (v *Division) Nodes(i int) []Slot { return v.levels[len(v.levels)-1][i].nodes }
 
-// Room returns the Room of part i in t.
-func (v *Division) Room(t *Table, i int) Room {
-	p := &v.levels[len(v.levels)-1][i]
-	return (&Domain{table: t, nodes: p.nodes, label: p.label, whole: p.whole}).Room()
-}
-
 // Domains is memory for the domains of one Division at a time. The zero value is ready
 // to use.
 type Domains struct {

@@ -24,6 +24,8 @@ const (
 	tagKinds
 )
 
+func (k TagKind) namespaced() bool { return k == Member || k == EvictionUnit || k == ExclusiveVolume }
+
 // Yes is the text of a tag that a pod either has or lacks.
 const Yes = "yes"
 
@@ -43,7 +45,7 @@ type tagged[P any] struct {
 
 func (w Writer[N, P]) indexTags(r StoredPod[P], namespace string, record *PodRecord, sign int) {
 	index := func(tag Tag) {
-		if tag.Kind <= ExclusiveVolume {
+		if tag.Kind.namespaced() {
 			tag.Namespace = namespace
 		}
 		if key := (cow.Key{Major: tag.hash(), Minor: r.id()}); sign > 0 {
@@ -70,7 +72,7 @@ func (s *Store[N, P]) taggedFrom(tag Tag, first Slot, yield func(StoredPod[P]) b
 			if keys[i].Major != from.Major {
 				return
 			}
-			same := e.text == tag.Text && (tag.Kind > ExclusiveVolume || s.model.Meta(e.pod).Namespace == tag.Namespace)
+			same := e.text == tag.Text && (!tag.Kind.namespaced() || s.model.Meta(e.pod).Namespace == tag.Namespace)
 			if same && !yield(storedWith(e.pod, keys[i].Minor)) {
 				return
 			}
