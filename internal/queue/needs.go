@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/internal/fingerprint"
 	"github.com/muster/muster/internal/headroom"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -22,10 +23,10 @@ type needs struct {
 	smallest, largest *headroom.Demand
 	size              int64
 
-	// counted are the selectors of its required affinity and hard spread, and avoided those
-	// of its required anti-affinity.
-	counted, avoided       []snapshot.Selector
-	ports, volumes, claims bool
+	// relating stand for its pods that have a rule between pods, by namespace and constraints.
+	relating []*snapshot.Pod
+	// ordered is set if another pod can open a node to one of those.
+	ordered, claims bool
 	// sharesClaims is set if it has a claim that is not one pod's own.
 	sharesClaims bool
 }
@@ -62,7 +63,9 @@ func needsOf(g *snapshot.PodGroup) *needs {
 		}
 		if last == nil || !fingerprint.EqualMaps(pod.Requests, last.Requests) || !reflect.DeepEqual(pod.Constraints, last.Constraints) {
 			c := constraintsOf(pod)
-			n.addRules(c)
+			if problem.Relates(c) {
+				n.relating, n.ordered = append(n.relating, &snapshot.Pod{Namespace: g.Namespace, Constraints: c}), n.ordered || problem.Ordered(c)
+			}
 			if common != nil && headroom.NewDemand(nil, common, nil).Key() != headroom.NewDemand(nil, c, nil).Key() {
 				common = nil
 			}
@@ -101,21 +104,6 @@ func (n *needs) setMinimums(kinds []minimum, quorum int64) {
 	n.minimums = append(n.minimums, minimum{n.smallest, quorum, 1})
 }
 
-func (n *needs) addRules(c *snapshot.Constraints) {
-	for _, term := range c.Affinity {
-		n.counted = append(n.counted, term.Selector)
-	}
-	for _, spread := range c.Spread {
-		if !spread.Soft {
-			n.counted = append(n.counted, spread.Selector)
-		}
-	}
-	for _, term := range c.AntiAffinity {
-		n.avoided = append(n.avoided, term.Selector)
-	}
-	n.ports, n.volumes = n.ports || len(c.HostPorts) > 0, n.volumes || len(c.ExclusiveVolumes) > 0
-}
-
 // pastLevels is the level of an entry that no count has ruled out.
 const pastLevels = math.MaxInt
 
@@ -139,23 +127,20 @@ func (n *needs) devices(snap *snapshot.Snapshot) bool {
 	return n.claims || n.largest.WithoutServed(snap) != n.largest
 }
 
-// counts reports whether the group's affinity or spread may count a pod.
-func (n *needs) counts(pod *snapshot.Pod) bool { return selects(n.counted, pod) }
+// counts reports whether a rule of the group counts a pod.
+func (n *needs) counts(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
+	return n.ordered && slices.ContainsFunc(n.relating, func(own *snapshot.Pod) bool { return problem.Counts(snap, own, pod) })
+}
 
 // related reports whether, by a rule of the group's own or by a limit, another pod may matter
-// for more than the room that it takes. Every rule between pods must be here.
+// for more than the room that it takes.
 func (n *needs) related(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
 	for _, limit := range ledger.Read(snap).Limits() {
 		if pod.Consumes(limit.Resource) > 0 {
 			return true
 		}
 	}
-	c := constraintsOf(pod)
-	return n.counts(pod) || selects(n.avoided, pod) || n.ports && len(c.HostPorts) > 0 || n.volumes && len(c.ExclusiveVolumes) > 0
-}
-
-func selects(selectors []snapshot.Selector, pod *snapshot.Pod) bool {
-	return slices.ContainsFunc(selectors, func(s snapshot.Selector) bool { return s.Matches(pod.Labels) })
+	return n.counts(pod, snap) || slices.ContainsFunc(n.relating, func(own *snapshot.Pod) bool { return problem.Conflicts(snap, own, pod, nil) })
 }
 
 // fewestMembers returns the least number of pods, bound or not, with which a group runs.

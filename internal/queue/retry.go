@@ -119,7 +119,7 @@ func (r *retries) decided(e *entry, d *Decision, a access, on *snapshot.Snapshot
 		r.file(e, onObjects)
 	case verdict == gang.Waiting:
 		r.file(e, onMembers)
-	case len(plan.WaitFor) > 0 && allBound(r.snap, plan) && len(e.needs.counted) == 0:
+	case len(plan.WaitFor) > 0 && allBound(r.snap, plan) && !e.needs.ordered:
 		r.file(e, onRoom)
 		e.plan = plan
 	default:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/fingerprint"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -42,12 +43,13 @@ func shapeOf(e *entry) *shape {
 			read[label] = true
 		}
 	}
-	selectors := slices.Concat(e.needs.counted, e.needs.avoided)
-	for _, r := range slices.Concat(selectors...) {
-		read[r.Key] = true
+	for _, pod := range e.needs.relating {
+		for _, r := range slices.Concat(problem.Selectors(pod.Constraints)...) {
+			read[r.Key] = true
+		}
 	}
 	var plain []byte
-	if len(selectors) > 0 || e.needs.volumes {
+	if len(e.needs.relating) > 0 {
 		plain = fingerprint.AppendString(plain, e.Group.Namespace)
 	}
 	for g := range tree(e.Group) {
