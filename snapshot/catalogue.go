@@ -151,7 +151,8 @@ func (s *Snapshot) ClaimOf(namespace string, group *PodGroup, pod string, ref Cl
 	if listed, ok := group.claim(ref.Name); ok && (ref.Claim == "" || ref.Claim == listed.Claim) {
 		use.Name, use.Spec, use.OfGroup = cmp.Or(listed.Claim, groupClaim(group.Name, ref.Name)), listed.Spec, true
 	}
-	if use.Claim, _ = s.Claim(namespace, use.Name); use.Claim != nil && use.Claim.Spec != nil {
+	use.Claim, _ = s.Claim(namespace, use.Name)
+	if use.Claim != nil && use.Claim.Spec != nil {
 		use.Spec = use.Claim.Spec
 	}
 	switch {

@@ -179,16 +179,9 @@ func (a *Allocator) ExplainWants(wants []Want) Conflict {
 
 // The rest is for callers that keep an answer about one node from one Allocator
 // to the next. With the same preference, it holds for claims with equal keys on a
-// node with the same Pools, if both allocators are NodeLocal and it needed no search.
+// node whose pools have not changed, if both allocators are NodeLocal and it needed no search.
 
-// Pools are those that name a node, and what is left of them. They are never
-// modified, so equal pointers are equal state.
-type Pools = []*poolState
-
-// Pools returns those of a node, with the holds taken.
-func (a *Allocator) Pools(slot ledger.Slot) Pools { return a.inventory.PoolsOf(int(slot)) }
-
-// NodeLocal reports whether what each node serves depends on its Pools alone.
+// NodeLocal reports whether what each node serves depends on its own pools alone.
 func (a *Allocator) NodeLocal() bool { return a.delegate == nil && !a.hasMultiNode }
 
 // Searched reports whether any question so far went beyond counting and matching,

@@ -154,7 +154,7 @@ func (v *Viewer) wantsOn(slot ledger.Slot, extra int) ([]allocate.Want, bool) {
 
 // DemandKey returns a key for what a pod of the shape takes. In any problem with the
 // same allocator, shapes with equal keys have the same room and the same Views on
-// untouched nodes that agree in Node, free resources and Pools. It returns false
+// untouched nodes that agree in Node, free resources and devices. It returns false
 // if other nodes or pods have a say in that.
 func (v *Viewer) DemandKey(shape int) (key []byte, ok bool) {
 	d := v.p.Devices
