@@ -7,7 +7,7 @@ import (
 
 // A Cost is what some victims cost. Its terms are compared in order. All but Tier add
 // up over units, except that a total allows its first charges.
-type Cost [terms]int64
+type Cost [costTerms]int64
 
 // The terms of a Cost. The search sets Violations, Tier and Pods, and a policy the rest.
 const (
@@ -22,7 +22,7 @@ const (
 	SecondTie
 	ThirdTie
 
-	terms
+	costTerms
 )
 
 // impossible is the bound where no victims are enough.

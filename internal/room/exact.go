@@ -188,7 +188,7 @@ func (p *program) raiseBound(bound Cost) {
 }
 
 func (p *program) breakTies() {
-	for term := FirstTie; term < terms && p.whatIf.meter.Left() > 0; term++ {
+	for term := FirstTie; term < costTerms && p.whatIf.meter.Left() > 0; term++ {
 		cost := p.cost(term)
 		if len(cost) > 0 {
 			p.Maximize(cost.Times(-1), 1-p.best.cost[term], p.judge)

@@ -48,11 +48,16 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	meter := engine.Meter(ctx)
 	s := &search{snap: snap, whatIf: &whatIf{engine: engine, meter: meter, base: snap, group: (*solve.Prepared)(group)}}
 	compiled, err := s.compile()
-	if err != nil || compiled.Root == nil {
-		return Outcome{Idle: true}, err
+	if err != nil {
+		return Outcome{}, err
+	}
+	if compiled.Root == nil {
+		compiled.Close()
+		return Outcome{Idle: true}, nil
 	}
 	domains, err := compiled.Domains()
 	if err != nil {
+		compiled.Close()
 		return Outcome{}, err
 	}
 	s.domains = domains.All()
@@ -135,7 +140,8 @@ func (s *search) prepare(g *group, policy Policy, m *memory) {
 
 // finish lets the extra pods take what room the best solution leaves.
 func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Prepared, bound Cost) Outcome {
-	// A plan is owed even after the deadline, and what is left to do takes no search.
+	// A plan is owed even after the deadline, so the reprieve runs in overtime. The solver
+	// has a fresh budget and heeds the deadline: if it fails, the solution's own plan stands.
 	w, best := s.whatIf, s.best.solution
 	w.meter = w.meter.Overtime()
 	fork := w.without(best.victims)
