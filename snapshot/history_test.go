@@ -233,24 +233,13 @@ func (m *mirror) verifyTerms(t *testing.T) {
 		}
 		return byValue
 	}
-	kept := func(key string, counts ...*ledger.Counts) map[string]int {
-		byValue := map[string]int{}
-		for label := range store.Domains(key) {
-			for _, c := range counts {
-				if c.In(label) > 0 {
-					byValue[store.Value(label)] += c.In(label)
-				}
-			}
-		}
-		return byValue
-	}
 	for _, p := range running[:min(len(running), 20)] {
 		for _, term := range termsOf(m.snap, p) {
 			want := sums(term.Key, func(other *snapshot.Pod) int {
 				node := m.nodes[other.Node]
 				return one(term.Selects(store, other, &node))
 			})
-			require.Equal(t, want, kept(term.Key, store.Selected(term, nil)), "%+v", *p.Constraints)
+			require.Equal(t, want, byValue(m.snap, term.Key, store.Selected(term, nil)), "%+v", *p.Constraints)
 		}
 		var holders []*ledger.Counts
 		for _, held := range store.TermsSelecting(p) {
@@ -264,8 +253,21 @@ func (m *mirror) verifyTerms(t *testing.T) {
 			}
 			return terms
 		})
-		require.Equal(t, want, kept("rack", holders...))
+		require.Equal(t, want, byValue(m.snap, "rack", holders...))
 	}
+}
+
+// byValue returns the sum of some counts in each domain of a key that has any.
+func byValue(snap *snapshot.Snapshot, key string, counts ...*ledger.Counts) map[string]int {
+	store, sums := ledger.Read(snap), map[string]int{}
+	for label := range store.Domains(key) {
+		for _, c := range counts {
+			if c.In(label) > 0 {
+				sums[store.Value(label)] += c.In(label)
+			}
+		}
+	}
+	return sums
 }
 
 func one(b bool) int {

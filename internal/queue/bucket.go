@@ -115,7 +115,8 @@ func (b *bucket) count(a access) int64 {
 		v.Held = a == outsideHold
 		if a == backfill { // only a plan that need not wait may use the held room
 			v.Gone = headroom.None
-		} else if a == eventually {
+		}
+		if a == eventually {
 			v.Gone = headroom.Ending
 		}
 		b.counters[a] = b.cluster.Count(b.demand, v)
