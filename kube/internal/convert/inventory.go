@@ -109,6 +109,9 @@ func (inv *Inventory) ReplacePool(driver, name string, add func()) (anyUnsupport
 // Sweep drops the specs and selectors that nothing uses any more. It waits until
 // they have doubled or their users have halved, which makes its cost constant for each.
 func (inv *Inventory) Sweep() {
+	if len(inv.pools) == 0 {
+		inv.shared = sharedValues{}
+	}
 	users := len(inv.Claims) + len(inv.Classes)
 	if len(inv.Sources)+len(inv.selectors) <= inv.sweepAbove && 2*users >= inv.usersAtSweep {
 		return
