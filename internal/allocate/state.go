@@ -78,7 +78,8 @@ func (r *stateReader) of(slot ledger.Slot) int32 {
 
 // ofPools takes a nil reach for a whole pool.
 func (r *stateReader) ofPools(pools []reachedPool) int32 {
-	text := append(r.state[:0], stateText)
+	r.state = append(r.state[:0], stateText)
+	text := r.state
 	for _, pool := range pools {
 		layout, ok := pool.Tags.Get(r.answers)
 		if !ok {

@@ -182,7 +182,8 @@ func (g *Group) findResources() {
 			}
 		}
 	}
-	g.resourceNames = append(names, snapshot.Pods)
+	names = append(names, snapshot.Pods)
+	g.resourceNames = names
 	for i := range g.prototypes {
 		requests := make([]int64, len(g.resourceNames))
 		for r, name := range g.resourceNames {
