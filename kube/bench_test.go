@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
@@ -103,4 +106,21 @@ func BenchmarkDevices(b *testing.B) {
 			decide()
 		}
 	})
+}
+
+// BenchmarkLoadGang times the making of a group from typed pods of one template.
+func BenchmarkLoadGang(b *testing.B) {
+	requests := corev1.ResourceList{"cpu": resource.MustParse("16"), "memory": resource.MustParse("160Gi"), "nvidia.com/gpu": resource.MustParse("1")}
+	objects := make([]metav1.Object, benchGang)
+	for i := range objects {
+		objects[i] = &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("train-", i), Labels: map[string]string{"scheduling.x-k8s.io/pod-group": "train"}},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests.DeepCopy()}}}},
+		}
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		_, err := kube.Load(objects...)
+		require.NoError(b, err)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"testing/iotest"
 
@@ -117,4 +118,25 @@ func TestLaterNodesAndPods(t *testing.T) {
 	_, live, err = cluster.Pod(pod)
 	require.NoError(t, err)
 	assert.False(t, live)
+}
+
+func TestTypedPodsShareATemplateAndNothingElse(t *testing.T) {
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{}}}}
+	var in kube.Input
+	for i, cores := range []int64{1, 1, 2, 2, 1} { // one value, which is changed after each is added
+		pod.Name, pod.Labels = "p"+strconv.Itoa(i), map[string]string{"second": strconv.FormatBool(i == 1)}
+		pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"cpu": *resource.NewQuantity(cores, resource.DecimalSI)}
+		require.NoError(t, in.Add(pod))
+	}
+	for range 2 {
+		cluster, err := in.Load()
+		require.NoError(t, err)
+		var got []string
+		for _, g := range cluster.Pending {
+			p := g.PodGroup.Pods[0]
+			got = append(got, fmt.Sprint(p.Name, " ", p.Requests["cpu"], " ", p.Labels["second"]))
+		}
+		assert.Equal(t, []string{"p0 1000 false", "p1 1000 true", "p2 2000 false", "p3 2000 false", "p4 1000 false"}, got)
+	}
+	assert.Nil(t, pod.Spec.Containers[0].Resources.Requests, "defaults go into a copy")
 }

@@ -10,9 +10,8 @@ import (
 	"github.com/muster/muster/kube/internal/manifest"
 )
 
-// A PackedPod is a pod that was read from a manifest. Decoded, the pods of a large
-// cluster would take gigabytes, so it holds only what differs among those of one
-// controller, and shares the rest as text.
+// A PackedPod is a pod of an input. Decoded, the pods of a large cluster would take
+// gigabytes, so it holds only what differs among those of one controller, and shares the rest.
 type PackedPod struct {
 	metav1.ObjectMeta // its maps and slices may be shared
 	NodeName          string
@@ -22,7 +21,10 @@ type PackedPod struct {
 
 // A PodTemplate is a pod without the fields that tell it from its siblings.
 type PodTemplate struct {
-	Text    []byte
+	// One that was read has Text, and one of typed pods has Pod, which is never modified.
+	Text []byte
+	Pod  *corev1.Pod
+
 	Meta    metav1.ObjectMeta // with the labels and annotations of the last pod that was read
 	Unknown []string
 }
@@ -41,7 +43,10 @@ func (u *Unpacker) Pod(o *Object) *corev1.Pod {
 		pod, _ := o.Value.(*corev1.Pod)
 		return pod.DeepCopy()
 	}
-	if u.template != packed.Template {
+	switch {
+	case packed.Template.Pod != nil:
+		u.template, u.decoded = packed.Template, packed.Template.Pod
+	case u.template != packed.Template:
 		u.template, u.decoded = packed.Template, new(corev1.Pod)
 		_ = json.Unmarshal(packed.Template.Text, u.decoded, manifest.Lenient...) // it has been decoded before
 		u.decoded.ObjectMeta = metav1.ObjectMeta{}

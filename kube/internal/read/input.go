@@ -33,6 +33,7 @@ type Input struct {
 	tally     tally
 	templates map[[sha256.Size]byte]*object.PodTemplate // by the hash of their text
 	splitter  manifest.Splitter
+	lastTyped *object.PodTemplate // that of the typed pod that was added last
 }
 
 // Read reads a stream of documents. After an error it has added none of them.
@@ -56,7 +57,17 @@ func (in *Input) Read(name string, r io.Reader) error {
 }
 
 // Add adds a copy of a typed or unstructured object, which is not nil.
+// It packs a typed pod.
 func (in *Input) Add(value metav1.Object) error {
+	return in.add(value, func(pod *corev1.Pod) metav1.Object { return in.packTyped(pod) })
+}
+
+// AddWhole is Add without the packing: the object's value has the type of its kind.
+func (in *Input) AddWhole(value metav1.Object) error {
+	return in.add(value, func(pod *corev1.Pod) metav1.Object { return pod.DeepCopy() })
+}
+
+func (in *Input) add(value metav1.Object, copyPod func(*corev1.Pod) metav1.Object) error {
 	o := object.New(value)
 	if o.GVK.Kind == "" || o.GVK.Version == "" {
 		o.GVK.Kind = fmt.Sprintf("%T", o.Value)
@@ -72,7 +83,7 @@ func (in *Input) Add(value metav1.Object) error {
 		o.Value = value.DeepCopy()
 		return in.keep(o, k)
 	case *corev1.Pod:
-		o.Value = value.DeepCopy()
+		o.Value = copyPod(value)
 		return in.keep(o, k)
 	}
 	document, err := json.Marshal(o.Value)

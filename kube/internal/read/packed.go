@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"maps"
+	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -114,6 +115,20 @@ func (in *Input) packPod(o *object.Object, k *kinds.Kind, document []byte, store
 	pod.Labels, pod.Annotations = t.Meta.Labels, t.Meta.Annotations
 	o.Value, o.Unknown = pod, t.Unknown
 	return size + podBytes + len(own.Name) + len(own.UID) + len(own.NodeName), in.keep(o, k)
+}
+
+// packTyped copies a typed pod, all but its own fields only if the pod before it has another
+// template. The members of a gang mostly come together, and are then converted once.
+func (in *Input) packTyped(pod *corev1.Pod) *object.PackedPod {
+	common := *pod
+	common.Name, common.UID, common.CreationTimestamp, common.Spec.NodeName, common.Status.StartTime = "", "", metav1.Time{}, "", nil
+	common.Labels, common.Annotations, common.ResourceVersion, common.ManagedFields = nil, nil, "", nil
+	if in.lastTyped == nil || !reflect.DeepEqual(&common, in.lastTyped.Pod) {
+		in.lastTyped = &object.PodTemplate{Pod: common.DeepCopy()}
+	}
+	packed := &object.PackedPod{NodeName: pod.Spec.NodeName, Started: pod.Status.StartTime.DeepCopy(), Template: in.lastTyped}
+	pod.ObjectMeta.DeepCopyInto(&packed.ObjectMeta)
+	return packed
 }
 
 // share replaces the map of a template's last pod unless it equals own, and returns the

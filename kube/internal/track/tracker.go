@@ -49,7 +49,7 @@ func New() *Tracker {
 // cannot be decoded is an error, and counts as deleted.
 func (t *Tracker) Set(value metav1.Object) error {
 	var in read.Input
-	if err := in.Add(value); err != nil {
+	if err := in.AddWhole(value); err != nil {
 		t.Delete(value)
 		return err
 	}
