@@ -252,7 +252,7 @@ func (l *fileReader) endList(m *mapping, own list, implied *metav1.TypeMeta) err
 // object judges the header of a mapping that is no list, and passes it on.
 func (l *fileReader) object(m *mapping, implied *metav1.TypeMeta) error {
 	if l.fault != nil {
-		return nil
+		return nil //nolint:nilerr // the fault is kept until the file's syntax has been checked
 	}
 	if implied != nil {
 		m.APIVersion, m.Kind = cmp.Or(m.APIVersion, implied.APIVersion), cmp.Or(m.Kind, implied.Kind)
