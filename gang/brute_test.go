@@ -32,6 +32,25 @@ type asCustom struct {
 	gang.DomainScorer
 }
 
+// A plan's first pod is placed while no other is, so its node must take one, and so must its domain.
+func FuzzExplainNodeAgreesWithThePlan(f *testing.F) {
+	addSeeds(f)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		c := tiny.Decode(data)
+		snap, err := c.Snapshot()
+		require.NoError(t, err)
+		result, err := solve(snap, c.Group, gang.Options{})
+		if err != nil || len(result.Plan.Bindings) == 0 {
+			t.Skip("there is no plan")
+		}
+		e := explainNode(t, snap, c.Group, result.Plan.Bindings[0].Node)
+		require.Nil(t, e.Refusal)
+		if len(result.Plan.Bindings) == 1 || len(result.Plan.Claims) == 0 { // what a shared claim gets depends on all its pods
+			require.True(t, slices.ContainsFunc(e.Fits, func(f gang.Fit) bool { return f.Takes > 0 }), e)
+		}
+	})
+}
+
 func FuzzSolveAgainstBruteForce(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -108,7 +108,8 @@ const (
 	Subgroups = Noun(problem.Subgroups)
 )
 
-// An Obstacle is the first rule that a pod breaks on some nodes.
+// An Obstacle is a rule that a pod breaks on some nodes. In an [Explanation] it is the
+// first that the pod breaks there.
 type Obstacle struct {
 	Rule Rule
 	// Subject is the resource, key or name that the rule is about, if any.
@@ -137,8 +138,12 @@ const (
 	RuleDevice       = Rule(problem.RuleDevice)       // which requests conflict, and what is short
 )
 
+// RuleTopology is given only by a [Fit]. Its Subject is a required key that the node lacks,
+// or in which it differs from the nodes of the bound members.
+const RuleTopology Rule = "topology"
+
 // A Shortage is a resource of which the quorum needs at least Need, and the
-// nodes of a domain have only Free between them.
+// nodes of a domain have only Free between them. In a [Fit] it is of one pod and one node.
 type Shortage struct {
 	Resource   string
 	Need, Free int64

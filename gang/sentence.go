@@ -131,6 +131,31 @@ func (s shortfall) causes() (causes []string) {
 	return append(causes, who)
 }
 
+func (f Fit) sentence() string {
+	who := fmt.Sprintf("pod %q", f.Pod)
+	if f.Alike > 1 {
+		who += fmt.Sprintf(" and %d more like it", f.Alike-1)
+	}
+	var causes []string
+	for _, o := range f.Obstacles {
+		cause := o.phrase()
+		for _, short := range f.Shortages {
+			if o.Rule == RuleResource && o.Subject == short.Resource && o.Subject != snapshot.Pods {
+				cause += fmt.Sprintf(" (%s free of the %s needed)", quantity(short.Resource, short.Free), quantity(short.Resource, short.Need))
+			}
+		}
+		causes = append(causes, cause)
+	}
+	switch f.Takes {
+	case f.Alike:
+		return "takes " + who
+	case 0:
+		return "does not take " + who + ": " + strings.Join(causes, "; ")
+	default:
+		return fmt.Sprintf("takes %d of %s, and then: %s", f.Takes, who, strings.Join(causes, "; "))
+	}
+}
+
 func (o Obstacle) phrase() string {
 	switch {
 	case o.Rule == RuleResource && o.Subject == snapshot.Pods:
@@ -143,6 +168,8 @@ func (o Obstacle) phrase() string {
 		return fmt.Sprintf("the devices of the claim %q out of reach", o.Subject)
 	case o.Rule == RuleNodeAffinity:
 		return "node selector or affinity"
+	case o.Rule == RuleTopology:
+		return "not in a " + o.Subject + " that the group may use"
 	case o.Subject == "":
 		return string(o.Rule)
 	default:

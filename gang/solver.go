@@ -73,10 +73,7 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 	outcome := search.Decide(domains)
 	result.Work = Work(meter.Tally())
 	if outcome.Domain == nil {
-		result.Verdict = Undecided
-		if outcome.Proved {
-			result.Verdict = Unschedulable
-		}
+		result.Verdict = verdictOfRefusal(outcome)
 		result.Explanation = explainRefusal(search, domains, result.Verdict, meter)
 	} else if plan, ok := search.Plan(); ok {
 		result.Verdict, result.Optimal, result.Plan = Scheduled, outcome.Proved, plan
@@ -87,4 +84,11 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 	}
 	result.Interrupted = meter.Err() != nil
 	return result, search.Devices.Failure()
+}
+
+func verdictOfRefusal(outcome solve.Outcome) Verdict {
+	if outcome.Proved {
+		return Unschedulable
+	}
+	return Undecided
 }

@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -131,35 +132,52 @@ func (p *Problem) CountAtMost(shape int, nodes []ledger.Slot, most int) int {
 	return resource.Portions(nodes, request, most)
 }
 
-// Obstacle returns the first reason for which one more pod of a shape does not
-// fit a node, if there is one.
+// Obstacle returns the first of Obstacles, if there is one.
 func (p *Problem) Obstacle(shape int, slot ledger.Slot) (Reason, bool) {
+	for reason := range p.Obstacles(shape, slot) {
+		return reason, true
+	}
+	return Reason{}, false
+}
+
+// Obstacles yields each reason for which one more pod of a shape does not fit a node.
+// Two rules may give the same.
+func (p *Problem) Obstacles(shape int, slot ledger.Slot) iter.Seq[Reason] {
+	return func(yield func(Reason) bool) { p.eachObstacle(shape, slot, yield) }
+}
+
+func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) bool) {
 	s := &p.Shapes[shape]
-	if t := s.failedTest(slot); t != nil {
-		return t.reason(slot), true
+	for i := range s.tests {
+		if t := &s.tests[i]; !t.passes(slot) && !yield(t.reason(slot)) {
+			return
+		}
 	}
 	for _, need := range s.needs {
-		if need.column.Free(slot)-p.Taken(slot).Of(need.column) < need.amount {
-			return Reason{RuleResource, need.column.Name()}, true
+		if need.column.Free(slot)-p.Taken(slot).Of(need.column) < need.amount && !yield(Reason{RuleResource, need.column.Name()}) {
+			return
 		}
 	}
 	for _, e := range s.nodeRules {
-		if !e.allows(shape, slot) {
-			return e.reason, true
+		if !e.allows(shape, slot) && !yield(e.reason) {
+			return
 		}
 	}
 	for _, c := range s.couplings {
-		if !c.allows(slot) {
-			return c.Reason, true
+		if !c.allows(slot) && !yield(c.Reason) {
+			return
 		}
 	}
 	if !s.claiming {
-		return Reason{}, false
+		return
 	}
-	if reason, blocked := p.Devices.obstacle(slot, p.Pattern(slot), shape); blocked {
-		return reason, true
+	reason, blocked := p.Devices.obstacle(slot, p.Pattern(slot), shape)
+	if !blocked {
+		reason, blocked = p.Ties.obstacle(shape, slot)
 	}
-	return p.Ties.obstacle(shape, slot)
+	if blocked {
+		yield(reason)
+	}
 }
 
 // Eligible reports whether a node passes those rules of Capacity that are not about

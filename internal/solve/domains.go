@@ -39,6 +39,11 @@ func (ds Domains) All() []*ledger.Domain {
 	return ds.listed
 }
 
+// Containing returns those that have a node.
+func (ds Domains) Containing(slot ledger.Slot) Domains {
+	return Domains{listed: slices.DeleteFunc(slices.Clone(ds.All()), func(d *domain) bool { return !d.Contains(slot) })}
+}
+
 // Domains returns those in which the group may start.
 func (s *Search) Domains() (Domains, error) {
 	root := s.Root
