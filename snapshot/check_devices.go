@@ -57,7 +57,7 @@ func (c *claimChecker) grant(g *grant, earlier []grant, claim *usedClaim) string
 	}
 	g.device = pool.Devices[i].Source
 	suits, err := c.suits(g.request, g.Driver, g.device)
-	share, _ := g.request.share(g.device)
+	share, _ := g.request.share(g.Driver, g.device)
 	repeats := func(e grant) bool { return e.DeviceID == g.DeviceID && (e.top == g.top || !g.device.Shareable) }
 	switch {
 	case err != nil:
@@ -138,7 +138,7 @@ func (c *claimChecker) suits(r *DeviceRequest, driver string, d *Device) (bool, 
 			return false, nil
 		}
 	}
-	_, ok := r.share(d)
+	_, ok := r.share(driver, d)
 	return ok, nil
 }
 
@@ -149,18 +149,21 @@ func (r *DeviceRequest) tolerates(d *Device) bool {
 
 // share returns what r consumes of a shareable device, and whether the device
 // could serve r if nothing else used it.
-func (r *DeviceRequest) share(d *Device) (Quantities, bool) {
+func (r *DeviceRequest) share(driver string, d *Device) (Quantities, bool) {
+	asked := Quantities{}
 	for name, amount := range r.Capacity {
-		if capacity, ok := d.Capacity[name]; !ok || amount > capacity.Value {
+		own, ok := d.CapacityName(driver, name)
+		if !ok || amount > d.Capacity[own].Value {
 			return nil, false
 		}
+		asked[own] = max(asked[own], amount)
 	}
 	if !d.Shareable {
 		return nil, true
 	}
 	share := Quantities{}
 	for name, capacity := range d.Capacity {
-		amount, ok := r.Capacity[name]
+		amount, ok := asked[name]
 		if ok {
 			amount, ok = capacity.round(amount)
 		} else {

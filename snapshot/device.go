@@ -3,6 +3,8 @@ package snapshot
 import (
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/inventory"
 )
 
 // A Quantity is an amount of a device's capacity or of a counter, in
@@ -69,6 +71,9 @@ type Device struct {
 	// of the driver.
 	Attributes map[string]Attribute
 	Capacity   map[string]Capacity
+	// QualifyCapacity lets a request or an allocation name a capacity of the driver's domain
+	// with or without that. Otherwise it must spell the name as Capacity does.
+	QualifyCapacity bool
 	// Shareable lets any number of requests use the device, for as long as each
 	// capacity lasts. Otherwise one request takes it whole.
 	Shareable bool
@@ -92,6 +97,21 @@ func (d *Device) Attribute(driver, name string) (Attribute, bool) {
 		attribute, ok = d.Attributes[id]
 	}
 	return attribute, ok
+}
+
+// CapacityName returns the key of Capacity that a request or an allocation means by a name,
+// in a device of the given driver.
+func (d *Device) CapacityName(driver, name string) (string, bool) {
+	_, ok := d.Capacity[name]
+	if ok || !d.QualifyCapacity {
+		return name, ok
+	}
+	for own := range d.Capacity { // only one can be the other spelling
+		if inventory.Respells(driver, own, name) {
+			return own, true
+		}
+	}
+	return name, false
 }
 
 // A DeviceID names a device.

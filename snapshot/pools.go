@@ -159,7 +159,7 @@ func (r Reach) and(other Reach) inventory.Reach[NodeTerm] {
 func (d *Device) listing() listing {
 	l := listing{
 		Name: d.Name, Source: d, Counters: appendCounters(nil, d.Counters),
-		Shareable: d.Shareable, Tainted: len(d.Taints) > 0, Binds: d.BindsToNode, Delayed: d.Delayed,
+		Shareable: d.Shareable, Tainted: len(d.Taints) > 0, Binds: d.BindsToNode, Delayed: d.Delayed, Qualifies: d.QualifyCapacity,
 	}
 	if d.Shareable {
 		for name, capacity := range d.Capacity {

@@ -1,7 +1,9 @@
 package allocate
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/inventory"
@@ -22,8 +24,9 @@ type deviceRequest struct {
 	capacity     []inventory.Amount // in order of name
 	tolerant     snapshot.Constraints
 
-	amounts []int64 // scratch
-	among   set
+	amounts   []int64 // scratch
+	respelled []inventory.Amount
+	among     set
 }
 
 func fewest(options []*deviceRequest) int {
@@ -95,7 +98,8 @@ func deviceID(pool *poolState, i int) snapshot.DeviceID {
 // share returns what r consumes of each capacity of a shareable device, valid
 // until the next call, and whether the device is large enough.
 func (r *deviceRequest) share(pool *poolState, i int) ([]int64, bool) {
-	d, named := &pool.Devices[i], r.capacity
+	d := &pool.Devices[i]
+	named := r.capacityOf(pool.Driver, d.Source)
 	r.amounts = r.amounts[:0]
 	// Both lists are in order of name. Only a shareable device has limits.
 	for _, limit := range pool.Limits[d.First:d.End] {
@@ -118,6 +122,22 @@ func (r *deviceRequest) share(pool *poolState, i int) ([]int64, bool) {
 		}
 	}
 	return r.amounts, true
+}
+
+// capacityOf returns what r asks for under the names that a device has, in order of name. It is valid
+// until the next call. Of two spellings of one name the larger amount holds.
+func (r *deviceRequest) capacityOf(driver string, d *snapshot.Device) []inventory.Amount {
+	if !d.QualifyCapacity {
+		return r.capacity
+	}
+	r.respelled = append(r.respelled[:0], r.capacity...)
+	for i, asked := range r.capacity {
+		r.respelled[i].Name, _ = d.CapacityName(driver, asked.Name)
+	}
+	slices.SortFunc(r.respelled, func(a, b inventory.Amount) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(b.Value, a.Value))
+	})
+	return slices.CompactFunc(r.respelled, func(a, b inventory.Amount) bool { return a.Name == b.Name })
 }
 
 // rounded returns the least amount that a policy gives out and that covers asked.

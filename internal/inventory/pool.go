@@ -28,6 +28,15 @@ func (a Amount) compare(b Amount) int {
 	return cmp.Or(strings.Compare(a.Set, b.Set), strings.Compare(a.Name, b.Name))
 }
 
+// Respells reports whether one name is bare, and the other is the same in a driver's domain.
+func Respells(driver, a, b string) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	domain, id, qualified := strings.Cut(b, "/")
+	return qualified && domain == driver && id == a
+}
+
 // A Reach is the nodes that can use a device: those that pass Term and, unless
 // Node is empty, have that name.
 type Reach[T any] struct {
@@ -53,6 +62,8 @@ type Listing[D, T any] struct {
 	Shareable, Tainted, Binds, Delayed bool
 	// Capacities are read only if the device is shareable.
 	Capacities, Counters []Amount
+	// Qualifies is set if a hold may name a capacity with or without the driver's domain.
+	Qualifies bool
 }
 
 // A Pool is the devices of one pool, numbered in order of name. Only its tags
@@ -93,6 +104,7 @@ type Device[D any] struct {
 	Draws        []Draw
 	// Its capacities are Limits[First:End], in order of name.
 	First, End int
+	qualifies  bool
 }
 
 // NoCounterGroup is the CounterGroup of a device that draws on no counter.
@@ -156,6 +168,7 @@ func (p *Pool[D, T]) findAreas(listings []Listing[D, T]) {
 func (p *Pool[D, T]) add(i int, l *Listing[D, T], counters []Amount) {
 	d := &p.Devices[i]
 	d.Name, d.Source, d.CounterGroup = l.Name, l.Source, NoCounterGroup
+	d.qualifies = l.Qualifies
 	d.Area, _ = slices.BinarySearchFunc(p.Areas, l.Reach, func(z Area[T], r Reach[T]) int { return z.compare(r) })
 	p.Areas[d.Area].Devices.Add(i)
 	slices.SortFunc(l.Counters, Amount.compare)

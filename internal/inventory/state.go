@@ -109,6 +109,9 @@ func newPoolState[D, T any](p *Pool[D, T], uses []use) *PoolState[D, T] {
 		for limit := d.First; limit < d.End; limit++ {
 			taken[limit] = u.consumed[p.Limits[limit].Name].Int64()
 		}
+		if d.qualifies {
+			addRespelled(taken[d.First:d.End], p.Limits[d.First:d.End], p.Driver, u.consumed)
+		}
 	}
 	for i, limit := range p.Limits {
 		s.Left[i] = limit.Value - taken[i]
@@ -117,6 +120,17 @@ func newPoolState[D, T any](p *Pool[D, T], uses []use) *PoolState[D, T] {
 		s.Free.addIf(!s.Used.Has(i) && Affords(s.Left, p.Devices[i].Draws), i)
 	}
 	return s
+}
+
+// addRespelled adds to what is taken of a device's capacities what is consumed under the other
+// spelling of their names, unless that is a capacity of its own.
+func addRespelled(taken []int64, capacities []Amount, driver string, consumed map[string]wide.Sum) {
+	for name, sum := range consumed {
+		i := slices.IndexFunc(capacities, func(c Amount) bool { return Respells(driver, c.Name, name) })
+		if i >= 0 && !slices.ContainsFunc(capacities, func(c Amount) bool { return c.Name == name }) {
+			taken[i] = wide.Add(taken[i], sum.Int64())
+		}
+	}
 }
 
 // Affords reports whether what is left of a pool's limits covers the draws.

@@ -110,6 +110,7 @@ func convertDevice(f *object.Findings, field string, from *resourcev1.Device, sh
 	}
 	device.Attributes = shared.attributesOf(f, field, from.Attributes)
 	device.Capacity = shared.capacitiesOf(f, field, from.Capacity)
+	device.QualifyCapacity = len(device.Capacity) > 0
 	for i, draw := range from.ConsumesCounters {
 		addCounters(f, &device.Counters, object.Item(field+".consumesCounters", i), draw.CounterSet, draw.Counters)
 	}

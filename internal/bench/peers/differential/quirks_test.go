@@ -38,6 +38,7 @@ var known = []struct {
 	{"a claim with 256 pods", difference.crowded},
 	{"extended resources beside a shared claim", difference.extendedMisfiled},
 	{"admin access", difference.adminAccess},
+	{"a capacity in the driver's domain", difference.qualifiedCapacity},
 	{"an overdrawn counter", difference.overdrawn},
 	{"All with a full share", difference.fullShare},
 	{"All that breaks a constraint", difference.brokenByAll},
@@ -196,6 +197,33 @@ func (d difference) adminAccess() bool {
 			return other.DeviceID == admin.DeviceID && !other.AdminAccess
 		})
 	})
+}
+
+// qualifiedCapacity: upstream compares the names of capacities as they are spelled, so it cannot
+// meet a request that adds the driver's domain to one.
+func (d difference) qualifiedCapacity() bool {
+	return d.refusal != nil && anyPair(d.result.Plan.Claims, object.Only[*resourcev1.ResourceClaim](d.cluster.Others),
+		func(planned snapshot.ClaimBinding, claim *resourcev1.ResourceClaim) bool {
+			return planned.Name == claim.Name && slices.ContainsFunc(planned.Allocation.Devices, func(device snapshot.AllocatedDevice) bool {
+				_, qualified := capacityAsked(claim, device.Request)[resourcev1.QualifiedName(device.Driver+"/memory")]
+				return qualified
+			})
+		})
+}
+
+// capacityAsked takes "<request>" or "<request>/<subrequest>".
+func capacityAsked(claim *resourcev1.ResourceClaim, name string) object.Amounts {
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Name == name && request.Exactly.Capacity != nil {
+			return request.Exactly.Capacity.Requests
+		}
+		for _, sub := range request.FirstAvailable {
+			if request.Name+"/"+sub.Name == name && sub.Capacity != nil {
+				return sub.Capacity.Requests
+			}
+		}
+	}
+	return nil
 }
 
 // overdrawn: upstream gives out no device with counters from a pool in which any
