@@ -51,9 +51,10 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		"YAML values":       {"a: [" + strings.Repeat("0,", 1<<20) + "]", "has more than 1000000 values"},
 		"a JSON value":      {`{"a": "` + strings.Repeat("b", 33<<20), "in.yaml: has a value of more than 32 MiB"},
 		"values":            {`{"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [` + strings.Repeat("{},", 1<<20) + "{}]}}", "has more than 200000 values"},
-		"JSON cut short":    {longList, "in.yaml: json: byte 17825819: unexpected EOF"},
-		"JSON with a fault": {`{"items": [{} {}` + longList, "in.yaml: json: byte 14: invalid character '{'"},
-		"keys":              {strings.Repeat("key: value\n", 10_001), "more than 10000 keys"},
+		"JSON cut short":    {longList, "in.yaml: line 1: json: byte 17825819: unexpected EOF"},
+		"JSON with a fault": {`{"items": [{} {}` + longList, "in.yaml: line 1: json: byte 14: invalid character '{'"},
+		"keys":              {strings.Repeat("key: value\n", 100_000), `line 2: mapping key "key" already defined`},
+		"merges":            {"a: &a {<<: [" + strings.Repeat("{},", 9_000) + "]}\nb: {<<: [" + strings.Repeat("*a,", 9_000) + "]}", "aliases expand to more than 16 MiB"},
 		"YAML nesting":      {strings.Repeat("- ", 10_001), "exceeded max depth of 10000"},
 		"JSON nesting":      {strings.Repeat("[", 10_001), "exceeded max depth of 10000"},
 		"many Jobs":         {jobs(100, ""), `Job "default/j1": spec.parallelism: 100000 would make more than 150000 pods`},
@@ -80,9 +81,13 @@ func TestALongListIsReadItemByItem(t *testing.T) {
 	assert.Equal(t, "01", n16.Labels["rack"])
 
 	_, err = load(strings.Replace(file, "name: n1\n", "name: n1: x\n", 1))
-	require.ErrorContains(t, err, "yaml: line 20:")
+	require.ErrorContains(t, err, "line 20: yaml:")
 	_, err = load(file + "---\na: b: c")
-	require.ErrorContains(t, err, "yaml: line 179")
+	require.ErrorContains(t, err, "line 179: yaml:")
+	_, err = load(strings.Replace(file, "name: n1\n", "name: n1\n    generation: GENERATION\n", 1))
+	require.ErrorContains(t, err, `line 21: Node "n1": metadata.generation:`)
+	_, err = load(file + "---\nkind: 7")
+	require.ErrorContains(t, err, "line 179: document 4: kind:")
 }
 
 func TestNodesAreCountedOverAllFiles(t *testing.T) {
@@ -91,7 +96,7 @@ func TestNodesAreCountedOverAllFiles(t *testing.T) {
 	}
 	var in kube.Input
 	require.NoError(t, in.Read("first", nodes(1)))
-	require.EqualError(t, in.Read("second", nodes(100_000)), "second: document 1, items[99999]: the input has more than 100000 nodes")
+	require.EqualError(t, in.Read("second", nodes(100_000)), "second: line 1: document 1, items[99999]: the input has more than 100000 nodes")
 }
 
 func TestAFilePastTheLimitIsNotRead(t *testing.T) {

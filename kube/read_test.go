@@ -123,6 +123,13 @@ func TestReadTakesAnyPieces(t *testing.T) {
 	}
 }
 
+func TestABadCharacterHasItsLine(t *testing.T) {
+	for _, bad := range []string{"\x01", "\xff"} {
+		_, err := load(strings.Repeat("# é\n", 1000) + "kind: " + bad + "\n")
+		require.ErrorContains(t, err, "in.yaml: line 1001: ")
+	}
+}
+
 func TestAStreamThatFailsLateAddsNothing(t *testing.T) {
 	node := `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}`
 	for _, start := range []string{`{"items": [` + node + strings.Repeat(" ", 17<<20), "items:\n- " + node + strings.Repeat("\n#"+strings.Repeat(" ", 1<<20)+"\n- {}", 17)} {

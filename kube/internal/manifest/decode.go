@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/api/resource"
 	kjson "sigs.k8s.io/json"
 )
@@ -143,6 +144,7 @@ func (b branch) children() []branch {
 }
 
 func describe(err error, value []byte) string {
+	value = Compact(value)
 	var mismatch *json.UnmarshalTypeError
 	switch {
 	case errors.Is(err, resource.ErrSuffix) && hugeExponent.Match(bytes.Trim(value, `"`)):
@@ -153,6 +155,12 @@ func describe(err error, value []byte) string {
 		return fmt.Sprintf("%.60s is not %s", value, noun(mismatch.Type))
 	}
 	return err.Error()
+}
+
+// Compact returns a copy of valid JSON without its white space.
+func Compact(text []byte) []byte {
+	compacted, _ := jsontext.AppendFormat(nil, text, Lenient...)
+	return bytes.Clone(compacted)
 }
 
 func noun(t reflect.Type) string {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
@@ -30,12 +31,15 @@ var (
 	errTooManyDocuments = fmt.Errorf("has more than %d documents", MaxObjects)
 )
 
+// jsonStart matches the first key of a JSON file.
+var jsonStart = regexp.MustCompile(`^[\s[]*\{\s*"`)
+
 // Lenient are the options that leave repeated keys and bad UTF-8 for [Decode] to judge.
 var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // EachDocument calls read for each document of a YAML or JSON stream, and read must
 // take one value from the decoder. An empty document is null.
-func EachDocument(r io.Reader, read func(*jsontext.Decoder) error) error {
+func EachDocument(r io.Reader, read func(*Decoder) error) error {
 	if Size(r) > maxFileBytes {
 		return errTooLarge
 	}
@@ -52,19 +56,20 @@ func EachDocument(r io.Reader, read func(*jsontext.Decoder) error) error {
 	if notJSON == nil || len(start) > maxYAMLBytes && errors.Is(notJSON, io.ErrUnexpectedEOF) {
 		return eachValue(r, read)
 	}
-	isMapping := bytes.HasPrefix(start, []byte("{"))
+	meantAsJSON := jsonStart.Match(start) && !bytes.Contains(start, []byte("\n---"))
 	next, stop := iter.Pull2(yamlToJSON(r))
 	defer stop()
 	err = eachValue(&pieceReader{next: next}, read)
-	if isMapping && errors.Is(err, errLongDocument) {
-		return withOffset(notJSON) // a large export with a fault, more likely than YAML
+	// As YAML, the fault of such a file shows late, or not before the file is too long.
+	if _, notYAML := errors.AsType[*yamlSyntaxError](err); meantAsJSON && (notYAML || errors.Is(err, errLongDocument)) {
+		return locate(notJSON, &lineCounter{chunk: start})
 	}
 	return err
 }
 
 // Documents returns, as JSON, the documents of a small stream that are not empty.
 func Documents(r io.Reader) (documents [][]byte, err error) {
-	err = EachDocument(r, func(d *jsontext.Decoder) error {
+	err = EachDocument(r, func(d *Decoder) error {
 		document, err := d.ReadValue()
 		if err == nil && document.Kind() != 'n' {
 			documents = append(documents, document.Clone())
@@ -99,21 +104,22 @@ func checkJSON(text []byte) error {
 	}
 }
 
-func eachValue(r io.Reader, read func(*jsontext.Decoder) error) error {
-	source := &limitedReader{r: r, err: fmt.Errorf("has a value of more than %d MiB", maxValueBytes>>20)}
-	decoder := jsontext.NewDecoder(source, Lenient...)
+func eachValue(r io.Reader, read func(*Decoder) error) error {
+	lines := &lineCounter{r: r}
+	source := &limitedReader{r: lines, err: fmt.Errorf("has a value of more than %d MiB", maxValueBytes>>20)}
+	decoder := &Decoder{jsontext.NewDecoder(source, Lenient...), lines}
 	source.limit = func() int64 { return decoder.InputOffset() + maxValueBytes }
 	for count := 0; decoder.PeekKind() != 0; count++ {
 		if count == MaxObjects {
 			return errTooManyDocuments
 		}
 		if err := read(decoder); err != nil {
-			return source.cause(err)
+			return locate(source.cause(err), lines)
 		}
 	}
 	_, err := decoder.ReadToken()
 	if !errors.Is(err, io.EOF) {
-		return source.cause(err)
+		return locate(source.cause(err), lines)
 	}
 	return nil
 }
@@ -146,14 +152,14 @@ func (l *limitedReader) cause(err error) error {
 	if l.failed != nil && errors.Is(err, l.failed) {
 		return l.failed
 	}
-	return withOffset(err)
+	return err
 }
 
-// withOffset words a fault of syntax without the decoder's name and its path, which may be
+// locate words a fault of syntax without the decoder's name and its path, which may be
 // garbled in a stream.
-func withOffset(err error) error {
+func locate(err error, lines *lineCounter) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("json: byte %d: %w", syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("line %d: json: byte %d: %w", lines.at(syntax.ByteOffset), syntax.ByteOffset, syntax.Err)
 	}
 	return err
 }

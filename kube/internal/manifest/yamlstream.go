@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"iter"
+
+	yaml "go.yaml.in/yaml/v4"
 )
 
 // What the YAML library may be given at once. It takes up to 40 times as much memory
@@ -23,7 +25,8 @@ var (
 	errStopped = errors.New("no more is wanted")
 )
 
-// yamlToJSON yields, in pieces, a JSON value for each document of a YAML stream.
+// yamlToJSON yields, in pieces, a JSON value for each document of a YAML stream, line for line.
+// A piece is valid until the next is asked for.
 func yamlToJSON(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		s := yamlStream{lines: newLineReader(r), yield: yield}
@@ -35,9 +38,9 @@ func yamlToJSON(r io.Reader) iter.Seq2[[]byte, error] {
 
 // A yamlStream cuts YAML, by its lines alone, into texts that can be parsed one at a time.
 type yamlStream struct {
-	lines  *lineReader
-	parser yamlParser
-	yield  func([]byte, error) bool
+	lines *lineReader
+	json  jsonWriter
+	yield func([]byte, error) bool
 }
 
 func (s *yamlStream) convert() error {
@@ -73,7 +76,13 @@ func (s *yamlStream) convert() error {
 }
 
 func (s *yamlStream) convertDocuments(e excerpt) error {
-	return s.parser.parse(e, func(document []byte) error { return s.emit(document, []byte("\n")) })
+	s.json.above = e.line - 1
+	return e.parse(func(root *yaml.Node) error {
+		if err := s.json.value(root, position{}); err != nil {
+			return err
+		}
+		return s.emit(s.json.take(), []byte(" "))
+	})
 }
 
 // convertList converts a document that is too long to parse at once. That needs the
@@ -83,7 +92,7 @@ func (s *yamlStream) convertList() error {
 	var head, tail []byte
 	var err error
 	if !isItemsKey(s.lines.peek()) {
-		head, err = s.inside('{', s.lines.takeUntil(func(line []byte) bool { return isItemsKey(line) || isSeparator(line) }))
+		head, err = s.inside(yaml.MappingNode, s.lines.takeUntil(func(line []byte) bool { return isItemsKey(line) || isSeparator(line) }))
 	}
 	if err != nil || !isItemsKey(s.lines.peek()) {
 		return errLongDocument
@@ -95,7 +104,7 @@ func (s *yamlStream) convertList() error {
 	column := indentation(s.lines.peek())
 	endsItem := func(line []byte) bool { return indentation(line) <= column && !isBlank(line) }
 	for i := 0; beginsItem(s.lines.peek(), column); i++ {
-		item, err := s.inside('[', s.lines.takeUntil(endsItem))
+		item, err := s.inside(yaml.SequenceNode, s.lines.takeUntil(endsItem))
 		if err != nil {
 			return err
 		}
@@ -104,31 +113,33 @@ func (s *yamlStream) convertList() error {
 		}
 	}
 	if line := s.lines.peek(); line != nil && !isSeparator(line) {
-		tail, err = s.inside('{', s.lines.takeUntil(isSeparator))
+		tail, err = s.inside(yaml.MappingNode, s.lines.takeUntil(isSeparator))
 	}
 	if err != nil {
 		return err
 	}
-	return s.emit([]byte("]"), comma(len(tail) > 0), tail, []byte("}\n"))
+	return s.emit([]byte("]"), comma(len(tail) > 0), tail, []byte("} "))
 }
 
-// inside returns what stands between the brackets of a mapping or a list, as JSON.
-func (s *yamlStream) inside(bracket byte, e excerpt) (inside []byte, err error) {
+// inside returns, as JSON, what stands between the brackets of a mapping or a list. It is valid
+// until the next excerpt is converted.
+func (s *yamlStream) inside(kind yaml.Kind, e excerpt) ([]byte, error) {
 	if s.lines.err != nil {
 		return nil, s.lines.err
 	}
 	if e.isLong() {
 		return nil, errLongDocument
 	}
-	err = s.parser.parse(e, func(document []byte) error {
-		if document[0] == bracket {
-			inside = document[1 : len(document)-1]
-		} else if string(document) != "null" {
+	s.json.above = e.line - 1
+	err := e.parse(func(root *yaml.Node) error {
+		if root.Kind == kind {
+			return s.json.contents(root, position{})
+		} else if root.Tag != "!!null" {
 			return errLongDocument
 		}
 		return nil
 	})
-	return inside, err
+	return s.json.take(), err
 }
 
 func (s *yamlStream) emit(pieces ...[]byte) error {

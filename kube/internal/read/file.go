@@ -3,6 +3,7 @@ package read
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -36,13 +37,14 @@ type fileReader struct {
 // A place is where a value stands in a file.
 type place struct {
 	file     string
+	line     int // on which it begins
 	document int
 	depth    int               // the number of lists around it
 	indexes  [maxListDepth]int // in each of those
 }
 
 func (p place) errorf(format string, args ...any) error {
-	path := fmt.Sprintf("%s: document %d", p.file, p.document)
+	path := fmt.Sprintf("%s: line %d: document %d", p.file, p.line, p.document)
 	for _, i := range p.indexes[:p.depth] {
 		path += object.Item(", items", i)
 	}
@@ -61,8 +63,9 @@ type list struct {
 type mapping struct {
 	header
 	at   place
-	text []byte
-	size int // which text stops short of, if it is past the limit
+	text []byte // has each key and value on the same line, from the first, as the file has
+	size int    // which text stops short of, if it is past the limit
+	line int    // of the file, on which text ends
 
 	malformed          bool // its header is
 	hasItems, badItems bool
@@ -81,8 +84,8 @@ type header struct {
 
 var lenient = json.JoinOptions(manifest.Lenient...)
 
-// add takes one field of the mapping.
-func (m *mapping) add(name string, value []byte) {
+// add takes one field of the mapping, whose key is on one line and whose value ends on another.
+func (m *mapping) add(name string, value []byte, keyLine, endLine int) {
 	var into any
 	switch name {
 	case "apiVersion":
@@ -100,9 +103,34 @@ func (m *mapping) add(name string, value []byte) {
 	}
 	m.size += len(name) + len(value) + len(`"":,`)
 	if m.size <= maxObjectBytes {
+		m.advance(keyLine)
 		m.text, _ = jsontext.AppendQuote(m.text, name) // bad UTF-8 is replaced
-		m.text = append(append(append(m.text, ':'), value...), ',')
+		m.text = append(m.text, ':')
+		m.advance(endLine - bytes.Count(value, []byte("\n")))
+		m.text, m.line = append(append(m.text, value...), ','), endLine
 	}
+}
+
+// advance breaks lines until text ends on the given one. The limit on size bounds them too.
+func (m *mapping) advance(line int) {
+	for ; m.line < line && len(m.text) < maxObjectBytes; m.line++ {
+		m.text = append(m.text, '\n')
+	}
+}
+
+// placeOf returns the place of m, with the line of one of its fields.
+func (m *mapping) placeOf(field string) place {
+	at := m.at
+	at.line += manifest.LinesAbove(m.text, field)
+	return at
+}
+
+// locate adds to the error of an object the line of the field that it names.
+func (m *mapping) locate(err error) error {
+	if fault, ok := errors.AsType[*snapshot.Error](err); ok {
+		return fmt.Errorf("%s: line %d: %w", m.at.file, m.placeOf(fault.Field).line, fault)
+	}
+	return err
 }
 
 // implies returns the kind of the items of a list, and nil for what is no list.
@@ -143,7 +171,7 @@ func (l *fileReader) failf(at place, format string, args ...any) {
 	}
 }
 
-func (l *fileReader) document(d *jsontext.Decoder) error {
+func (l *fileReader) document(d *manifest.Decoder) error {
 	l.documents++
 	l.hasContent = l.hasContent || d.PeekKind() != 'n'
 	if err := l.value(d, place{file: l.file, document: l.documents}, &list{implied: &metav1.TypeMeta{}}); err != nil {
@@ -152,7 +180,7 @@ func (l *fileReader) document(d *jsontext.Decoder) error {
 	return l.fault
 }
 
-func (l *fileReader) value(d *jsontext.Decoder, at place, around *list) error {
+func (l *fileReader) value(d *manifest.Decoder, at place, around *list) error {
 	switch d.PeekKind() {
 	case '{':
 		return l.mapping(d, at, around)
@@ -161,13 +189,15 @@ func (l *fileReader) value(d *jsontext.Decoder, at place, around *list) error {
 	}
 	value, err := d.ReadValue()
 	if err == nil && value.Kind() != 'n' {
+		at.line = d.Line()
 		l.failf(at, "%.60s is not a Kubernetes object", []byte(value))
 	}
 	return err
 }
 
-func (l *fileReader) items(d *jsontext.Decoder, at place, of *list) error {
+func (l *fileReader) items(d *manifest.Decoder, at place, of *list) error {
 	if at.depth == maxListDepth {
+		at.line = d.Line()
 		l.failf(at, "lists are nested more than %d deep", maxListDepth)
 		return d.SkipValue()
 	}
@@ -184,7 +214,7 @@ func (l *fileReader) items(d *jsontext.Decoder, at place, of *list) error {
 	return err
 }
 
-func (l *fileReader) mapping(d *jsontext.Decoder, at place, around *list) error {
+func (l *fileReader) mapping(d *manifest.Decoder, at place, around *list) error {
 	m, before := &mapping{at: at, text: append(l.texts[at.depth][:0], '{')}, l.mark()
 	own, err := l.fields(d, m)
 	if err != nil {
@@ -199,24 +229,25 @@ func (l *fileReader) mapping(d *jsontext.Decoder, at place, around *list) error 
 		return err
 	}
 	if around.implied == nil && (m.Kind == "" || m.APIVersion == "") {
-		m.text = compact(m.text)
+		m.text = manifest.Unindent(m.text)
 		around.waiting = append(around.waiting, m)
-		return l.in.tally.hold(at, heldBytes(m))
+		return l.in.tally.hold(m.at, heldBytes(m))
 	}
 	return l.object(m, around.implied)
 }
 
 // fields reads a mapping into m, and takes its items for objects if they may be.
-func (l *fileReader) fields(d *jsontext.Decoder, m *mapping) (own list, err error) {
+func (l *fileReader) fields(d *manifest.Decoder, m *mapping) (own list, err error) {
 	if _, err := d.ReadToken(); err != nil {
 		return own, err
 	}
+	m.at.line, m.line = d.Line(), d.Line()
 	for d.PeekKind() != '}' {
 		key, err := d.ReadToken()
 		if err != nil {
 			return own, err
 		}
-		name, value := key.String(), []byte("null")
+		name, value, keyLine, endLine := key.String(), []byte("null"), d.Line(), 0
 		if name == "items" && d.PeekKind() == '[' && (m.Kind == "" || m.implies() != nil) {
 			if m.APIVersion != "" {
 				own.implied = m.implies()
@@ -224,11 +255,12 @@ func (l *fileReader) fields(d *jsontext.Decoder, m *mapping) (own list, err erro
 			err = l.items(d, m.at, &own)
 		} else {
 			value, err = d.ReadValue()
+			endLine = d.Line()
 		}
 		if err != nil {
 			return own, err
 		}
-		m.add(name, value)
+		m.add(name, value, keyLine, max(endLine, keyLine))
 	}
 	m.text = append(bytes.TrimSuffix(m.text, []byte(",")), '}')
 	_, err = d.ReadToken()
@@ -237,7 +269,7 @@ func (l *fileReader) fields(d *jsontext.Decoder, m *mapping) (own list, err erro
 
 func (l *fileReader) endList(m *mapping, own list, implied *metav1.TypeMeta) error {
 	if m.badItems {
-		l.failf(m.at, "items: is not a list")
+		l.failf(m.placeOf("items"), "items: is not a list")
 	}
 	for i, item := range own.waiting {
 		own.waiting[i] = nil
@@ -263,18 +295,19 @@ func (l *fileReader) object(m *mapping, implied *metav1.TypeMeta) error {
 		l.failf(m.at, "the %s is larger than %d MiB", cmp.Or(m.Kind, "object"), maxObjectBytes>>20)
 	case m.malformed:
 		_, fault := manifest.Decode(m.text, new(header))
-		l.failf(m.at, "%v", fault)
+		fault = cmp.Or(fault, &manifest.FieldError{Detail: "its kind or its metadata cannot be read"})
+		l.failf(m.placeOf(fault.Field), "%v", fault)
 	case m.Kind == "":
 		l.failf(m.at, "kind: is missing")
 	case m.hasItems && strings.HasSuffix(strings.ToLower(m.Kind), "list"):
-		l.failf(m.at, "kind: %q is not spelt as a list is, such as List or PodList", m.Kind)
+		l.failf(m.placeOf("kind"), "kind: %q is not spelt as a list is, such as List or PodList", m.Kind)
 	case isList && (itemKind == "" || isRead(version.WithKind(itemKind))):
 		l.failf(m.at, "items: is missing")
 	case err != nil || version.Version == "":
-		l.failf(m.at, "apiVersion: %q is not a group and version such as batch/v1", m.APIVersion)
+		l.failf(m.placeOf("apiVersion"), "apiVersion: %q is not a group and version such as batch/v1", m.APIVersion)
 	default:
-		var size int
-		size, l.fault = l.in.decodeListed(m)
+		size, fault := l.in.decodeListed(m)
+		l.fault = m.locate(fault)
 		return l.in.tally.admit(m, size)
 	}
 	return nil

@@ -29,6 +29,8 @@ import (
 type Input struct {
 	Objects  []*object.Object
 	Warnings []error
+	// Namespace is that of the objects which name none. Empty is "default".
+	Namespace string
 
 	tally     tally
 	templates map[[sha256.Size]byte]*object.PodTemplate // by the hash of their text
@@ -108,9 +110,10 @@ func kindFor(o *object.Object) (*kinds.Kind, error) {
 // decode replaces the value of o, which so far serves to name it.
 func decode(o *object.Object, k *kinds.Kind, document []byte) error {
 	value, _ := reflect.New(k.Type).Interface().(metav1.Object) // true of all kinds
+	document, pathInSource := asV1(o.GVK, document)
 	unknown, fault := manifest.Decode(document, value)
 	if fault != nil {
-		return o.Errorf(snapshot.ErrInvalid, fault.Field, "%s", fault.Detail)
+		return o.Errorf(snapshot.ErrInvalid, pathInSource(fault.Field), "%s", fault.Detail)
 	}
 	if o.GVK.Group == resourcev1.GroupName {
 		keepUnimplemented(o, unknown, document)
@@ -127,7 +130,7 @@ func decode(o *object.Object, k *kinds.Kind, document []byte) error {
 
 func (in *Input) keep(o *object.Object, k *kinds.Kind) error {
 	if k.Namespaced {
-		o.Value.SetNamespace(cmp.Or(o.Value.GetNamespace(), metav1.NamespaceDefault))
+		o.Value.SetNamespace(cmp.Or(o.Value.GetNamespace(), in.Namespace, metav1.NamespaceDefault))
 	} else {
 		o.Value.SetNamespace("")
 	}

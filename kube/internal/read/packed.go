@@ -153,11 +153,5 @@ func newPodTemplate(o *object.Object, text []byte, own *ownFields) (*object.PodT
 	if err := judgeUnknown(o, &pod, unknown); err != nil {
 		return nil, err
 	}
-	return &object.PodTemplate{Text: compact(text), Meta: meta, Unknown: o.Unknown}, nil
-}
-
-// compact returns a copy of valid JSON without its white space.
-func compact(text []byte) []byte {
-	compacted, _ := jsontext.AppendFormat(nil, text, manifest.Lenient...)
-	return bytes.Clone(compacted)
+	return &object.PodTemplate{Text: manifest.Compact(text), Meta: meta, Unknown: o.Unknown}, nil
 }
