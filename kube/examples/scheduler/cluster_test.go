@@ -1,15 +1,10 @@
 package main
 
 import (
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,19 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/retry"
 
-	"github.com/muster/muster/kube/internal/manifest"
+	"github.com/muster/muster/kube/internal/controlplane"
 )
 
 // asScheduler is set for a copy of the test program that is to be the scheduler.
@@ -45,15 +31,14 @@ func TestMain(m *testing.M) {
 
 // A cluster is a control plane with the PodGroup of scheduler-plugins and rbac.yaml.
 type cluster struct {
-	*controlPlane
-	t       *testing.T
-	client  kubernetes.Interface
-	untyped dynamic.Interface
+	*controlplane.ControlPlane
+	t      *testing.T
+	client kubernetes.Interface
 }
 
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
-	c := &cluster{controlPlane: startControlPlane(t), t: t}
+	c := &cluster{ControlPlane: controlplane.Start(t, "system:serviceaccount:kube-system:muster"), t: t}
 	c.connect()
 	for _, file := range []string{"testdata/setup.yaml", "rbac.yaml"} {
 		manifests, err := os.ReadFile(file)
@@ -68,36 +53,17 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) connect() {
-	c.client, c.untyped = kubernetes.NewForConfigOrDie(c.config()), dynamic.NewForConfigOrDie(c.config())
+	c.client = kubernetes.NewForConfigOrDie(c.Config())
 }
 
 func (c *cluster) eventually(condition func(*assert.CollectT)) {
 	c.t.Helper()
-	require.EventuallyWithT(c.t, condition, deadline, tick)
-}
-
-func parse(t *testing.T, manifests ...string) (objects []*unstructured.Unstructured) {
-	t.Helper()
-	documents, err := manifest.Documents(strings.NewReader(strings.Join(manifests, "\n---\n")))
-	require.NoError(t, err)
-	for _, document := range documents {
-		object := new(unstructured.Unstructured)
-		require.NoError(t, object.UnmarshalJSON(document))
-		objects = append(objects, object)
-	}
-	return objects
+	require.EventuallyWithT(c.t, condition, controlplane.Deadline, controlplane.Tick)
 }
 
 func (c *cluster) create(manifests ...string) {
 	c.t.Helper()
-	for _, object := range parse(c.t, manifests...) {
-		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		// Admission reads caches, which may not yet have what the object refers to.
-		require.NoError(c.t, retry.OnError(wait.Backoff{Duration: tick, Steps: int(deadline / tick)}, apierrors.IsForbidden, func() error {
-			_, err := c.untyped.Resource(resource).Namespace(object.GetNamespace()).Create(c.t.Context(), object, metav1.CreateOptions{FieldValidation: "Strict"})
-			return err
-		}))
-	}
+	c.Create(c.t, manifests...)
 }
 
 // node has room for two pods.
@@ -172,42 +138,22 @@ func (c *cluster) finish(pod string) {
 	require.NoError(c.t, c.client.CoreV1().Pods("default").Delete(c.t.Context(), pod, *metav1.NewDeleteOptions(0)))
 }
 
-func (c *cluster) startScheduler() *process {
+func (c *cluster) startScheduler() *controlplane.Process {
 	c.t.Helper()
-	return c.startSchedulerAt(&clientcmdapi.Cluster{Server: c.config().Host, CertificateAuthority: c.config().CAFile})
+	return c.startSchedulerWith(c.Kubeconfig(c.t))
 }
 
-// startSchedulerBehind shows each request to intercept, which reports whether it
-// has dealt with it. The others go to the API server.
-func (c *cluster) startSchedulerBehind(intercept func(http.ResponseWriter, *http.Request) bool) *process {
+func (c *cluster) startSchedulerBehind(intercept func(http.ResponseWriter, *http.Request) bool) *controlplane.Process {
 	c.t.Helper()
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.config()))
-	require.NoError(c.t, err)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: c.address})
-	proxy.Transport = transport
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !intercept(w, r) {
-			proxy.ServeHTTP(w, r)
-		}
-	}))
-	c.t.Cleanup(server.Close)
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return c.startSchedulerAt(&clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: authority})
+	return c.startSchedulerWith(c.KubeconfigBehind(c.t, intercept))
 }
 
-// startSchedulerAt gives a lease that no test outlasts, however slow the machine.
-func (c *cluster) startSchedulerAt(server *clientcmdapi.Cluster) *process {
+// startSchedulerWith gives a lease that no test outlasts, however slow the machine.
+func (c *cluster) startSchedulerWith(kubeconfig string) *controlplane.Process {
 	c.t.Helper()
-	kubeconfig := filepath.Join(c.t.TempDir(), "kubeconfig")
-	require.NoError(c.t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": server},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: c.scheduler}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
-		CurrentContext: "test",
-	}, kubeconfig))
 	self, err := os.Executable()
 	require.NoError(c.t, err)
 	cmd := exec.Command(self, "--kubeconfig", kubeconfig, "--lease-duration", "1h")
 	cmd.Env = []string{asScheduler + "=1"}
-	return start(c.t, cmd)
+	return controlplane.StartProcess(c.t, cmd)
 }

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/muster/muster/kube/internal/controlplane"
 )
 
 const highPriority = "priorityClassName: high"
@@ -148,7 +150,7 @@ func TestEndToEndAGangIsCompletedFirstAfterAKill(t *testing.T) {
 		return true
 	})
 	c.eventually(func(t *assert.CollectT) { assert.EqualValues(t, 3, bindings.Load()) })
-	first.kill()
+	first.Kill()
 	require.Len(t, c.nodesOf(t, "train"), 2)
 
 	// By priority this pod would come first, and take room that the gang needs.
@@ -190,16 +192,16 @@ func TestEndToEndTheAPIServerRestarts(t *testing.T) {
 	c.awaitCondition("second", corev1.PodScheduled, corev1.PodReasonUnschedulable)
 
 	// The pods go while the server is at another address, so that no watch sees it.
-	address := c.address
-	c.server.kill()
-	c.address = freeAddresses(t, 1)[0]
-	c.startServer(t)
+	address := c.Address
+	c.Server.Kill()
+	c.Address = controlplane.FreeAddresses(t, 1)[0]
+	c.StartServer(t)
 	c.connect()
 	c.finish("first-0")
 	c.finish("first-1")
-	c.server.kill()
-	c.address = address
-	c.startServer(t)
+	c.Server.Kill()
+	c.Address = address
+	c.StartServer(t)
 	c.connect()
 
 	c.awaitBound("second", "a1", "a1")
@@ -225,11 +227,11 @@ func TestEndToEndAStandbyTakesOver(t *testing.T) {
 	c.eventually(func(t *assert.CollectT) { assert.GreaterOrEqual(t, polls.Load(), int32(2)) })
 	assert.Zero(t, others.Load(), "a standby only watches the lease")
 
-	require.NoError(t, leader.cmd.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, leader.Cmd.Process.Signal(syscall.SIGTERM))
 	select {
-	case <-leader.exited:
-		assert.Zero(t, leader.cmd.ProcessState.ExitCode())
-	case <-time.After(deadline):
+	case <-leader.Exited:
+		assert.Zero(t, leader.Cmd.ProcessState.ExitCode())
+	case <-time.After(controlplane.Deadline):
 		t.Fatal("the leader did not stop")
 	}
 	c.create(pod("second", "", ""))

@@ -20,12 +20,13 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/kube/internal/controlplane"
 )
 
 func typed[T any](t *testing.T, manifest string) *T {
 	t.Helper()
 	object := new(T)
-	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(parse(t, manifest)[0].Object, object))
+	require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(controlplane.Parse(t, manifest)[0].Object, object))
 	return object
 }
 
@@ -38,7 +39,7 @@ func TestNativePodGroups(t *testing.T) {
 			client := fake.NewClientset(typed[corev1.Node](t, node("a1", "a")), typed[corev1.Node](t, node("b1", "b")), typed[corev1.Node](t, node("b2", "b")))
 			client.Resources = []*metav1.APIResourceList{{GroupVersion: resource.GroupVersion().String(), APIResources: []metav1.APIResource{{Name: resource.Resource}}}}
 			for name, size := range map[string]int{"fits": 4, "huge": 5} {
-				require.NoError(t, untyped.Tracker().Create(resource, parse(t, fmt.Sprintf(`{apiVersion: %s, kind: PodGroup,
+				require.NoError(t, untyped.Tracker().Create(resource, controlplane.Parse(t, fmt.Sprintf(`{apiVersion: %s, kind: PodGroup,
   metadata: {namespace: default, name: %s, annotations: {muster/profile: even}},
   spec: {schedulingPolicy: {gang: {minCount: %d}}, schedulingConstraints: {topology: [{key: rack}]}}}`, resource.GroupVersion(), name, size))[0], "default"))
 				for i := range size {
@@ -62,7 +63,7 @@ func TestNativePodGroups(t *testing.T) {
 					assert.Equal(collect, conditionType+" "+want, fmt.Sprintf("%s %s %s", c.Type, c.Status, c.Reason))
 				}
 				assert.Equal(collect, map[string]int{"a1": 1, "b1": 2, "b2": 2}, bound())
-			}, deadline, tick)
+			}, controlplane.Deadline, controlplane.Tick)
 		})
 	}
 }
