@@ -35,6 +35,9 @@ type Group struct {
 	// Partial is set if some of its pods run but too few, as when a scheduler was
 	// stopped while it bound them. They hold room to no purpose until the rest follow.
 	Partial bool
+	// Stored is set if it comes from a cluster: its objects, and those that its pending pods are
+	// or come from, all have a UID. Otherwise some of it is about to be applied.
+	Stored bool
 
 	leaves []group.Leaf
 }
@@ -46,6 +49,8 @@ type Outcome struct {
 	Err     error
 	Verdict muster.Verdict
 	Message string
+	// Optional is set for a leaf that is not scheduled, and whose composite runs without it.
+	Optional bool
 	// Pending names the pods that were to be placed.
 	Pending []string
 	// Bindings are to be posted to the binding subresource of each pod, in order,
@@ -71,7 +76,7 @@ func newGroup(p *group.Pending) *Group {
 	}
 	return &Group{
 		Namespace: p.Namespace, Name: p.Name, PodGroup: p.PodGroup, Err: p.Err,
-		SchedulerName: p.SchedulerName, Created: p.Created, RunTime: p.RunTime, Partial: p.Partial, leaves: p.Leaves,
+		SchedulerName: p.SchedulerName, Created: p.Created, RunTime: p.RunTime, Partial: p.Partial, Stored: p.Stored, leaves: p.Leaves,
 	}
 }
 

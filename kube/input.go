@@ -15,12 +15,18 @@ import (
 // An Input gathers objects, in any order, for [Input.Load]. Kinds that have no
 // bearing on scheduling are passed over. The zero value is empty and ready to
 // use. It is not safe for concurrent use.
-type Input struct{ read read.Input }
+type Input struct {
+	// Namespace is given to the objects that name none as they are added or read. Empty is "default".
+	Namespace string
+
+	read read.Input
+}
 
 // Add adds copies of objects: those of k8s.io/api, of this package, unstructured
 // ones, or any that encode to the same JSON. All but the first sort must have
 // their apiVersion and kind set.
 func (in *Input) Add(objects ...metav1.Object) error {
+	in.read.Namespace = in.Namespace
 	for i, value := range objects {
 		if object.IsNil(value) {
 			return object.ErrNil(object.Item("objects", i))
@@ -39,7 +45,10 @@ func (in *Input) ReadPath(path string) error { return manifest.EachFile(path, in
 // Read reads a stream of YAML or JSON documents, each an object or a list of
 // them. Errors about its objects begin with name. A list is read item by item, and
 // of a cluster's nodes and running pods only what bears on scheduling is kept.
-func (in *Input) Read(name string, r io.Reader) error { return in.read.Read(name, r) }
+func (in *Input) Read(name string, r io.Reader) error {
+	in.read.Namespace = in.Namespace
+	return in.read.Read(name, r)
+}
 
 // Load converts the objects gathered so far. An object that cannot be used is an
 // error, which wraps a [snapshot.Error]; a constraint that cannot be judged is

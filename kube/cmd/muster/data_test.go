@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/muster/muster/kube"
 )
 
 // publicData returns the path of a data set that is kept beside the repository,
@@ -21,6 +23,15 @@ func publicData(t *testing.T, name string) string {
 		t.Skipf("no data: %v", err)
 	}
 	return path
+}
+
+func loadFile(t *testing.T, path string) *kube.Cluster {
+	t.Helper()
+	var in kube.Input
+	require.NoError(t, in.ReadPath(path))
+	cluster, err := in.Load()
+	require.NoError(t, err)
+	return cluster
 }
 
 const gpuModel = "alibabacloud.com/gpu-card-model"
@@ -49,8 +60,7 @@ spec:
 // TestOpenB plans on the 1,213 GPU nodes of Alibaba's openb trace.
 func TestOpenB(t *testing.T) {
 	nodes := publicData(t, "openb/openb_node_list_gpu_node.yaml")
-	cluster, err := load([]string{nodes}, nil, new(progress))
-	require.NoError(t, err)
+	cluster := loadFile(t, nodes)
 
 	status, groups := planJSON(t, gangOnOneModel(64), "-f", nodes, "-f", "-")
 	require.Equal(t, exitScheduled, status)

@@ -47,8 +47,7 @@ func TestP4d(t *testing.T) {
 	for _, name := range []string{"resourceslice-gpu.yaml", "resourceslice-dranet.yaml", "device-class.yaml", "resource-claim-template.yaml"} {
 		args = append(args, "-f", filepath.Join(dir, name))
 	}
-	cluster, err := load([]string{dir}, nil, new(progress))
-	require.NoError(t, err)
+	cluster := loadFile(t, dir)
 	require.Empty(t, cluster.Warnings)
 	attribute := func(d jsonDevice, name string) []string {
 		device, found := cluster.Snapshot.Device(snapshot.DeviceID{Driver: d.Driver, Pool: d.Pool, Device: d.Device})

@@ -11,7 +11,8 @@ import (
 
 // jsonPlan is the output of -o json. Fields may be added, and never renamed.
 type jsonPlan struct {
-	Groups []jsonGroup `json:"groups"`
+	Groups  []jsonGroup `json:"groups"`
+	Summary *totals     `json:"summary"`
 }
 
 type jsonGroup struct {
@@ -28,6 +29,11 @@ type jsonGroup struct {
 	WaitFor    []jsonEviction  `json:"waitFor,omitempty"`
 	Preemption *jsonPreemption `json:"preemption,omitempty"`
 
+	// Each leaf of a composite repeats these too.
+	Refusal *jsonRefusal    `json:"refusal,omitempty"`
+	Explain *jsonNodeReport `json:"explain,omitempty"`
+
+	Optional    bool           `json:"optional,omitempty"`
 	Optimal     bool           `json:"optimal,omitempty"`
 	Interrupted bool           `json:"interrupted,omitempty"`
 	Enforced    []string       `json:"enforced,omitempty"`
@@ -101,11 +107,16 @@ type jsonCondition struct {
 	Reason string `json:"reason"`
 }
 
-func printJSON(out printer, decisions []*decision, opts *options) error {
-	plan := jsonPlan{Groups: []jsonGroup{}}
+func printJSON(out printer, decisions []*decision, sum *totals, opts *options) error {
+	plan := jsonPlan{Groups: []jsonGroup{}, Summary: sum}
 	for _, d := range decisions {
 		for i := range d.outcomes {
 			g := newJSONGroup(&d.outcomes[i], &d.result)
+			if d.outcomes[i].Err == nil && d.result.Verdict != muster.Scheduled {
+				g.Refusal = newJSONRefusal(&d.result.Explanation)
+				g.Refusal.NearestNode = newJSONFit(d.nearest)
+			}
+			g.Explain = newJSONNodeReport(d.onNode)
 			if opts.timing {
 				g.Seconds, g.PrepareSeconds = new(d.deciding.Seconds()), new(d.preparing.Seconds())
 				w := d.result.Work
@@ -128,6 +139,7 @@ func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {
 		Name:        o.Name,
 		Result:      resultOf(o),
 		Message:     o.Message,
+		Optional:    o.Optional,
 		Optimal:     result.Optimal && len(o.Bindings) > 0,
 		Interrupted: result.Interrupted,
 		Enforced:    result.Enforced,

@@ -1,11 +1,13 @@
 // Muster says where the pending pods of a Kubernetes cluster would run, or why
-// they cannot. It reads manifests and never contacts a cluster.
+// they cannot. It reads manifests, and a cluster only if given --kubeconfig or
+// --context. It never writes to one.
 //
 // Usage:
 //
-//	muster plan -f FILE [-f FILE]... [flags]
+//	muster plan [-f FILE]... [flags]
 //
-// Run "muster plan --help" for the flags.
+// Run "muster plan --help" for the flags. Under the name kubectl-muster it is a plugin
+// of kubectl, and reads the cluster of the current context.
 package main
 
 import (
@@ -17,10 +19,6 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/spf13/pflag"
-
-	"github.com/muster/muster/kube"
-	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/topology"
 )
 
@@ -39,13 +37,24 @@ func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}
-	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
-// run is the whole command, and returns its exit status.
-func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// run is the whole command, and returns its exit status. The program's name is argv[0].
+func run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
 	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
-	status, err := execute(ctx, args, stdin, printer{out}, printer{diagnostics}, newProgress(stderr))
+	guise, args := recognize(argv)
+	command := newCommand(guise, func(opts *options) (err error) {
+		status, err = execute(ctx, &loader{options: opts, stdin: stdin, diagnostics: printer{diagnostics}, progress: newProgress(stderr)}, printer{out})
+		return err
+	})
+	command.SetArgs(args)
+	command.SetOut(out)
+	command.SetErr(diagnostics)
+	err := command.Execute()
+	if _, misused := errors.AsType[usageError](err); misused {
+		err = fmt.Errorf("%w (see %s --help)", err, guise.name)
+	}
 	err = errors.Join(err, out.Flush())
 	if err != nil {
 		printer{diagnostics}.linef("muster: %v", err)
@@ -55,55 +64,31 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return status
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, out, diagnostics printer, progress *progress) (status int, err error) {
-	opts, err := parseArgs(args)
-	if errors.Is(err, pflag.ErrHelp) {
-		out.lines(usage())
-		return exitScheduled, nil
-	} else if err != nil {
-		return 0, fmt.Errorf("%w (see muster --help)", err)
-	}
+// execute is "muster plan".
+func execute(ctx context.Context, in *loader, out printer) (status int, err error) {
+	opts := in.options
 	scheduler, err := opts.scheduler()
 	if err != nil {
 		return 0, err
 	}
-	cluster, err := load(opts.files, stdin, progress)
+	cluster, err := in.load(ctx)
 	if err != nil {
 		return 0, err
 	}
 	for _, warning := range cluster.Warnings {
-		diagnostics.linef("muster: warning: %v", warning)
+		in.diagnostics.linef("muster: warning: %v", warning)
 	}
 	if len(cluster.Pending) > 0 && topology.Cluster(cluster.Snapshot).Len() == 0 {
-		diagnostics.linef("muster: warning: the input has no Node; kubectl get nodes,pods -A -o json prints a cluster")
+		in.diagnostics.linef("muster: warning: the input has no Node; --context reads a cluster, and kubectl get nodes,pods -A -o json prints one")
 	}
-	decisions := plan(ctx, cluster, scheduler, opts.timeout)
-	for _, d := range decisions {
-		if !d.scheduled() {
-			status = exitNotScheduled
-		}
+	if _, found := cluster.Snapshot.Node(opts.explainNode); opts.explainNode != "" && !found {
+		return 0, fmt.Errorf("--explain: the input has no node %q", opts.explainNode)
 	}
+	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot}
+	decisions, sum := p.plan(ctx, cluster.Pending)
 	if opts.output == "json" {
-		return status, printJSON(out, decisions, opts)
+		return sum.exitStatus(), printJSON(out, decisions, sum, opts)
 	}
-	printSummary(out, cluster.Snapshot, decisions, opts)
-	return status, nil
-}
-
-func load(files []string, stdin io.Reader, progress *progress) (*kube.Cluster, error) {
-	defer progress.clear()
-	var in kube.Input
-	read := func(name string, r io.Reader) error { return in.Read(name, progress.follow(name, r)) }
-	for _, file := range files {
-		var err error
-		if file == "-" {
-			err = read("standard input", stdin)
-		} else {
-			err = manifest.EachFile(file, read)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return in.Load()
+	printText(out, cluster.Snapshot, decisions, sum, opts)
+	return sum.exitStatus(), nil
 }

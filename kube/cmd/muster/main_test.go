@@ -24,8 +24,13 @@ const (
 
 func runWith(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
 	t.Helper()
+	return runAs(t, stdin, append([]string{"muster"}, args...)...)
+}
+
+func runAs(t *testing.T, stdin string, argv ...string) (status int, stdout, stderr string) {
+	t.Helper()
 	var out, diagnostics strings.Builder
-	status = run(t.Context(), args, strings.NewReader(stdin), &out, &diagnostics)
+	status = run(t.Context(), argv, strings.NewReader(stdin), &out, &diagnostics)
 	return status, out.String(), diagnostics.String()
 }
 
@@ -43,8 +48,9 @@ func TestGolden(t *testing.T) { golden.Run(t, "testdata/*.txt", transcript) }
 func transcript(t *testing.T, input string) string {
 	t.Helper()
 	t.Chdir(moduleRoot)
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	command, stdin, _ := strings.Cut(input, "\n")
-	status, stdout, stderr := runWith(t, stdin, strings.Fields(command)[1:]...)
+	status, stdout, stderr := runAs(t, stdin, strings.Fields(command)...)
 	if stderr != "" {
 		stdout += "stderr: " + stderr
 	}
@@ -89,7 +95,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 
 	for _, stdin := range []string{scheduled, refused} {
 		for _, format := range []string{"text", "json"} {
-			_, stdout, stderr := runWith(t, stdin, "plan", "-f", "-", "-o", format)
+			_, stdout, stderr := runWith(t, stdin, "plan", "-f", "-", "-o", format, "--explain", name)
 			assert.Contains(t, stdout+stderr, `\u001b`)
 			assert.NotContains(t, stdout+stderr, "\ny")
 			assert.Equal(t, -1, strings.IndexFunc(stdout+stderr, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }))
@@ -100,13 +106,27 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	assert.Equal(t, []jsonBinding{{Pod: name, Node: name}}, groups[0].Bindings)
 }
 
+func TestVersion(t *testing.T) {
+	status, stdout, _ := runWith(t, "", "--version")
+	assert.Zero(t, status)
+	assert.Regexp(t, `^muster version \S+\n$`, stdout)
+}
+
+func TestCompletionScripts(t *testing.T) {
+	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
+		status, stdout, _ := runWith(t, "", "completion", shell)
+		assert.Zero(t, status)
+		assert.Contains(t, stdout, " __complete", shell)
+	}
+}
+
 type fullDisk struct{}
 
 func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left") }
 
 func TestAPlanThatCannotBeWrittenIsAFailure(t *testing.T) {
 	var stderr strings.Builder
-	status := run(t.Context(), []string{"plan", "-f", clusterFile, "-f", trainFile}, nil, fullDisk{}, &stderr)
+	status := run(t.Context(), []string{"muster", "plan", "-f", clusterFile, "-f", trainFile}, nil, fullDisk{}, &stderr)
 	assert.Equal(t, exitBadInput, status)
 	assert.Equal(t, "muster: no space left\n", stderr.String())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
@@ -15,31 +17,6 @@ import (
 	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/profile"
 )
-
-const usageFormat = `muster says where the pending pods of a Kubernetes cluster would run, or why
-they cannot. It reads manifests and never contacts a cluster.
-
-Usage:
-  muster plan -f FILE [-f FILE]... [flags]
-
-The files hold Nodes, their devices, running Pods, and what is to be placed:
-PodGroups and their Pods, Jobs, Deployments, ReplicaSets or StatefulSets. Groups
-are decided by priority, then age, then name, and each sees the pods of those
-before it. One that does not fit may evict pods of a lower priority.
-
-Flags:
-%s
-Examples:
-  muster plan -f cluster.yaml -f train.yaml
-  kubectl get nodes,pods -A -o json | muster plan -f - -f job.yaml -o json
-
-Exit status:
-  0  every group is scheduled, perhaps after evictions
-  1  some group is not; the plan is still printed
-  2  the input or the command line cannot be used
-`
-
-func usage() string { return fmt.Sprintf(usageFormat, new(options).flags().FlagUsagesWrapped(80)) }
 
 // options are the flags of "muster plan".
 type options struct {
@@ -52,12 +29,25 @@ type options struct {
 	timing   bool
 
 	noPreempt, hardBudgets, relocate bool
+
+	kubeconfig, context, namespace string
+	skip                           []string
+	onlyNew                        bool
+	explainNode                    string
+	// readsCluster is that of the [guise].
+	readsCluster bool
 }
 
 func (o *options) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("muster", pflag.ContinueOnError)
-	flags.SortFlags, flags.Usage = false, func() {}
+	flags.SortFlags = false
 	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a YAML or JSON `FILE`, a folder of them, or - for standard input; may be repeated")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "read the cluster that this kubeconfig `FILE` leads to")
+	flags.StringVar(&o.context, "context", "", "read the cluster of the kubeconfig's context of this `NAME`")
+	flags.StringSliceVar(&o.skip, "skip", nil, "the `RESOURCES` of the cluster to plan without, such as limitranges")
+	flags.StringVarP(&o.namespace, "namespace", "n", "", "the `NAME` of the namespace for objects that have none, in place of the context's")
+	flags.BoolVar(&o.onlyNew, "only-new", false, "plan only the objects without a UID, which are about to be applied, and not the cluster's backlog")
+	flags.StringVar(&o.explainNode, "explain", "", "say of each group why its pods cannot use this `NODE`")
 	flags.StringVarP(&o.output, "output", "o", "text", "the `FORMAT` of the plan: text or json")
 	flags.StringVar(&o.profiles, "profile", "", "a YAML or JSON `FILE` of profiles, which set scorers and options; a group names one in the annotation muster/profile")
 	flags.Int64Var(&o.budget, "budget", gang.DefaultBudget, "the `STEPS` of search that one group may take; 0 allows only counting and greedy placement")
@@ -70,41 +60,39 @@ func (o *options) flags() *pflag.FlagSet {
 	return flags
 }
 
-// parseArgs returns [pflag.ErrHelp] if the arguments ask for the usage.
-func parseArgs(args []string) (*options, error) {
-	o := new(options)
-	flags := o.flags()
-	err := flags.Parse(args)
-	switch {
-	case err != nil:
-		return nil, err
-	case flags.NArg() == 0:
-		return nil, errors.New("no command: try muster plan -f FILE")
-	case flags.Arg(0) == "help":
-		return nil, pflag.ErrHelp
-	case flags.Arg(0) != "plan":
-		return nil, fmt.Errorf("unknown command %q: the only one is plan", flags.Arg(0))
-	case flags.NArg() > 1:
-		return nil, fmt.Errorf("unexpected argument %q: put -f before each file", flags.Arg(1))
-	case len(o.files) == 0:
-		return nil, errors.New("no input: give -f FILE, or -f - for standard input")
+// namesCluster reports whether the flags ask for a cluster to be read.
+func (o *options) namesCluster() bool { return o.kubeconfig != "" || o.context != "" }
+
+// check judges the flags together, and the arguments that are left.
+func (o *options) check(args []string) error {
+	switch live := o.namesCluster() || o.readsCluster; {
+	case len(args) > 0:
+		return fmt.Errorf("unexpected argument %q: put -f before each file", args[0])
+	case len(o.files) == 0 && !live:
+		return errors.New("no input: give -f FILE, -f - for standard input, or --kubeconfig or --context for a cluster")
+	case len(o.files) == 0 && o.onlyNew:
+		return errors.New("--only-new: needs -f FILE, since nothing in a cluster is new")
+	case len(o.skip) > 0 && !live:
+		return errors.New("--skip: needs --kubeconfig or --context")
+	case o.namespace != "" && len(validation.IsDNS1123Label(o.namespace)) > 0:
+		return fmt.Errorf("--namespace: %q cannot be the name of one", o.namespace)
 	case o.output != "text" && o.output != "json":
-		return nil, fmt.Errorf("--output: %q is not text or json", o.output)
+		return fmt.Errorf("--output: %q is not text or json", o.output)
 	case o.budget < 0:
-		return nil, errors.New("--budget: is negative")
+		return errors.New("--budget: is negative")
 	case o.timeout < 0:
-		return nil, errors.New("--timeout: is negative")
+		return errors.New("--timeout: is negative")
 	}
-	return o, nil
+	return nil
+}
+
+func (o *options) gangOptions() gang.Options {
+	return gang.Options{Budget: cmp.Or(o.budget, -1), Enforced: o.enforced} // zero would ask for the default
 }
 
 // scheduler returns the profiles of the file, each of which starts from the flags.
 func (o *options) scheduler() (*profile.Set, error) {
-	g := gang.Options{Budget: o.budget, Enforced: o.enforced}
-	if o.budget == 0 {
-		g.Budget = -1 // zero would ask for the default
-	}
-	set := profile.New(muster.Options{Gang: g, NoPreempt: o.noPreempt, Preempt: preempt.Options{HardBudgets: o.hardBudgets, Relocate: o.relocate}}, nil)
+	set := profile.New(muster.Options{Gang: o.gangOptions(), NoPreempt: o.noPreempt, Preempt: preempt.Options{HardBudgets: o.hardBudgets, Relocate: o.relocate}}, nil)
 	if o.profiles == "" {
 		return set, nil
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/muster/muster"
@@ -18,11 +17,10 @@ type decision struct {
 	result   muster.Result
 	outcomes []kube.Outcome
 
-	preparing, deciding time.Duration
-}
+	onNode  *nodeReport // nil without --explain
+	nearest *gang.Fit   // for a refusal in JSON, if its pod fits no node at all
 
-func (d *decision) scheduled() bool {
-	return !slices.ContainsFunc(d.outcomes, func(o kube.Outcome) bool { return o.Err != nil || o.Verdict != muster.Scheduled })
+	preparing, deciding time.Duration
 }
 
 // resultOf returns the verdict, or "Error" for a group that was not judged.
@@ -33,23 +31,27 @@ func resultOf(o *kube.Outcome) string {
 	return o.Verdict.String()
 }
 
-// plan decides the pending groups in queue order, and applies each plan to the
-// cluster's snapshot before the next.
-func plan(ctx context.Context, cluster *kube.Cluster, scheduler *profile.Set, timeout time.Duration) []*decision {
-	p := planner{scheduler: scheduler, snap: cluster.Snapshot, timeout: timeout}
-	decisions := make([]*decision, len(cluster.Pending))
-	for i, group := range cluster.Pending {
-		d := &decision{group: group}
-		err := p.decide(ctx, d)
-		d.outcomes, decisions[i] = group.Outcomes(d.result, err), d
-	}
-	return decisions
+// A planner decides groups on a snapshot, which it writes.
+type planner struct {
+	*options
+	profiles *profile.Set
+	snap     *snapshot.Snapshot
 }
 
-type planner struct {
-	scheduler *profile.Set
-	snap      *snapshot.Snapshot
-	timeout   time.Duration // zero for none
+// plan decides groups in the given order, and applies each plan before the next.
+func (p *planner) plan(ctx context.Context, pending []*kube.Group) (decisions []*decision, sum *totals) {
+	sum = new(totals)
+	for _, group := range pending {
+		if p.onlyNew && group.Stored {
+			sum.Skipped++
+			continue
+		}
+		d := &decision{group: group}
+		err := p.decide(ctx, d)
+		d.outcomes, decisions = group.Outcomes(d.result, err), append(decisions, d)
+		sum.add(d)
+	}
+	return decisions, sum
 }
 
 func (p *planner) decide(ctx context.Context, d *decision) error {
@@ -62,16 +64,24 @@ func (p *planner) decide(ctx context.Context, d *decision) error {
 	if err != nil {
 		return err
 	}
-	if p.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, p.timeout)
-		defer cancel()
-	}
+	limited, cancel := p.withTimeout(ctx)
+	defer cancel()
 	start = time.Now()
-	d.result, err = p.scheduler.SchedulePrepared(ctx, p.snap, prepared)
+	d.result, err = p.profiles.SchedulePrepared(limited, p.snap, prepared)
 	d.deciding = time.Since(start)
-	if err != nil || d.result.Verdict != muster.Scheduled {
+	if err != nil {
 		return err
 	}
+	p.explain(ctx, d, prepared)
+	if d.result.Verdict != muster.Scheduled {
+		return nil
+	}
 	return p.snap.Apply(d.result.Plan)
+}
+
+func (p *planner) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if p.timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, p.timeout)
 }

@@ -26,6 +26,7 @@ type Member struct {
 	request     convert.TopologyRequest
 
 	neverPreempts bool
+	stored        bool // it has a UID, or the workload that makes it has
 }
 
 // IsPending reports whether the pod is yet to be bound.
@@ -104,6 +105,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 		created:     pod.CreationTimestamp.Time,
 		runTime:     convert.RunTime(pod),
 		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		stored:      isStored(f.Source),
 		Annotations: pod.Annotations,
 		request:     convert.ParseTopologyRequest(f, pod.Annotations),
 	}

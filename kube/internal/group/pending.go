@@ -2,6 +2,7 @@ package group
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/kube/internal/object"
@@ -16,14 +17,23 @@ type Pending struct {
 	SchedulerName   string
 	Created         time.Time
 	RunTime         time.Duration
-	Partial         bool
+	Partial, Stored bool
 	Leaves          []Leaf
 }
 
 // Failed returns the group of a workload whose pods cannot be known.
 func Failed(source *object.Object, err error) *Pending {
 	namespace, name := source.Value.GetNamespace(), source.Value.GetName()
-	return &Pending{Namespace: namespace, Name: name, PodGroup: &snapshot.PodGroup{Namespace: namespace}, Err: err, Leaves: []Leaf{{Name: name}}}
+	return &Pending{Namespace: namespace, Name: name, PodGroup: &snapshot.PodGroup{Namespace: namespace}, Err: err, Stored: isStored(source), Leaves: []Leaf{{Name: name}}}
+}
+
+func isStored(o *object.Object) bool { return o.Value.GetUID() != "" }
+
+// isStored reports whether nothing of a tree is about to be applied.
+func (d *Declaration) isStored() bool {
+	return (d.source == nil || isStored(d.source)) &&
+		!slices.ContainsFunc(d.members, func(m *Member) bool { return m.IsPending() && !m.stored }) &&
+		!slices.ContainsFunc(d.children, func(child *Declaration) bool { return !child.isStored() })
 }
 
 func (g *Pending) failf(format string, args ...any) {
@@ -39,6 +49,7 @@ type Leaf struct {
 	Pending    []string
 	Nested     bool // it has a parent, which the decision is about
 	Ready      bool // enough of its members exist and are not gated
+	RootRuns   bool // the root of its tree has a quorum already
 
 	Condition ConditionState
 }

@@ -108,6 +108,12 @@ func (as *Assembler) assemble(root *Declaration) {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
 		g.RunTime = longestRunTime(members)
 		g.Partial = slices.ContainsFunc(members, (*Member).isRunning) && !root.hasQuorum()
+		g.Stored = root.isStored()
+		if len(root.children) > 0 && root.hasQuorum() {
+			for i := range g.Leaves {
+				g.Leaves[i].RootRuns = true
+			}
+		}
 		as.Pending = append(as.Pending, g)
 	}
 }

@@ -20,6 +20,7 @@ type Outcome struct {
 	Err              error
 	Verdict          muster.Verdict
 	Message          string
+	Optional         bool
 	Pending          []string
 	Bindings         []corev1.Binding
 	Claims           []snapshot.ClaimBinding
@@ -66,6 +67,7 @@ func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result,
 				o.Message = fmt.Sprintf("as part of %q: %s", root, o.Message)
 			}
 		}
+		o.Optional = o.Err == nil && o.Verdict != muster.Scheduled && l.Nested && (result.Verdict == muster.Scheduled || l.RootRuns)
 		o.Condition = condition(&l, o)
 	}
 	return outcomes

@@ -13,10 +13,11 @@ import (
 	"github.com/muster/muster/topology"
 )
 
-// printSummary prints each group's verdict, and its pods by domain and node.
-func printSummary(out printer, snap *snapshot.Snapshot, decisions []*decision, opts *options) {
-	if len(decisions) == 0 {
+// printText prints each group's verdict, its pods by domain and node, and then the totals.
+func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, sum *totals, opts *options) {
+	if sum.Groups+sum.Skipped == 0 {
 		out.linef("Nothing to schedule: the input has no pending pod.")
+		return
 	}
 	for _, d := range decisions {
 		keys := domainKeys(nil, d.group.PodGroup)
@@ -32,6 +33,11 @@ func printSummary(out printer, snap *snapshot.Snapshot, decisions []*decision, o
 				out.linef("  condition %s=%s (%s)", c.Type, c.Status, c.Reason)
 			}
 		}
+		if d.onNode != nil {
+			for _, sentence := range d.onNode.sentences() {
+				out.linef("  %s", sentence)
+			}
+		}
 		if enforced := d.result.Enforced; len(enforced) > 0 {
 			out.linef("  taken as met: %s", strings.Join(enforced, ", "))
 		}
@@ -42,6 +48,7 @@ func printSummary(out printer, snap *snapshot.Snapshot, decisions []*decision, o
 			out.linef("  prepared in %v, decided in %v", d.preparing, d.deciding)
 		}
 	}
+	out.linef("Summary: %s", sum)
 }
 
 // domainKeys appends the node labels that the topologies of a tree read, widest
