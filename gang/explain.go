@@ -86,9 +86,9 @@ func explainShortfall(search *solve.Search, u *problem.Unit, domains solve.Domai
 		if i := slices.IndexFunc(u.Lots, func(lot *problem.Lot) bool { return search.Left(lot) > 0 }); i >= 0 {
 			lot := u.Lots[i]
 			e.Alike = search.Left(lot)
-			e.Pod, e.Obstacles = lot.Pods[len(lot.Pods)-e.Alike].Name, obstacles(search.Problem, lot.Shape, nearest, meter)
+			e.Pod, e.Obstacles = lot.Pods[len(lot.Pods)-e.Alike].Name, obstacles(search.Problem, lot, nearest, meter)
 		}
-		if child := firstUnstarted(search.Problem, u); child != nil {
+		if child := firstUnstarted(search.Problem, u); child != nil && !search.Excluded(u, nearest.Nodes()[0]) {
 			within := explainShortfall(search, child, solve.DomainsOf(child, nearest), meter)
 			e.Within = &within
 		}
@@ -118,7 +118,7 @@ func shortages(search *solve.Search, u *problem.Unit, d *ledger.Domain) (all []S
 	return all
 }
 
-func obstacles(p *problem.Problem, shape int, d *ledger.Domain, meter *budget.Meter) (all []Obstacle) {
+func obstacles(p *problem.Problem, lot *problem.Lot, d *ledger.Domain, meter *budget.Meter) (all []Obstacle) {
 	index := map[problem.Reason]int{}
 	var last problem.Reason
 	var i int
@@ -126,7 +126,10 @@ func obstacles(p *problem.Problem, shape int, d *ledger.Domain, meter *budget.Me
 		if !meter.Tick(16) {
 			break
 		}
-		reason, blocked := p.Obstacle(shape, slot)
+		reason, blocked := p.Obstacle(lot.Shape, slot)
+		if p.Excluded(lot.Unit, slot) {
+			reason, blocked = problem.Reason{Rule: problem.RuleAntiAffinity, Subject: lot.Unit.Set.Key}, true
+		}
 		if !blocked {
 			continue
 		}

@@ -62,6 +62,9 @@ func (s shortfall) sentence() string {
 	if keys := s.unit.Required; len(keys) > 0 {
 		text += " in one " + keys[len(keys)-1]
 	}
+	if s.unit.Set != nil {
+		text += " to itself"
+	}
 	if s.nodes == 0 {
 		return text + ", and the cluster has no nodes"
 	}
@@ -92,6 +95,10 @@ func (s shortfall) subject() string {
 	switch {
 	case s.unit.FirstRank >= 0:
 		return fmt.Sprintf("the segment from rank %d ", s.unit.FirstRank)
+	case s.unit.Set != nil:
+		return fmt.Sprintf("the set of pods with %s=%s ", s.unit.Set.Label, s.unit.Set.Value)
+	case s.unit.Parent != nil && s.unit.Parent.Group == s.Group:
+		return "the rest of the group "
 	case s.unit.Parent != nil:
 		return fmt.Sprintf("subgroup %q ", s.Group)
 	default:

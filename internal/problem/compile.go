@@ -47,7 +47,7 @@ type compiler struct {
 func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, error) {
 	s := ledger.Read(snap)
 	nominees := g.nominees(s)
-	g, err := g.in(snap, nominees, options.FilterLabels)
+	g, err := g.in(snap, nominees, &options)
 	if err != nil {
 		return nil, err
 	}

@@ -8,5 +8,6 @@
 //
 // Every rule of placement is a row of the table in rules.go and a file rule_*.go. A rule
 // compiles to forms that the searches know: a test of a node, an [Exclusion], an
-// [Affinity], a [Spread], a [Limit] or a preference.
+// [Affinity], a [Spread], a [Limit] or a preference. Affinity and anti-affinity that give sets
+// of pods a domain each are read together, as an [ExclusiveSet] and its [Exclusivity].
 package problem

@@ -27,6 +27,9 @@ type Group struct {
 	names         map[string]bool // of the group and its subgroups
 	prototypes    []prototype     // by shape
 	resourceNames []string        // all that the pods request, in order
+	// sets are the exclusive sets, and setRules is the number of their rules.
+	sets     []*ExclusiveSet
+	setRules int
 	// varying are the label keys on which pods of one shape differ.
 	varying map[string]bool
 	// private are the exclusive volumes that were left out of the shapes because
@@ -50,7 +53,8 @@ type Unsupported struct{ Constraint, Pod string }
 type member struct {
 	pod    *snapshot.Pod // with its namespace, group and constraints filled in
 	leaf   *snapshot.PodGroup
-	claims []claim // of a pending member
+	claims []claim       // of a pending member
+	set    *ExclusiveSet // nil unless it is in one
 }
 
 type keyed struct {
@@ -132,6 +136,7 @@ func (g *Group) build(in setting) (*Group, error) {
 		}
 	}
 	built.resolveClaims(pending, in.snap)
+	built.findSets(pending, in)
 	return built, built.buildTree(pending, built.findShapes(pending, in), in)
 }
 

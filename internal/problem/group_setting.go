@@ -19,19 +19,24 @@ type setting struct {
 	// Other pods' selectors and the caller's filter may tell members apart.
 	selectors []podTest
 	labels    []string
+	filtered  bool // there is a filter
+	nominees  []resident
 	contested map[string]bool // private volumes that other pods use
 	// snap, if not nil, has the claims that members name, and their classes.
 	snap *snapshot.Snapshot
 }
 
 // in returns g as it applies to a snapshot: g itself unless the snapshot has
-// some of its members, or reads labels, volumes or claims that its shapes ignore.
-func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, labels []string) (*Group, error) {
+// some of its members or of its sets, or reads labels, volumes or claims that its shapes ignore.
+func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, options *Options) (*Group, error) {
 	if g.frozen {
 		return g, nil
 	}
 	s := ledger.Read(snap)
-	in := setting{snap: snap, labels: labels, selectors: g.foreignSelectors(s, nominees), contested: contestedVolumes(g, s, nominees)}
+	in := setting{
+		snap: snap, nominees: nominees, labels: options.FilterLabels, filtered: options.Filter != nil,
+		selectors: g.foreignSelectors(s, nominees), contested: contestedVolumes(g, s, nominees),
+	}
 	for _, leaf := range g.leaves {
 		if members := s.Tagged(ledger.Tag{Kind: ledger.Member, Namespace: g.Source.Namespace, Text: leaf.Name}); len(members) > 0 {
 			if in.bound == nil {
@@ -44,7 +49,8 @@ func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, labels []string
 		return nil, err
 	}
 	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 && !g.readsClaims(snap) &&
-		!slices.ContainsFunc(labels, func(key string) bool { return g.varying[key] }) {
+		!slices.ContainsFunc(in.labels, func(key string) bool { return g.varying[key] }) &&
+		!slices.ContainsFunc(g.sets, func(set *ExclusiveSet) bool { return in.filtered || set.hasOthers(s, nominees) }) {
 		return g, nil
 	}
 	return g.build(in)

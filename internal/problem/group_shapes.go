@@ -20,6 +20,8 @@ type prototype struct {
 	// volumes are the exclusive volumes that some other pod uses too.
 	volumes []string
 	claims  []claim
+	// setRule is that of the exclusive sets which they are in, or zero.
+	setRule int
 }
 
 // gated is the shape of a pod that may not be placed.
@@ -61,12 +63,12 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 			}
 		}
 		key = appendShapeKey(binary.AppendUvarint(key[:0], uint64(specOf[i])), m.pod, selectors, in.labels, volumes)
-		key = numbers.appendClaims(key, m.claims)
+		key = numbers.appendClaims(binary.AppendUvarint(key, uint64(ruleOf(m.set))), m.claims)
 		shape, ok := known[string(key)]
 		if !ok {
 			shape = len(g.prototypes)
 			known[string(key)] = shape
-			g.prototypes = append(g.prototypes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims})
+			g.prototypes = append(g.prototypes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims, setRule: ruleOf(m.set)})
 		}
 		shapeOf[i] = shape
 		g.noteVarying(g.prototypes[shape].Pod.Labels, m.pod.Labels)
@@ -77,7 +79,7 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 
 // replicates reports whether a pod with the spec of another is known, unread, to have its shape.
 func (m member) replicates(other member) bool {
-	return fingerprint.SameMap(m.pod.Labels, other.pod.Labels) && len(m.claims)+len(other.claims) == 0 &&
+	return fingerprint.SameMap(m.pod.Labels, other.pod.Labels) && m.set == other.set && len(m.claims)+len(other.claims) == 0 &&
 		len(m.pod.Constraints.ExclusiveVolumes)+len(other.pod.Constraints.ExclusiveVolumes) == 0
 }
 

@@ -12,15 +12,18 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A Unit is a node of the tree: a group, a subgroup or a segment. Either it
-// gains no pod, or it reaches its quorum within one domain. Every unit has
-// enough pending pods to do so; the others are left out of the tree.
+// A Unit is a node of the tree: a group, a subgroup, a segment, an exclusive set or
+// the pods beside such sets. Either it gains no pod, or it reaches its quorum within one
+// domain. Every unit has enough pending pods to do so; the others are left out of the tree.
 type Unit struct {
 	ID     int
 	Parent *Unit
-	Group  string // its name, or for a segment that of its group
+	Group  string // its name, or that of the group which it is part of
 	// FirstRank is where a segment begins, and -1 for any other unit.
 	FirstRank int
+	// Set is nil unless it is an exclusive set. HasSets is true of those and all units above them.
+	Set     *ExclusiveSet
+	HasSets bool
 
 	// A unit has Lots or Runs. The units of a run are twins: exchanging two of
 	// them changes nothing but the names of the pods.
@@ -108,12 +111,13 @@ type treeBuilder struct {
 type shaped struct {
 	pod   *snapshot.Pod
 	shape int
+	set   *ExclusiveSet
 }
 
 func (g *Group) buildTree(pending []member, shapeOf []int, in setting) error {
 	b := treeBuilder{g, map[*snapshot.PodGroup][]shaped{}, in.bound}
 	for i, m := range pending {
-		b.pending[m.leaf] = append(b.pending[m.leaf], shaped{m.pod, shapeOf[i]})
+		b.pending[m.leaf] = append(b.pending[m.leaf], shaped{m.pod, shapeOf[i], m.set})
 		if shapeOf[i] == gated && g.Absence.Gated == nil {
 			g.Absence.Gated = m.pod
 		}
@@ -160,7 +164,11 @@ func (b *treeBuilder) unit(g *snapshot.PodGroup, levels []string) (*Unit, error)
 		}
 		slices.SortFunc(pending, func(x, y shaped) int { return ByRank(x.pod, y.pod) })
 		u.Quorum -= len(bound)
-		children = u.populate(t, t.Segments, pending, bound)
+		if slices.ContainsFunc(pending, func(p shaped) bool { return p.set != nil }) {
+			children = u.divideIntoSets(t, pending, bound)
+		} else {
+			children = u.populate(t, t.Segments, pending, bound)
+		}
 	}
 	if u.Quorum <= 0 {
 		u.Quorum, u.Weight = 0, 0
@@ -247,6 +255,7 @@ func (u *Unit) adopt(children []*Unit) (short int) {
 	}
 	for _, child := range children {
 		child.Parent, u.Nominated = u, append(u.Nominated, child.Nominated...)
+		u.HasSets = u.HasSets || child.HasSets
 		demand, weight = append(demand, child.Demand...), weight+child.Weight
 	}
 	if weight < u.Quorum {
@@ -291,10 +300,10 @@ func (u *Unit) least(children []*Unit) (pods int) {
 	return pods
 }
 
-// evenWeights reports whether the children weigh the same, and if they are
-// segments, makes the quorum count them and not their pods.
+// evenWeights reports whether the children weigh the same and are no sets. If they are
+// segments, it makes the quorum count them and not their pods.
 func (u *Unit) evenWeights(children []*Unit) bool {
-	if slices.ContainsFunc(children, func(c *Unit) bool { return c.Weight != children[0].Weight }) {
+	if slices.ContainsFunc(children, func(c *Unit) bool { return c.Weight != children[0].Weight || c.Set != nil }) {
 		return false
 	}
 	if len(children) > 0 && u.Counts == Pods {
@@ -314,6 +323,7 @@ func (u *Unit) appendLikeness(key []byte) (_ []byte, ok bool) {
 		return key, false
 	}
 	key = fingerprint.Append(fingerprint.Append(fingerprint.Append(key, &u.Required), &u.Levels), &u.Demand)
+	key = binary.AppendUvarint(key, uint64(ruleOf(u.Set)))
 	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(u.Quorum)), uint64(len(u.Runs)))
 	for _, run := range u.Runs {
 		key, ok = run[0].appendLikeness(binary.AppendUvarint(binary.AppendUvarint(key, uint64(len(run))), uint64(run[0].Weight)))
@@ -324,8 +334,8 @@ func (u *Unit) appendLikeness(key []byte) (_ []byte, ok bool) {
 	return key, true
 }
 
-// runsOf gathers twins. The runs with the least choice come first: those with
-// members bound, then those held to the narrowest domain, then the largest.
+// runsOf gathers twins. The runs with the least choice come first: those that need empty
+// domains, then those with members bound, then those held to the narrowest domain, then the largest.
 func runsOf(children []*Unit) (runs [][]*Unit) {
 	index := map[string]int{}
 	for _, child := range children {
@@ -341,7 +351,7 @@ func runsOf(children []*Unit) (runs [][]*Unit) {
 	}
 	slices.SortStableFunc(runs, func(x, y []*Unit) int {
 		a, b := x[0], y[0]
-		return cmp.Or(min(len(b.Bound), 1)-min(len(a.Bound), 1), len(b.Required)-len(a.Required), b.Size-a.Size)
+		return cmp.Or(oneIf(b.HasSets)-oneIf(a.HasSets), min(len(b.Bound), 1)-min(len(a.Bound), 1), len(b.Required)-len(a.Required), b.Size-a.Size)
 	})
 	return runs
 }

@@ -16,6 +16,9 @@ type Step struct {
 // A Placement is a stack of steps, with what they take and what they achieve.
 type Placement struct {
 	*Scratch
+	// Exclusivities are the rules between units, which count those that have pods.
+	Exclusivities []*Exclusivity
+
 	resources []*ledger.Resource
 	shapes    []Shape
 	// patterns, if it is kept, has the pods of each shape on each touched node.
@@ -156,7 +159,11 @@ func (p *Placement) account(step Step, n int) {
 			at.first = step.Slot
 		}
 		at.pods, at.weight = at.pods+n, at.weight+weight
-		weight = u.Weight * (oneIf(at.pods > 0) - oneIf(had))
+		starts := oneIf(at.pods > 0) - oneIf(had)
+		if u.Set != nil {
+			p.Exclusivity(u).started.add(step.Slot, int64(starts))
+		}
+		weight = u.Weight * starts
 	}
 }
 

@@ -31,21 +31,32 @@ func antiAffinityConflicts(p pair, node *snapshot.Node) bool {
 }
 
 func compileAntiAffinity(c *compiler) {
-	for _, o := range distinct(c, func(s *Shape) []snapshot.PodTerm { return s.Pod.Constraints.AntiAffinity }) {
-		reason, domains := Reason{RuleAntiAffinity, o.rule.TopologyKey}, ByKey(c.Table, o.rule.TopologyKey)
-		c.bar(reason, o.owners, c.selected(domains, o.pod, ledger.AntiAffinity, o.index))
-		if len(c.nominees) > 0 { // one is seen from its own node alone, provided that is in a domain
-			selects := func(pod *snapshot.Pod) bool { return c.snap.Selects(o.rule, c.Source.Namespace, pod) }
-			c.bar(reason, o.owners, c.nominated(ByNode().only(domains.has), selects))
-		}
-		c.exclude(reason, domains, o.owners, c.selectedShapes(o.rule))
+	plainTerms := func(s *Shape) []snapshot.PodTerm {
+		terms := s.Pod.Constraints.AntiAffinity
+		return terms[:len(terms)-oneIf(s.setRule > 0)]
 	}
+	for _, o := range distinct(c, plainTerms) {
+		repel(c, o, c.selectedShapes(o.rule))
+	}
+	compileExclusivities(c)
 	for i := range c.Shapes {
 		avoidBound(c, &c.Shapes[i])
 		if len(c.nominees) > 0 {
 			avoidNominees(c, &c.Shapes[i])
 		}
 	}
+}
+
+// repel keeps the owners of a term away from some shapes, and from the running and nominated
+// pods that it selects.
+func repel(c *compiler, o owned[snapshot.PodTerm], shapes ShapeSet) {
+	reason, domains := Reason{RuleAntiAffinity, o.rule.TopologyKey}, ByKey(c.Table, o.rule.TopologyKey)
+	c.bar(reason, o.owners, c.selected(domains, o.pod, ledger.AntiAffinity, o.index))
+	if len(c.nominees) > 0 { // one is seen from its own node alone, provided that is in a domain
+		selects := func(pod *snapshot.Pod) bool { return c.snap.Selects(o.rule, c.Source.Namespace, pod) }
+		c.bar(reason, o.owners, c.nominated(ByNode().only(domains.has), selects))
+	}
+	c.exclude(reason, domains, o.owners, shapes)
 }
 
 // avoidBound honours the terms of bound pods that select a shape.

@@ -35,11 +35,14 @@ func (h podBound) among(u *unit, twins int) twinBound {
 	return twinBound{starts, min(h.pods, starts*u.Size)}
 }
 
-// holdsRoot is holds for the whole group, which adds what spreads allow.
+// holdsRoot is holds for the whole group, which adds what spreads and exclusive sets allow.
 func (b *bounds) holdsRoot(d *domain) podBound {
 	h := b.holds(b.Root, 1, d)
 	if len(b.Spreads) > 0 {
 		h.limit(b.Root, b.spreadsAllow(d))
+	}
+	for _, x := range b.Exclusivities {
+		h.limit(b.Root, b.exclusivityAllows(x, d))
 	}
 	return h
 }
@@ -67,6 +70,12 @@ func (b *bounds) quickBound(u *unit, d *domain) (pods int) {
 // each level of the tree.
 func (b *bounds) holds(u *unit, twins int, d *domain) podBound {
 	var h podBound
+	if u.Set != nil { // the domain has one at most
+		if b.Excluded(u, d.Nodes()[0]) {
+			return h
+		}
+		twins = 1
+	}
 	for _, demand := range u.Demand {
 		h.pods += b.count(demand.Shape, d, twins*demand.Count)
 	}

@@ -19,7 +19,8 @@ type greedy struct {
 	ranker    *domainRanker
 	filler    *filler
 
-	strategy strategy // that of the attempt under way
+	strategy strategy  // that of the attempt under way
+	allotted allotment // nil unless the strategy is matched
 }
 
 // A strategy is one way to be greedy.
@@ -34,12 +35,16 @@ type strategy struct {
 	quorumOnly bool
 	// testsTies tests the ties between claims at each pod, and not only at the end.
 	testsTies bool
+	// matched keeps exclusive sets to the domains that a matching gives them.
+	matched bool
 }
 
 // strategies returns those that can give different results for u.
 func strategies(u *unit) []strategy {
 	all := []strategy{{}, {toQuorum: true, easiestFirst: true}, {toQuorum: true}}
 	switch {
+	case u.Parent == nil && u.HasSets:
+		return slices.Insert(all, 1, strategy{matched: true})
 	case len(u.Runs) > 0 && u.Least < u.Size:
 		return all
 	case len(u.Runs)+len(u.Lots) > 1 || len(u.Demand) > 1 || len(u.Nominated) > 0:
@@ -53,7 +58,10 @@ func strategies(u *unit) []strategy {
 // children that it starts reach their quorums, but u itself may fall short.
 func (g *greedy) attempt(u *unit, d *domain, m strategy) {
 	mark := len(g.Steps())
-	g.strategy = m
+	g.strategy, g.allotted = m, nil
+	if m.matched {
+		g.allotted = g.allot(d)
+	}
 	g.begin(u, d)
 	if m.toQuorum && !m.quorumOnly && g.started(u) {
 		g.strategy.toQuorum = false
@@ -81,6 +89,9 @@ func (g *greedy) wanted(u *unit) int {
 
 // begin gives u its first pods, all in d.
 func (g *greedy) begin(u *unit, d *domain) {
+	if !g.mayStart(u, d) {
+		return
+	}
 	if len(u.Nominated) > 0 && !g.strategy.easiestFirst {
 		g.honourNominations(u, d)
 	}

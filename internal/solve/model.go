@@ -23,6 +23,7 @@ type model struct {
 	classAt map[ledger.Slot]*nodeClass
 	root    *unitDomain // nil if the bounds leave the group no room
 	pods    ilp.Expr
+	sets    []*unitDomain // those of exclusive sets
 }
 
 // A cell is the number of pods, of a lot and its twins, in a node class.
@@ -75,6 +76,9 @@ func (m *model) newUnitDomain(u *unit, twins int, d *domain) *unitDomain {
 		return nil
 	}
 	at := &unitDomain{unit: u, domain: d, starts: m.Decision(int64(twins))}
+	if u.Set != nil {
+		m.sets = append(m.sets, at)
+	}
 	var weight ilp.Expr
 	for _, lot := range u.Lots {
 		cells := m.newCells(lot, twins, d)

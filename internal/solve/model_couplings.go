@@ -17,6 +17,7 @@ func (m *model) addRules() {
 			m.addExclusion(e)
 		}
 	}
+	m.addExclusivities()
 	for _, l := range m.s.Limits {
 		for _, r := range m.regions(l.Partition) {
 			m.AtMost(weighted(r.cells, func(shape int) int64 { return l.Amounts[shape] }), l.Room(r.node))
@@ -90,6 +91,27 @@ func (m *model) addExclusion(e *problem.Exclusion) {
 		if len(both) > 0 || len(left) > 0 && len(right) > 0 {
 			m.AtMost(slices.Concat(both, m.any(left), m.any(right)), 1)
 		}
+	}
+}
+
+// addExclusivities lets at most one set of each start in a domain.
+func (m *model) addExclusivities() {
+	type place struct {
+		rule *problem.Exclusivity
+		part problem.Part
+	}
+	var places []place
+	starts := map[place]ilp.Expr{}
+	for _, at := range m.sets {
+		x := m.s.Exclusivity(at.unit)
+		p := place{x, x.Of(at.domain.Nodes()[0])}
+		if starts[p] == nil {
+			places = append(places, p)
+		}
+		starts[p] = starts[p].Plus(1, at.starts)
+	}
+	for _, p := range places {
+		m.AtMost(starts[p], 1)
 	}
 }
 

@@ -1,6 +1,8 @@
 package solve
 
 import (
+	"slices"
+
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ilp"
 	"github.com/muster/muster/internal/ledger"
@@ -27,13 +29,18 @@ func (s *Search) start(d *domain) budget.Answer {
 	if s.bounds.totalsAllow(s.Root, 1, d) < max(s.Root.Least, 1) {
 		return budget.No
 	}
-	for _, easiestFirst := range []bool{false, true} {
-		s.greedy.attempt(s.Root, d, strategy{toQuorum: true, quorumOnly: true, easiestFirst: easiestFirst})
+	ways := []strategy{{}, {easiestFirst: true}}
+	if s.Root.HasSets {
+		ways = slices.Insert(ways, 1, strategy{matched: true})
+	}
+	for i, how := range ways {
+		how.toQuorum, how.quorumOnly = true, true
+		s.greedy.attempt(s.Root, d, how)
 		if s.started(s.Root) {
 			return budget.Yes
 		}
 		s.Undo(0)
-		if !easiestFirst && s.bounds.holdsRoot(d).among(s.Root, 1).pods == 0 {
+		if i == 0 && s.bounds.holdsRoot(d).among(s.Root, 1).pods == 0 {
 			return budget.No
 		}
 	}

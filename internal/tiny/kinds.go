@@ -22,6 +22,9 @@ func Kinds() []Kind {
 		{"repair", Elastic | Bound | Segments | Subgroups | Required | Gates},
 		{"devices", Devices},
 		{"elastic devices", Devices | Elastic | Required | Subgroups},
+		{"exclusive", Exclusive | Selectors},
+		{"exclusive tree", Exclusive | Subgroups | Segments | Required | Preferred},
+		{"exclusive with neighbours", Exclusive | Neighbours | Elastic | Subgroups | Bound | Nominated | Gates},
 		{"all but devices", Devices - 1},
 		{"everything", Victims - 1},
 	}

@@ -79,6 +79,8 @@ const (
 	Devices
 	// Victims makes the cluster smaller and fills it with pods that can be evicted.
 	Victims
+	// Exclusive gives sets of pods a domain each, by the rules of a JobSet.
+	Exclusive
 )
 
 // Seeded returns the bytes of a case with the given features.
@@ -124,6 +126,9 @@ func Decode(data []byte) Case {
 	}
 	d.Group = d.group("g", 1)
 	d.Group.Priority = 3
+	if d.features&Exclusive != 0 {
+		d.addExclusiveSets()
+	}
 	return d.Case
 }
 
