@@ -20,7 +20,8 @@ type checker struct {
 	placed  []placement // the pods bound so far
 	targets map[string]*target
 
-	neighbours neighbours
+	affinities affinities
+	spreads    spreads
 	consumed   map[limitedDomain]int64 // filled on first use
 	mounted    map[string]bool         // the exclusive volumes of the pods bound so far
 }
@@ -172,7 +173,8 @@ func (c *checker) bind(b Binding) string {
 	}
 	pod.Node, pod.NominatedNode, pod.NominatedDevices = node.Name, "", nil
 	c.placed, node.extraPods = append(c.placed, placement{pod, node}), append(node.extraPods, pod)
-	c.count(pod, node)
+	c.noteAffinities(pod, node)
+	c.noteSpreads(pod, node)
 	return ""
 }
 

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/muster/muster/internal/fingerprint"
@@ -57,6 +58,7 @@ func (indexer) Term(p *Pod, kind ledger.TermKind, i int) term {
 	switch kind {
 	case ledger.AntiAffinity:
 		t, id = selectingAll(p.Namespace, c.AntiAffinity[i:i+1], 0), fingerprint.Append(id, &c.AntiAffinity[i])
+		t.Broad = c.AntiAffinity[i].Selector.takesAllOtherValues()
 	case ledger.Affinity:
 		t, id = selectingAll(p.Namespace, c.Affinity, i), fingerprint.Append(id, &c.Affinity)
 	case ledger.Preference:
@@ -72,7 +74,7 @@ func (indexer) Term(p *Pod, kind ledger.TermKind, i int) term {
 
 // selectingAll counts the pods that all of some terms select, by the key of one of them.
 func selectingAll(namespace string, terms []PodTerm, i int) term {
-	t := term{Key: terms[i].TopologyKey, Query: terms[i].query(namespace)}
+	t := term{Key: terms[i].TopologyKey, Query: terms[i].query(namespace), OtherKeys: terms[i].Selector.otherKeys()}
 	t.Selects = func(s *store, pod *Pod, _ *Node) bool {
 		for k := range terms {
 			if !terms[k].selects(s, namespace, pod) {
@@ -103,6 +105,23 @@ func (s Selector) required() (labels []ledger.LabelIn) {
 		}
 	}
 	return labels
+}
+
+// otherKeys returns the keys of the requirements that are not among the required labels.
+func (s Selector) otherKeys() (keys []string) {
+	for _, r := range s {
+		if r.Operator != In && r.Operator != Exists {
+			keys = append(keys, r.Key)
+		}
+	}
+	return keys
+}
+
+// takesAllOtherValues reports whether s asks for a label with any value but some.
+func (s Selector) takesAllOtherValues() bool {
+	return slices.ContainsFunc(s, func(not Requirement) bool {
+		return not.Operator == NotIn && slices.ContainsFunc(s, func(r Requirement) bool { return r.Operator == Exists && r.Key == not.Key })
+	})
 }
 
 // spreading counts the pods that spread i counts.

@@ -31,10 +31,15 @@ type Term[N, P any] struct {
 	Weight    int32 // of a Preference
 
 	// Selects reports whether a pod on a node is counted. Of the node it reads only the name,
-	// labels and traits. AntiAffinity and Preference read none, and may be given nil.
+	// labels and traits. All kinds but Spread read none, and may be given nil.
 	Selects func(s *Store[N, P], pod *P, node *N) bool
 	// Query describes the pods that it selects.
 	Query Query
+	// OtherKeys are, for the kinds that bind, the label keys that Selects reads and Query lacks.
+	OtherKeys []string
+	// Broad is set if it selects the pods of all other workloads of some sort, as the Jobs of a
+	// JobSet do. Each of those has a term like it, so counts would cost a pod a write for each.
+	Broad bool
 }
 
 // A HeldTerm is a term that some bound pods have. The store keeps each once, with its
@@ -51,7 +56,7 @@ type HeldTerm[N, P any] struct {
 	// anchor is the label through which a pod finds the terms that may select it. Without
 	// one a term may select most pods, so that keeping its counts would tax every write.
 	anchor   LabelIn
-	selected Counts // only if there is an anchor
+	selected Counts // only if it is counted
 }
 
 // heldTerms are all those of a store.
@@ -61,6 +66,8 @@ type heldTerms[N, P any] struct {
 	byID     cow.Index[int]
 	// byAnchor has an anchorKey for each value of a term's anchor in each of its namespaces.
 	byAnchor cow.Index[struct{}]
+	// readers, by the hash of a label key, is the number of times that terms which bind read it.
+	readers cow.Index[int]
 }
 
 // anyNamespace and noAnchor are what no hash is.
@@ -76,7 +83,15 @@ func anchorKey(namespace, anchor uint64, number int) cow.Key {
 
 func (t *HeldTerm[N, P]) anchored() bool { return len(t.anchor.Values) > 0 }
 
+func (t *HeldTerm[N, P]) counted() bool { return t.anchored() && !t.Broad }
+
+// uncounted is a bit of the number in an anchorKey, which puts such terms after the others.
+const uncounted = 1 << 30
+
 func (t *HeldTerm[N, P]) anchorKeys(number int) (keys []cow.Key) {
+	if !t.counted() {
+		number |= uncounted
+	}
 	namespaces := []uint64{anyNamespace}
 	if len(t.Query.Namespaces) > 0 {
 		namespaces = nil
@@ -115,7 +130,7 @@ func (h *heldTerms[N, P]) reach(namespace uint64) bool {
 	return found != nil && key.Major == namespace
 }
 
-// candidates calls visit once for each term that may select a pod. Those without an anchor
+// candidates calls visit once for each term that may select a pod. Those that are not counted
 // are left out unless all is set.
 func (h *heldTerms[N, P]) candidates(pod Meta, all bool, visit func(number int, t *HeldTerm[N, P])) {
 	for _, namespace := range [...]uint64{anyNamespace, namespaceHash(pod.Namespace)} {
@@ -123,22 +138,22 @@ func (h *heldTerms[N, P]) candidates(pod Meta, all bool, visit func(number int, 
 			continue
 		}
 		if all {
-			h.filedUnder(anchorKey(namespace, noAnchor, 0), "", visit)
+			h.filedUnder(anchorKey(namespace, noAnchor, 0), "", all, visit)
 		}
 		for key, value := range pod.Labels {
-			h.filedUnder(anchorKey(namespace, anchorHash(key, value), 0), key, visit)
+			h.filedUnder(anchorKey(namespace, anchorHash(key, value), 0), key, all, visit)
 		}
 	}
 }
 
-func (h *heldTerms[N, P]) filedUnder(first cow.Key, key string, visit func(int, *HeldTerm[N, P])) {
+func (h *heldTerms[N, P]) filedUnder(first cow.Key, key string, all bool, visit func(int, *HeldTerm[N, P])) {
 	for keys := range h.byAnchor.From(first) {
 		for _, at := range keys {
-			if at.Major != first.Major || at.Minor>>32 != first.Minor>>32 {
+			if at.Major != first.Major || at.Minor>>32 != first.Minor>>32 || !all && at.Minor&uncounted != 0 {
 				return
 			}
 			// Two labels of a pod may have one hash, but only one has the anchor's key.
-			number := int(uint32(at.Minor))
+			number := int(uint32(at.Minor) &^ uncounted)
 			if t := h.byNumber.Get(number); t.anchor.Key == key {
 				visit(number, t)
 			}
@@ -184,7 +199,7 @@ func (s *Store[N, P]) Term(pod *P, kind TermKind, i int) *Term[N, P] {
 // stops early once more, which may be nil, returns false.
 func (s *Store[N, P]) Selected(term *Term[N, P], more func() bool) *Counts {
 	if _, number := s.terms.find(term.ID); number != nil {
-		if t := s.terms.byNumber.Get(*number); t.anchored() {
+		if t := s.terms.byNumber.Get(*number); t.counted() {
 			return &t.selected
 		}
 	}
@@ -270,8 +285,12 @@ func (w Writer[N, P]) internTerm(term Term[N, P]) (number int) {
 	t := &HeldTerm[N, P]{Term: term, owner: w.owner}
 	anchors := slices.DeleteFunc(slices.Clone(term.Query.Labels), func(l LabelIn) bool { return len(l.Values) == 0 })
 	if len(anchors) > 0 {
-		t.anchor, t.selected = w.rarest(anchors, term.Query.Namespaces), *w.count(w.owner, &t.Term, nil)
+		t.anchor = w.rarest(anchors, term.Query.Namespaces)
 	}
+	if t.counted() {
+		t.selected = *w.count(w.owner, &t.Term, nil)
+	}
+	w.countReads(&t.Term, 1)
 	number = w.terms.numbers.Take(w.owner)
 	w.terms.byNumber.Set(w.owner, number, t)
 	w.terms.byID.Put(w.owner, key, number)
@@ -285,6 +304,7 @@ func (w Writer[N, P]) dropTerm(number int) {
 	t := w.terms.byNumber.Get(number)
 	key, _ := w.terms.find(t.ID)
 	w.terms.byID.Delete(w.owner, key)
+	w.countReads(&t.Term, -1)
 	for _, at := range t.anchorKeys(number) {
 		w.terms.byAnchor.Delete(w.owner, at)
 	}

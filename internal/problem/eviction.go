@@ -1,6 +1,7 @@
 package problem
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -26,6 +27,20 @@ func (e Evictions) RoomOnly() bool {
 // Blocks reports whether a running pod keeps a shape off its node.
 func (e Evictions) Blocks(pod *snapshot.Pod, shape int, slot ledger.Slot) bool {
 	return Conflicts(e.p.snap, e.p.Shapes[shape].Pod, pod, e.p.Node(slot))
+}
+
+// KeysApart yields the keys in whose domains anti-affinity keeps a running pod and a shape apart.
+func (e Evictions) KeysApart(pod *snapshot.Pod, shape int) iter.Seq[string] {
+	own := e.p.Shapes[shape].Pod
+	return func(yield func(string) bool) {
+		for _, pair := range [...][2]*snapshot.Pod{{own, pod}, {pod, own}} {
+			for _, term := range constraintsOf(pair[0]).AntiAffinity {
+				if e.p.snap.Selects(term, pair[0].Namespace, pair[1]) && !yield(term.TopologyKey) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // CountedBy reports whether a rule of a shape counts a running pod, so that evicting it

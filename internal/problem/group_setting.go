@@ -109,13 +109,20 @@ func (g *Group) foreignSelectors(s *store, nominees []resident) (selectors []pod
 	}
 	if s.HasTermsOn(g.Source.Namespace) {
 		selected := map[*ledger.HeldTerm[snapshot.Node, snapshot.Pod]]int{}
+		var last *snapshot.Pod
+		var terms []*ledger.HeldTerm[snapshot.Node, snapshot.Pod]
+		var tested int
 		for _, m := range g.listed {
-			for _, t := range s.TermsSelecting(m.pod) {
+			if last != nil && s.SelectedAlike(last, m.pod, terms) {
+				continue
+			}
+			last, terms, tested = m.pod, s.TermsSelecting(m.pod), tested+1
+			for _, t := range terms {
 				selected[t]++
 			}
 		}
 		for t, pods := range selected { // shapes do not depend on the order of the selectors
-			if pods < len(g.listed) {
+			if pods < tested {
 				selectors = append(selectors, func(pod *snapshot.Pod) bool { return t.Selects(s, pod, nil) })
 			}
 		}

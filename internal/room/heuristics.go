@@ -189,7 +189,7 @@ func (t *tierSearch) placeEach(domains []*domain, gone []*Unit) {
 }
 
 // tryPlan considers the victims that a plan needs, of the units that were gone when it
-// was made. The lightest cover of each node mostly does.
+// was made. The lightest cover of each node mostly does, with the units that the plan repels.
 func (t *tierSearch) tryPlan(d *domain, plan snapshot.Plan, gone []*Unit) {
 	s := solution{domain: d.Domain, plan: plan, placement: t.group.placementOf(plan)}
 	var e estimate
@@ -197,6 +197,10 @@ func (t *tierSearch) tryPlan(d *domain, plan snapshot.Plan, gone []*Unit) {
 		if n, pattern := t.nodes.bySlot[slot], s.placement[slot]; n != nil && pattern != nil {
 			e.assignments = append(e.assignments, assignment{units: t.estimates.listArena.Clone(t.covers.lightest(n, pattern).units)})
 		}
+	}
+	if !t.group.roomOnly {
+		repulsion := newRepulsion(t.group, s.placement)
+		e.assignments = append(e.assignments, assignment{units: slices.DeleteFunc(slices.Clone(gone), func(u *Unit) bool { return !repulsion.repels(u) })})
 	}
 	s.victims, _ = e.victims()
 	if !t.group.roomOnly {

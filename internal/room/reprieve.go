@@ -18,8 +18,9 @@ type reprieve struct {
 	gone  map[*Unit]bool
 	// surplus has, for each node that gets pods, what is left of each resource, or unlimited
 	// for one that they do not ask for.
-	surplus map[string][]int64
-	frees   []int64
+	surplus   map[string][]int64
+	frees     []int64
+	repulsion *repulsion
 }
 
 const unlimited = math.MaxInt64
@@ -27,6 +28,7 @@ const unlimited = math.MaxInt64
 // newReprieve returns the reprieve for a plan on snap, which has the given placement.
 func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan snapshot.Plan, placed placement) *reprieve {
 	r := &reprieve{group: g, meter: meter, snap: snap, plan: plan, gone: map[*Unit]bool{}, surplus: map[string][]int64{}}
+	r.repulsion = newRepulsion(g, placed)
 	for slot, pattern := range placed {
 		surplus := make([]int64, len(g.Resources))
 		for i, resource := range g.Resources {
@@ -55,15 +57,17 @@ func (r *reprieve) needed(units, others []*Unit) []*Unit {
 		return cmp.Or(compareCosts(q, p), byName(a, b))
 	})
 
+	stays := func(u *Unit) bool { return !r.gone[u] }
+	open := slices.DeleteFunc(slices.Clone(units), r.repulsion.repels)
 	// Units on other nodes are seldom needed, and one check may reprieve them all.
-	r.try(slices.DeleteFunc(slices.Clone(units), r.onUsedNode))
+	r.try(slices.DeleteFunc(slices.Clone(open), r.onUsedNode))
 	for {
-		units = slices.DeleteFunc(units, func(u *Unit) bool { return !r.gone[u] })
+		open = slices.DeleteFunc(open, stays)
 		before := len(r.gone)
-		r.try(units)
+		r.try(open)
 		// Under an affinity or a spread, a pod that is back may let another come back.
 		if !r.group.Ordered() || len(r.gone) == before {
-			return slices.DeleteFunc(units, func(u *Unit) bool { return !r.gone[u] })
+			return slices.DeleteFunc(units, stays)
 		}
 	}
 }

@@ -1,10 +1,14 @@
 package snapshot_test
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/muster/muster/internal/tiny"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -12,14 +16,8 @@ func term(labelText, key string) snapshot.PodTerm {
 	return snapshot.PodTerm{Selector: selector(labelText), TopologyKey: key}
 }
 
-func near(terms ...snapshot.PodTerm) option       { return with(rules{Affinity: terms}) }
-func apart(terms ...snapshot.PodTerm) option      { return with(rules{AntiAffinity: terms}) }
-func spreading(spreads ...snapshot.Spread) option { return with(rules{Spread: spreads}) }
-
-// over spreads the pods of app=web as evenly as can be.
-func over(key string) snapshot.Spread {
-	return snapshot.Spread{Selector: selector("app=web"), TopologyKey: key, MaxSkew: 1}
-}
+func near(terms ...snapshot.PodTerm) option  { return with(rules{Affinity: terms}) }
+func apart(terms ...snapshot.PodTerm) option { return with(rules{AntiAffinity: terms}) }
 
 func zones() nodes {
 	return nodes{node("a", "zone=1"), node("b", "zone=1"), node("c", "zone=2"), node("d", "")}
@@ -103,57 +101,63 @@ func TestSelectsNamespaces(t *testing.T) {
 	}
 }
 
-// webOn returns a pod of app=web on each node that a letter names.
-func webOn(letters string, options ...option) (present pods) {
-	for _, letter := range letters {
-		present = append(present, pod(append(options, on(string(letter)), labelled("app=web"))...))
+// scanAllows is the rules of affinity and anti-affinity, by a scan of all pods.
+func scanAllows(snap *snapshot.Snapshot, pod *snapshot.Pod, others []*snapshot.Pod) bool {
+	valueOf := func(p *snapshot.Pod, key string) string {
+		node, _ := snap.Node(p.Node)
+		return node.Labels[key]
 	}
-	return present
+	together := func(other *snapshot.Pod, key string) bool {
+		return valueOf(pod, key) != "" && valueOf(pod, key) == valueOf(other, key)
+	}
+	repels := func(owner, target, other *snapshot.Pod) bool {
+		return slices.ContainsFunc(owner.Constraints.AntiAffinity, func(t snapshot.PodTerm) bool { return together(other, t.TopologyKey) && snap.Selects(t, "", target) })
+	}
+	if slices.ContainsFunc(others, func(other *snapshot.Pod) bool { return repels(pod, other, other) || repels(other, pod, other) }) {
+		return false
+	}
+	draws := func(p *snapshot.Pod) bool {
+		return !slices.ContainsFunc(pod.Constraints.Affinity, func(t snapshot.PodTerm) bool { return !snap.Selects(t, "", p) })
+	}
+	met, first := true, draws(pod)
+	for _, t := range pod.Constraints.Affinity {
+		met = met && slices.ContainsFunc(others, func(p *snapshot.Pod) bool { return draws(p) && together(p, t.TopologyKey) })
+		first = first && valueOf(pod, t.TopologyKey) != "" &&
+			!slices.ContainsFunc(others, func(p *snapshot.Pod) bool { return draws(p) && valueOf(p, t.TopologyKey) != "" })
+	}
+	return met || first
 }
 
-func overZones(change func(*snapshot.Spread)) []snapshot.Spread {
-	s := over("zone")
-	change(&s)
-	return []snapshot.Spread{s}
-}
-
-func TestCheckSpread(t *testing.T) {
-	web, even := labelled("app=web"), spreading(over("zone"))
-	changed := func(change func(*snapshot.Spread)) snapshot.Pod { return pod(web, spreading(overZones(change)...)) }
-	runFitCases(t, nodes{node("a", "zone=1"), node("b", "zone=2"), node("c", "zone=3"), node("d", "")}, []fitCase{
-		{"the key is needed", nil, pod(web, even), "a b c"},
-		{"counts of 2, 2 and 1", webOn("aabbc"), pod(web, even), "c"},
-		{"a wider skew", webOn("aaabbc"), changed(func(s *snapshot.Spread) { s.MaxSkew = 2 }), "b c"},
-		{"enough domains", webOn("aabbc"), changed(func(s *snapshot.Spread) { s.MinDomains = 3 }), "c"},
-		{"too few domains", webOn("aabbc"), changed(func(s *snapshot.Spread) { s.MinDomains = 4 }), ""},
-		{"too few domains cap each at the skew", webOn("a"), changed(func(s *snapshot.Spread) { s.MinDomains = 4 }), "b c"},
-		{"a pod that is not selected adds nothing", webOn("aab"), pod(even), "b c"},
-		{"terminating pods are not counted", webOn("a", terminating), pod(web, even), "a b c"},
-		{"nor are other namespaces", webOn("a", in("away")), pod(web, even), "a b c"},
-		{"nor other labels", pods{pod(on("a"))}, pod(web, even), "a b c"},
-		{"a full node holds the minimum down", append(webOn("ab"), pod(on("c"), cpus(4))), pod(web, even, cpus(1)), ""},
-		{"a selector of nothing", webOn("aa"), changed(func(s *snapshot.Spread) { s.Selector = requirement("app", snapshot.In) }), "a b c"},
-		{"soft", webOn("aa"), changed(func(s *snapshot.Spread) { s.Soft = true }), "a b c d"},
-	})
-}
-
-func TestCheckSpreadEligibility(t *testing.T) {
-	machines := nodes{node("a", "zone=1 rack=1 pool=x"), node("b", "zone=1"), node("c", "zone=2 rack=2 pool=x"), node("t", "zone=3")}
-	machines[3].Taints = []snapshot.Taint{{Key: "k", Effect: snapshot.NoSchedule}}
-	web, byDefault := labelled("app=web"), []snapshot.Spread{over("zone")}
-	honorTaints := overZones(func(s *snapshot.Spread) { s.HonorTaints = true })
-	ignoreAffinity := overZones(func(s *snapshot.Spread) { s.IgnoreNodeAffinity = true })
-	pool, tolerant := labels("pool=x"), []snapshot.Toleration{{Key: "k"}}
-	softRacks := over("rack")
-	softRacks.Soft = true
-	runFitCases(t, machines, []fitCase{
-		{"a tainted zone holds the minimum down", webOn("ac"), pod(web, with(rules{Spread: byDefault})), ""},
-		{"unless taints are honoured", webOn("ac"), pod(web, with(rules{Spread: honorTaints})), "a b c"},
-		{"and not tolerated", webOn("ac"), pod(web, with(rules{Spread: honorTaints, Tolerations: tolerant})), "t"},
-		{"a zone outside the selector does not", webOn("ac"), pod(web, with(rules{Spread: byDefault, NodeSelector: pool})), "a c"},
-		{"unless the selector is ignored", webOn("ac"), pod(web, with(rules{Spread: ignoreAffinity, NodeSelector: pool})), ""},
-		{"pods outside the selector are not counted", webOn("bb"), pod(web, with(rules{Spread: byDefault, NodeSelector: pool})), "a c"},
-		{"only nodes with every key count", webOn("abbc"), pod(web, spreading(over("zone"), over("rack"))), "a c"},
-		{"the keys of soft constraints are not needed", webOn("b"), pod(web, spreading(over("zone"), softRacks)), "c"},
-	})
+func TestCheckAffinitiesAgainstScan(t *testing.T) {
+	verdicts := map[bool]int{}
+	for seed := range uint64(500) {
+		c, random := tiny.Decode(tiny.Seeded(tiny.Exclusive|tiny.Neighbours, seed)), rand.New(rand.NewPCG(seed, 0))
+		for _, all := range []pods{c.Pods, c.Group.Pods} { // leave no other rule
+			for i, p := range all {
+				all[i].Requests, all[i].Constraints = nil, &rules{Affinity: p.Constraints.Affinity, AntiAffinity: p.Constraints.AntiAffinity}
+			}
+		}
+		for _, node := range c.Nodes {
+			node.Allocatable[snapshot.Pods] = 100
+		}
+		snap, err := c.Snapshot()
+		require.NoError(t, err)
+		var present []*snapshot.Pod
+		for _, p := range c.Pods {
+			present = append(present, &p)
+		}
+		plan := snapshot.Plan{Group: &snapshot.PodGroup{Pods: c.Group.Pods}}
+		for _, p := range c.Group.Pods {
+			p.Node = c.Nodes[random.IntN(len(c.Nodes))].Name
+			longer := plan
+			longer.Bindings = append(slices.Clip(plan.Bindings), snapshot.Binding{Pod: p.Name, Node: p.Node})
+			allowed := scanAllows(snap, &p, present)
+			require.Equal(t, allowed, snap.Verify(longer) == nil, "seed %d, %v", seed, longer.Bindings)
+			verdicts[allowed]++
+			if allowed {
+				plan, present = longer, append(present, &p)
+			}
+		}
+	}
+	assert.Greater(t, min(verdicts[true], verdicts[false]), 300)
 }
