@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/kube/internal/convert"
-	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/kube/internal/write"
 	"github.com/muster/muster/snapshot"
@@ -19,15 +19,54 @@ type Cluster struct {
 	// Snapshot holds the nodes, devices, claims and budgets, and the pods that are
 	// bound or nominated.
 	Snapshot *snapshot.Snapshot
-	// Pending are the groups to schedule, in queue order: by priority, then
-	// creation time, then namespace and name. What has no creation time is
+	// Pending are the groups to schedule, in queue order: by priority, then those
+	// that are Partial, then by creation time, then namespace and name. What has no creation time is
 	// about to be created, and so comes after what has one.
 	Pending []*Group
 	// Warnings name what was read but has no effect, or not the likely one.
 	Warnings []error
 
-	catalog *convert.Catalog
-	groups  *group.Builder
+	loader *kinds.Loader // nil in the zero value
+}
+
+func newCluster(snap *snapshot.Snapshot, l *kinds.Loader) *Cluster {
+	c := &Cluster{Snapshot: snap, Warnings: l.Warnings, loader: l}
+	for _, pending := range l.Pending {
+		c.Pending = append(c.Pending, newGroup(pending))
+	}
+	l.Pending = nil
+	return c
+}
+
+func (c *Cluster) loaded() *kinds.Loader {
+	if c.loader == nil {
+		return kinds.NewLoader(convert.NewCatalog())
+	}
+	return c.loader
+}
+
+// Expand answers "would this fit?" for workloads that are yet to be created: a JobSet, a
+// RayCluster or any other kind that [Input] reads, as [Input.Add] takes it. It returns a
+// cluster whose Pending are the groups that they would form, and whose Snapshot is a fork of
+// c's, so that deciding and applying leave c as it is.
+//
+// The workloads see the classes, claims, templates, runtimes and topologies that were loaded
+// into c. They do not see its workloads or groups: list a PodGroup beside the Job that names it.
+func (c *Cluster) Expand(workloads ...metav1.Object) (*Cluster, error) {
+	var in Input
+	if err := in.Add(workloads...); err != nil {
+		return nil, err
+	}
+	objects, err := in.read.Distinct()
+	if err != nil {
+		return nil, err
+	}
+	snap := cmp.Or(c.Snapshot, new(snapshot.Snapshot)).Fork()
+	l, err := c.loaded().Expand(snap, objects)
+	if err != nil {
+		return nil, err
+	}
+	return newCluster(snap, l), nil
 }
 
 // Node converts one node. The result shares no memory with it.
@@ -54,12 +93,12 @@ func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err e
 	}
 	pod = pod.DeepCopy()
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
-	f, groups := object.Findings{Source: object.New(pod)}, c.groups
+	f, l := object.Findings{Source: object.New(pod)}, c.loaded()
 	f.Require(pod.Name != "", "metadata.name", "is missing")
-	if groups == nil {
-		groups = group.NewBuilder(convert.NewCatalog())
+	converted, err = l.Groups.ConvertOne(&f, pod)
+	if l.SharesGPUs(converted.Node) && converted.Requests[convert.GPU] > 0 {
+		return snapshot.Pod{}, false, f.Source.Errorf(snapshot.ErrUnsupported, "spec.nodeName", "names a node whose GPUs are shared, so it must be loaded with the cluster")
 	}
-	converted, err = groups.ConvertOne(&f, pod)
 	return converted, err == nil, err
 }
 
@@ -79,9 +118,10 @@ type Allocation struct {
 }
 
 // Allocations returns an Allocation for each of plan.Claims, in order. The plan
-// must be for a group of c. The result shares no memory with either.
+// must be for a group of c. The result shares no memory with either. That of a
+// card which KAI shares is zero, since it has no claim.
 func (c *Cluster) Allocations(plan snapshot.Plan) (allocations []Allocation, err error) {
-	written, err := write.Allocations(c.catalog, plan)
+	written, err := write.Allocations(c.loaded().Catalog, plan)
 	for _, a := range written {
 		allocations = append(allocations, Allocation(a))
 	}

@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"fmt"
 	"io"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,8 +14,8 @@ import (
 	"github.com/muster/muster/kube/internal/read"
 )
 
-// An Input gathers objects, in any order, for [Input.Load]. Kinds that have no
-// bearing on scheduling are passed over. The zero value is empty and ready to
+// An Input gathers objects, in any order, for [Input.Load]. Kinds that make no
+// pods and have no bearing on scheduling are passed over. The zero value is empty and ready to
 // use. It is not safe for concurrent use.
 type Input struct {
 	// Namespace is given to the objects that name none as they are added or read. Empty is "default".
@@ -64,11 +66,10 @@ func (in *Input) Load() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Snapshot: snap, Warnings: l.Warnings, catalog: l.Catalog, groups: l.Groups}
-	for _, pending := range l.Pending {
-		c.Pending = append(c.Pending, newGroup(pending))
+	if passedOver := in.read.PassedOver(); len(l.Pending) == 0 && len(passedOver) > 0 {
+		l.Warn(fmt.Errorf("there is nothing to plan, and these kinds were passed over: %s", strings.Join(passedOver, ", ")))
 	}
-	return c, nil
+	return newCluster(snap, l), nil
 }
 
 // Load converts typed objects. It is short for [Input.Add] and [Input.Load].

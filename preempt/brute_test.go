@@ -165,7 +165,7 @@ func (b brute) units() (units [][]*snapshot.Pod) {
 func (b brute) quorate(g *snapshot.PodGroup) bool {
 	running := len(slices.Collect(b.snap.Members("", g.Name)))
 	for _, sub := range g.Subgroups {
-		if b.quorate(sub) {
+		if b.quorate(sub) && !sub.Optional {
 			running++
 		}
 	}

@@ -42,7 +42,7 @@ func (c *checker) group(g *PodGroup, namespace string, levels []string) (groupSt
 			return st, err
 		}
 		st.members, st.gained = append(st.members, child.members...), st.gained || child.gained
-		if child.hasQuorum {
+		if child.hasQuorum && !sub.Optional {
 			running++
 		}
 	}

@@ -23,6 +23,9 @@ type PodGroup struct {
 	// or this many direct subgroups, then run. Zero is the basic policy, under
 	// which whatever fits is placed.
 	MinCount int
+	// Optional marks a subgroup that does not count towards its parent's MinCount, so
+	// it can never stand in for another. It is placed if there is room.
+	Optional bool
 	Topology Topology
 	// Claims are allocated once, for all the members that name them. Only a group
 	// without subgroups has any.

@@ -248,6 +248,7 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		must(depth <= MaxGroupDepth, "Subgroups", "are nested too deep"),
 		must(g.Namespace == "" || g.Namespace == v.namespace, "Namespace", "differs from that of the root"),
 		must(g.MinCount >= 0, "MinCount", "is negative"),
+		must(!g.Optional || depth > 1, "Optional", "is only for a subgroup"),
 		must(!composite || len(g.Pods)+len(g.Replicas) == 0, "Subgroups", "cannot stand beside Pods or Replicas"),
 		must(!composite || len(g.Topology.Segments) == 0, "Topology.Segments", "cannot stand beside Subgroups"),
 		must(!slices.Contains(g.Subgroups, nil), "Subgroups", "has a nil entry"),

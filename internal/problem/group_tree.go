@@ -33,7 +33,7 @@ type Unit struct {
 	// Quorum is how many more pods it needs, or how much more Weight of children.
 	Quorum int
 	// Weight is what it adds to its parent's quorum by reaching its own. It is
-	// zero if bound members have done that already.
+	// zero if it is optional, or bound members have done that already.
 	Weight int
 	// Counts says what Quorum counts.
 	Counts Noun
@@ -150,12 +150,17 @@ func (b *treeBuilder) unit(g *snapshot.PodGroup, levels []string) (*Unit, error)
 	var children []*Unit
 	byName := func(x, y *snapshot.PodGroup) int { return strings.Compare(x.Name, y.Name) }
 	for _, sub := range slices.SortedFunc(slices.Values(g.Subgroups), byName) {
+		absence := b.Absence
 		child, err := b.unit(sub, t.Levels)
 		if err != nil {
 			return nil, err
 		}
 		u.Counts, u.Bound, children = Subgroups, append(u.Bound, child.Bound...), append(children, child)
-		u.Quorum -= 1 - child.Weight
+		if sub.Optional {
+			child.Weight, b.Absence = 0, absence
+		} else {
+			u.Quorum -= 1 - child.Weight
+		}
 	}
 	if len(g.Subgroups) == 0 {
 		pending, bound := b.pending[g], b.bound[g.Name]
@@ -323,10 +328,10 @@ func (u *Unit) appendLikeness(key []byte) (_ []byte, ok bool) {
 		return key, false
 	}
 	key = fingerprint.Append(fingerprint.Append(fingerprint.Append(key, &u.Required), &u.Levels), &u.Demand)
-	key = binary.AppendUvarint(key, uint64(ruleOf(u.Set)))
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(ruleOf(u.Set))), uint64(u.Weight))
 	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(u.Quorum)), uint64(len(u.Runs)))
 	for _, run := range u.Runs {
-		key, ok = run[0].appendLikeness(binary.AppendUvarint(binary.AppendUvarint(key, uint64(len(run))), uint64(run[0].Weight)))
+		key, ok = run[0].appendLikeness(binary.AppendUvarint(key, uint64(len(run))))
 		if !ok {
 			return key, false
 		}

@@ -149,9 +149,11 @@ func fewestMembers(g *snapshot.PodGroup) (pods int64) {
 	if len(g.Subgroups) == 0 {
 		return int64(quorum)
 	}
-	each := make([]int64, len(g.Subgroups))
-	for i, sub := range g.Subgroups {
-		each[i] = fewestMembers(sub)
+	each := make([]int64, 0, len(g.Subgroups))
+	for _, sub := range g.Subgroups {
+		if !sub.Optional {
+			each = append(each, fewestMembers(sub))
+		}
 	}
 	slices.Sort(each)
 	for _, n := range each[:min(quorum, len(each))] {

@@ -218,6 +218,9 @@ func (d *decoder) group(name string, depth int) *snapshot.PodGroup {
 	if d.features&Elastic != 0 {
 		g.MinCount = d.pick(members + 1)
 	}
+	for _, sub := range g.Subgroups[:max(len(g.Subgroups)-max(g.MinCount, 1), 0)] {
+		sub.Optional = d.pick(2) == 1
+	}
 	return g
 }
 

@@ -95,7 +95,7 @@ func TestOtherProjectsManifests(t *testing.T) {
 		"kueue/kueue-pod-group.yaml":                             `^Scheduled: 2 pods`,
 		"kueue/sample-job-required.yaml":                         `^Unschedulable: .*cloud.provider.com/topology-rack`,
 		"scheduler-plugins/coscheduling-demo.yaml":               `^Scheduled: 6 pods`,
-		"volcano/job.yaml":                                       `^Error: .*batch.volcano.sh/v1alpha1 Job cannot be expanded`,
+		"volcano/job.yaml":                                       `^Scheduled: 6 pods`,
 		"volcano/podgroup.yaml":                                  `^Waiting`,
 	}
 	paths, err := filepath.Glob(filepath.Join(publicData(t, "manifests"), "*", "*.yaml"))

@@ -15,13 +15,13 @@ import (
 // The annotations of a pod that ask for a topology.
 const (
 	podSetPrefix        = "kueue.x-k8s.io/podset-"
-	podSetRequired      = podSetPrefix + "required-topology"
-	podSetPreferred     = podSetPrefix + "preferred-topology"
-	podSetUnconstrained = podSetPrefix + "unconstrained-topology"
-	podSetSlice         = podSetPrefix + "slice-required-topology"
-	podSetSliceSize     = podSetPrefix + "slice-size"
-	podSetNestedSlices  = podSetPrefix + "slice-required-topology-constraints"
-	podSetGroupName     = podSetPrefix + "group-name"
+	PodSetRequired      = podSetPrefix + "required-topology"
+	PodSetPreferred     = podSetPrefix + "preferred-topology"
+	PodSetUnconstrained = podSetPrefix + "unconstrained-topology"
+	PodSetSlice         = podSetPrefix + "slice-required-topology"
+	PodSetSliceSize     = podSetPrefix + "slice-size"
+	PodSetNestedSlices  = podSetPrefix + "slice-required-topology-constraints"
+	PodSetGroupName     = podSetPrefix + "group-name"
 )
 
 // The annotations for what no other API can say.
@@ -51,8 +51,8 @@ func AsksForTopology(annotations map[string]string) bool {
 func unknownAnnotations(annotations map[string]string) (keys []string) {
 	for key := range annotations {
 		switch key {
-		case podSetRequired, podSetPreferred, podSetUnconstrained, podSetSlice, podSetSliceSize, podSetNestedSlices,
-			podSetGroupName, musterBalanced, musterDraws, ProfileAnnotation:
+		case PodSetRequired, PodSetPreferred, PodSetUnconstrained, PodSetSlice, PodSetSliceSize, PodSetNestedSlices,
+			PodSetGroupName, musterBalanced, musterDraws, ProfileAnnotation:
 		default:
 			if strings.HasPrefix(key, podSetPrefix) || strings.HasPrefix(key, musterPrefix) {
 				keys = append(keys, key)
@@ -76,14 +76,14 @@ func (r *TopologyRequest) IsZero() bool {
 
 // ParseTopologyRequest reads the topology annotations of a pod.
 func ParseTopologyRequest(f *object.Findings, annotations map[string]string) TopologyRequest {
-	r := TopologyRequest{SharedWith: annotations[podSetGroupName]}
-	r.Required, r.Preferred = annotations[podSetRequired], annotations[podSetPreferred]
+	r := TopologyRequest{SharedWith: annotations[PodSetGroupName]}
+	r.Required, r.Preferred = annotations[PodSetRequired], annotations[PodSetPreferred]
 	r.Balanced, r.Segments = parseFlag(f, annotations, musterBalanced), parseSegments(f, annotations)
 	hasLevel := r.Required != "" || r.Preferred != ""
 
-	f.Require(r.Required == "" || r.Preferred == "", AnnotationsField+podSetPreferred, "cannot stand beside a required topology")
-	f.Require(!parseFlag(f, annotations, podSetUnconstrained) || !hasLevel, AnnotationsField+podSetUnconstrained, "cannot stand beside a required or preferred topology")
-	f.Require(r.SharedWith == "" || hasLevel && r.Segments == nil, AnnotationsField+podSetGroupName, "needs a required or preferred topology, and no slices")
+	f.Require(r.Required == "" || r.Preferred == "", AnnotationsField+PodSetPreferred, "cannot stand beside a required topology")
+	f.Require(!parseFlag(f, annotations, PodSetUnconstrained) || !hasLevel, AnnotationsField+PodSetUnconstrained, "cannot stand beside a required or preferred topology")
+	f.Require(r.SharedWith == "" || hasLevel && r.Segments == nil, AnnotationsField+PodSetGroupName, "needs a required or preferred topology, and no slices")
 	f.Require(!r.Balanced || r.Preferred != "", AnnotationsField+musterBalanced, "needs a preferred topology")
 	return r
 }
@@ -99,21 +99,21 @@ func parseFlag(f *object.Findings, annotations map[string]string, key string) bo
 }
 
 func parseSegments(f *object.Findings, annotations map[string]string) (segments []snapshot.Segment) {
-	key, size := annotations[podSetSlice], annotations[podSetSliceSize]
-	if _, nested := annotations[podSetNestedSlices]; !nested {
+	key, size := annotations[PodSetSlice], annotations[PodSetSliceSize]
+	if _, nested := annotations[PodSetNestedSlices]; !nested {
 		if key == "" && size == "" {
 			return nil
 		}
-		f.Require(key != "", AnnotationsField+podSetSlice, "is missing beside a slice size")
-		return []snapshot.Segment{{Key: key, Size: ParsePositive(f, AnnotationsField+podSetSliceSize, size)}}
+		f.Require(key != "", AnnotationsField+PodSetSlice, "is missing beside a slice size")
+		return []snapshot.Segment{{Key: key, Size: ParsePositive(f, AnnotationsField+PodSetSliceSize, size)}}
 	}
-	const field = AnnotationsField + podSetNestedSlices
+	const field = AnnotationsField + PodSetNestedSlices
 	f.Require(key == "" && size == "", field, "cannot stand beside a slice topology or size")
 	outer := 0
 	for i, layer := range DecodeAnnotation[[]struct {
 		Topology string `json:"topology"`
 		Size     int    `json:"size"`
-	}](f, annotations, podSetNestedSlices) {
+	}](f, annotations, PodSetNestedSlices) {
 		f.Require(layer.Topology != "", object.Item(field, i)+".topology", "is missing")
 		f.Require(layer.Size >= 1 && outer%layer.Size == 0, object.Item(field, i)+".size", "must be at least 1 and divide the size before it")
 		segments, outer = append(segments, snapshot.Segment{Key: layer.Topology, Size: layer.Size}), layer.Size

@@ -34,6 +34,11 @@ func (c *Catalog) AddClaimTemplate(f *object.Findings, source *resourcev1.Resour
 	c.Inventory.templates[name] = c.Inventory.claim(f, "spec.spec.devices", &source.Spec.Spec)
 }
 
+// HasClaimTemplate reports whether one has been filed.
+func (c *Catalog) HasClaimTemplate(name types.NamespacedName) bool {
+	return c.Inventory.templates[name] != nil
+}
+
 // AddClaim files a claim for the pods that name it, and returns it in the model. No more
 // pods may use one that has a fault, but its devices stay taken.
 func (inv *Inventory) AddClaim(f *object.Findings, source *resourcev1.ResourceClaim) snapshot.Claim {

@@ -87,6 +87,7 @@ func (c *podConverter) convertConstraints() {
 	c.convertTolerations()
 	c.convertPorts()
 	c.convertVolumes()
+	c.convertGPUShare()
 	for _, feature := range features.AllFeatures {
 		if feature.InferForScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec, Status: &c.pod.Status}) {
 			c.constraints.Features = append(c.constraints.Features, feature.Name())

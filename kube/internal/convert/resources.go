@@ -152,6 +152,25 @@ func endsEarly(field string, container *corev1.Container) bool {
 	return strings.HasPrefix(field, "spec.init") && !sidecar
 }
 
+// RequestWithoutLimit returns the field of the first request for an extended resource
+// that its container's limit does not equal.
+func RequestWithoutLimit(spec *corev1.PodSpec) (field string, found bool) {
+	for field, container := range containers(spec) {
+		var unequal []corev1.ResourceName
+		for name, request := range container.Resources.Requests {
+			limit, limited := container.Resources.Limits[name]
+			extended := strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+			if extended && (!limited || limit.AsApproximateFloat64() != request.AsApproximateFloat64()) {
+				unequal = append(unequal, name)
+			}
+		}
+		if len(unequal) > 0 {
+			return field + ".resources.requests." + string(slices.Min(unequal)), true
+		}
+	}
+	return "", false
+}
+
 // isTracked reports whether kube-scheduler counts requests for a resource.
 func isTracked(name string) bool {
 	return name == snapshot.CPU || name == snapshot.Memory || name == string(corev1.ResourceEphemeralStorage) ||

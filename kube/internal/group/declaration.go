@@ -8,6 +8,7 @@
 package group
 
 import (
+	"iter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,8 @@ type Declaration struct {
 	source  *object.Object
 	created time.Time
 
+	// Err is set if some of its pods cannot be known.
+	Err error
 	// Condition is zero if the group's API has none to write.
 	Condition ConditionState
 
@@ -39,12 +42,14 @@ type Declaration struct {
 
 	// Divide, if not nil, cuts the group into the parts that its object asks for.
 	Divide func(whole *Part)
+	// UsesLevels is set if the labels in its parts' topologies are levels of a Topology.
+	UsesLevels bool
 
 	parent     *Declaration
 	children   []*Declaration
 	members    []*Member
 	HasHadPods bool
-	Succeeded  int
+	Succeeded  []string // the Volcano task, if any, of each pod that has
 
 	// These are set when the tree is formed.
 	treePriority *int32 // nil if the group is missing, and each pod keeps its own
@@ -74,6 +79,8 @@ type Builder struct {
 	unpacker  object.Unpacker
 	prototype prototype
 	previous  *Member // the last to be converted
+	// warnedOfLimit is set once a bare pod has had that warning, which all its like would repeat.
+	warnedOfLimit bool
 }
 
 // NewBuilder returns one that converts pods with c.
@@ -93,9 +100,34 @@ func (b *Builder) Declaration(key Key) *Declaration {
 
 // Declare returns the group that an object stands for, for its kind to fill in.
 func (b *Builder) Declare(a API, source *object.Object) *Declaration {
-	d := b.Declaration(Key{a, source.Value.GetNamespace(), source.Value.GetName()})
-	d.source, d.created, d.profile = source, source.Value.GetCreationTimestamp().Time, source.Value.GetAnnotations()[convert.ProfileAnnotation]
+	return b.DeclareFor(Key{a, source.Value.GetNamespace(), source.Value.GetName()}, source)
+}
+
+// DeclareFor returns a group that the controller of a workload would make.
+func (b *Builder) DeclareFor(key Key, workload *object.Object) *Declaration {
+	d := b.Declaration(key)
+	d.source, d.created = workload, workload.Value.GetCreationTimestamp().Time
+	d.profile = workload.Value.GetAnnotations()[convert.ProfileAnnotation]
 	return d
+}
+
+// Gate holds back the pending pods of d.
+func (d *Declaration) Gate(reason string) { d.gates = append(d.gates, reason) }
+
+// IsNested reports whether d lies below another group.
+func (d *Declaration) IsNested() bool { return d.parent != nil }
+
+// Members yields those of all groups.
+func (b *Builder) Members() iter.Seq[*Member] {
+	return func(yield func(*Member) bool) {
+		for _, d := range b.all {
+			for _, m := range d.members {
+				if !yield(m) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Nest puts d below another group.

@@ -24,6 +24,9 @@ type Member struct {
 	Annotations map[string]string
 	groupSize   int // what the pod says its group's quorum is, if it says
 	request     convert.TopologyRequest
+	role        string // set if a workload made it
+	Share       convert.GPUShare
+	fault       error // fails its group alone, if it is pending
 
 	neverPreempts bool
 	stored        bool // it has a UID, or the workload that makes it has
@@ -31,6 +34,24 @@ type Member struct {
 
 // IsPending reports whether the pod is yet to be bound.
 func (m *Member) IsPending() bool { return m.Node == "" }
+
+// Role returns the role that a workload made the pod for, or else the one that its labels show.
+func (m *Member) Role() string {
+	return cmp.Or(
+		m.role,
+		m.Labels["kueue.x-k8s.io/podset"],
+		m.Labels["jobset.sigs.k8s.io/replicatedjob-name"],
+		m.Labels["training.kubeflow.org/replica-type"],
+		m.Labels["ray.io/group"],
+		m.Annotations["kueue.x-k8s.io/role-hash"],
+	)
+}
+
+// VolcanoTask is the annotation, and the label, that names the task of a pod.
+const VolcanoTask = "volcano.sh/task-spec"
+
+// Task returns the pod's task in Volcano, if any.
+func (m *Member) Task() string { return cmp.Or(m.Annotations[VolcanoTask], m.Labels[VolcanoTask]) }
 
 func (m *Member) isRunning() bool { return m.Node != "" && !m.Terminating }
 
@@ -92,7 +113,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	d := b.Declaration(key)
 	d.HasHadPods, options.GroupClaims = true, d.Claims
 	if pod.Status.Phase == corev1.PodSucceeded {
-		d.Succeeded++
+		d.Succeeded = append(d.Succeeded, cmp.Or(pod.Annotations[VolcanoTask], pod.Labels[VolcanoTask]))
 	}
 	if convert.IsFinished(pod) || pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil {
 		return nil
@@ -100,6 +121,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	_, named := Named(&pod.ObjectMeta, &pod.Spec)
 	f.Require(pod.Spec.SchedulingGroup == nil || named || len(f.Source.Unknown) > 0, "spec.schedulingGroup.podGroupName", "is missing")
 	f.Require(len(pod.Spec.Containers) > 0 || pod.Spec.NodeName != "", "spec.containers", "is missing")
+	b.warnOfUnequalLimit(f, pod, options)
 	m := &Member{
 		Pod:         convert.Pod(f, b.catalog, pod, options),
 		created:     pod.CreationTimestamp.Time,
@@ -109,6 +131,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 		Annotations: pod.Annotations,
 		request:     convert.ParseTopologyRequest(f, pod.Annotations),
 	}
+	m.Share, m.fault = convert.ParseGPUShare(f, pod.Annotations, m.Requests)
 	b.warnOfUnknownPriority(f, d, &pod.Spec)
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
 	convert.CheckPreemptionPolicy(f, "spec.preemptionPolicy", policy)
@@ -120,6 +143,17 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	b.previous = m
 	d.Add(m)
 	return m
+}
+
+// warnOfUnequalLimit reports a new pod that an API server would refuse.
+func (b *Builder) warnOfUnequalLimit(f *object.Findings, pod *corev1.Pod, options convert.PodOptions) {
+	if f.Source.IsStored() || pod.Spec.NodeName != "" || b.catalog.Inventory.Live || b.warnedOfLimit && !options.Expected {
+		return
+	}
+	if field, found := convert.RequestWithoutLimit(&pod.Spec); found {
+		f.Warnf(field, "has no equal limit, which an API server requires of an extended resource: it is planned by the request")
+		b.warnedOfLimit = b.warnedOfLimit || !options.Expected
+	}
 }
 
 // ShareWith makes m use the memory of another pod wherever the two are equal. That

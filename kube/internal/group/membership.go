@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,7 +24,10 @@ const (
 	Composite    API = "compositepodgroup"
 	Coscheduling API = "coscheduling"
 	Volcano      API = "volcano"
+	KAI          API = "kai"
 	kueueAPI     API = "kueue"
+	koordinator  API = "koordinator"
+	yuniKorn     API = "yunikorn"
 	labelsAPI    API = "labels" // early scheduler-plugins, which had no object
 	LonePod      API = "pod"
 )
@@ -63,7 +67,9 @@ type membership struct {
 	API API
 	// name returns "" for a pod that names none.
 	name func(*metav1.ObjectMeta, *corev1.PodSpec) string
-	// size returns the quorum that a pod states, if the API has no object to state it.
+	// infer completes a group from its members. It is nil if the API has an object for that.
+	infer func(*Assembler, *Declaration) error
+	// size, if not nil, returns the quorum that a pod states.
 	size func(*object.Findings, *metav1.ObjectMeta) int
 }
 
@@ -81,23 +87,49 @@ var memberships = []membership{
 	{API: Volcano, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string {
 		return cmp.Or(meta.Annotations["scheduling.k8s.io/group-name"], meta.Annotations["scheduling.volcano.sh/group-name"])
 	}},
-	{API: kueueAPI, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string {
+	{API: kueueAPI, infer: inferKueueGroup, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string {
 		return cmp.Or(meta.Labels[kueueGroupName], meta.Annotations[kueueGroupName])
 	}, size: func(f *object.Findings, meta *metav1.ObjectMeta) int {
 		return convert.ParsePositive(f, "metadata.annotations."+kueueGroupSize, meta.Annotations[kueueGroupSize])
 	}},
-	{API: labelsAPI, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string {
+	{API: labelsAPI, infer: inferSize, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string {
 		return meta.Labels[earlyGroupName]
 	}, size: func(f *object.Findings, meta *metav1.ObjectMeta) int {
 		return convert.ParsePositive(f, "metadata.labels."+earlyGroupSize, meta.Labels[earlyGroupSize])
 	}},
+	{API: koordinator, infer: inferKoordinatorGangs, name: koordinatorGroup},
+	{API: yuniKorn, infer: inferTaskGroups, name: yuniKornApplication},
+	{API: KAI, name: func(meta *metav1.ObjectMeta, _ *corev1.PodSpec) string { return meta.Annotations["pod-group-name"] }},
+}
+
+func inferSize(_ *Assembler, d *Declaration) error {
+	first := d.members[0]
+	d.MinCount = first.groupSize
+	for _, m := range d.members {
+		if m.groupSize != first.groupSize {
+			return fmt.Errorf("pods %q and %q differ on the size of the group: %d and %d", first.Name, m.Name, first.groupSize, m.groupSize)
+		}
+	}
+	return nil
+}
+
+// inferKueueGroup waits neither for the pods that have succeeded nor, under fast admission,
+// for those that are yet to be made.
+func inferKueueGroup(as *Assembler, d *Declaration) error {
+	err := inferSize(as, d)
+	d.MinCount = max(d.MinCount-len(d.Succeeded), 1)
+	if slices.ContainsFunc(d.members, func(m *Member) bool { return m.Annotations[kueueFastAdmission] == "true" }) {
+		d.MinCount = min(d.MinCount, len(d.members))
+	}
+	return err
 }
 
 const (
-	kueueGroupName = "kueue.x-k8s.io/pod-group-name"
-	kueueGroupSize = "kueue.x-k8s.io/pod-group-total-count"
-	earlyGroupName = "pod-group.scheduling.sigs.k8s.io/name"
-	earlyGroupSize = "pod-group.scheduling.sigs.k8s.io/min-available"
+	kueueGroupName     = "kueue.x-k8s.io/pod-group-name"
+	kueueGroupSize     = "kueue.x-k8s.io/pod-group-total-count"
+	kueueFastAdmission = "kueue.x-k8s.io/pod-group-fast-admission"
+	earlyGroupName     = "pod-group.scheduling.sigs.k8s.io/name"
+	earlyGroupSize     = "pod-group.scheduling.sigs.k8s.io/min-available"
 )
 
 // membership returns nil for an API whose groups no pod names.
@@ -113,7 +145,7 @@ func (a API) objectKind() string {
 	switch m := a.membership(); {
 	case a == Composite:
 		return "CompositePodGroup"
-	case m != nil && m.size == nil:
+	case m != nil && m.infer == nil:
 		return "PodGroup"
 	}
 	return ""

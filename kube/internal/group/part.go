@@ -25,6 +25,7 @@ const (
 type Part struct {
 	name     string
 	MinCount int
+	Optional bool
 	Topology snapshot.Topology
 	claims   []snapshot.ClaimRef
 	Members  []*Member
@@ -38,8 +39,47 @@ func (p *Part) Add(name string, minCount int, members []*Member) *Part {
 	return child
 }
 
-// RequireAllParts makes p, whose members are now in its parts, need each part.
-func (p *Part) RequireAllParts() { p.MinCount, p.Members = len(p.Parts), nil }
+// AddRole is Add for a part that is optional if it needs no member.
+func (p *Part) AddRole(name string, minCount int, members []*Member) *Part {
+	child := p.Add(name, minCount, members)
+	child.Optional = minCount == 0
+	return child
+}
+
+// RequireAllParts makes p, whose members are now in its parts, need each part that is not
+// optional. If all are, any will do.
+func (p *Part) RequireAllParts() {
+	p.MinCount, p.Members = 0, nil
+	for _, child := range p.Parts {
+		if !child.Optional {
+			p.MinCount++
+		}
+	}
+	for _, child := range p.Parts {
+		child.Optional = child.Optional && p.MinCount > 0
+	}
+}
+
+// DivideBy gives p a part for each role that has members or a minimum, and needs all of those minimums.
+func (p *Part) DivideBy(roleOf func(*Member) string, minimums map[string]int) {
+	roles, members := Partition(p.Members, roleOf)
+	for _, role := range object.Union(roles, slices.Collect(maps.Keys(minimums))) {
+		if len(members[role]) > 0 || minimums[role] > 0 {
+			p.AddRole(role, minimums[role], members[role])
+		}
+	}
+	p.RequireAllParts()
+}
+
+// Confine puts a topology around that which p has.
+func (p *Part) Confine(t snapshot.Topology) {
+	if p.Topology.Required != "" || p.Topology.Preferred != "" {
+		inner := *p
+		inner.name += "/confined"
+		*p = Part{name: p.name, MinCount: 1, Parts: []*Part{&inner}}
+	}
+	p.Topology = t
+}
 
 // Partition returns the members by key, and the keys in order.
 func Partition(members []*Member, key func(*Member) string) (keys []string, byKey map[string][]*Member) {
@@ -60,6 +100,9 @@ func (as *Assembler) divide(d *Declaration, whole *Part) {
 	if d.Divide != nil {
 		d.Divide(whole)
 		d.Divide = nil // which may hold on to the whole input
+	}
+	if d.UsesLevels {
+		as.addLevels(whole)
 	}
 	as.divideIntoPodSets(d, whole)
 	d.placeClaims(whole)
@@ -99,7 +142,7 @@ func (d *Declaration) quorumMeetsMinResources() bool {
 
 // convertPart returns p in the model, and keeps its pods for the snapshot.
 func (as *Assembler) convertPart(d *Declaration, p *Part) *snapshot.PodGroup {
-	g := &snapshot.PodGroup{Namespace: d.Key.Namespace, Name: p.name, MinCount: p.MinCount, Topology: p.Topology, Claims: p.claims}
+	g := &snapshot.PodGroup{Namespace: d.Key.Namespace, Name: p.name, MinCount: p.MinCount, Optional: p.Optional, Topology: p.Topology, Claims: p.claims}
 	for _, child := range p.Parts {
 		g.Subgroups = append(g.Subgroups, as.convertPart(d, child))
 	}

@@ -31,9 +31,37 @@ func (as *Assembler) withLevels(t snapshot.Topology) snapshot.Topology {
 	return t
 }
 
+// addLevels is withLevels for p and all the parts below it that have none.
+func (as *Assembler) addLevels(p *Part) {
+	if p.Topology.Levels == nil {
+		p.Topology = as.withLevels(p.Topology)
+	}
+	for _, child := range p.Parts {
+		as.addLevels(child)
+	}
+}
+
+// sharesAcrossParts reports whether pods of two parts of p are named to share a domain.
+func sharesAcrossParts(p *Part) bool {
+	partOf := map[string]*Part{}
+	for _, child := range p.Parts {
+		for _, m := range child.Members {
+			name := m.request.SharedWith
+			if name != "" && cmp.Or(partOf[name], child) != child {
+				return true
+			}
+			partOf[name] = child
+		}
+	}
+	return false
+}
+
 // divideIntoPodSets applies the topology annotations of the pods below p. Each
 // pod set gets a domain of its own, unless it is named to share one.
 func (as *Assembler) divideIntoPodSets(d *Declaration, p *Part) {
+	if sharesAcrossParts(p) {
+		d.Unsupported = append(d.Unsupported, elasticPodSets)
+	}
 	for _, child := range p.Parts {
 		as.divideIntoPodSets(d, child)
 	}
@@ -72,21 +100,13 @@ func podSetOf(d *Declaration, m *Member) string {
 	}
 	role := ""
 	if m.request.SharedWith == "" {
-		role = roleOf(m)
+		role = m.Role()
 		// Without a role, Kueue tells the sets of a plain group by their shape.
 		if role == "" && d.Key.API == kueueAPI {
 			role = shapeOf(m)
 		}
 	}
 	return fmt.Sprintf("%q %v", role, m.request)
-}
-
-func roleOf(m *Member) string {
-	return cmp.Or(
-		m.Labels["jobset.sigs.k8s.io/replicatedjob-name"],
-		m.Labels["training.kubeflow.org/replica-type"],
-		m.Annotations["kueue.x-k8s.io/role-hash"],
-	)
 }
 
 func shapeOf(m *Member) string {

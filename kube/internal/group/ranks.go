@@ -11,6 +11,12 @@ import (
 
 const maxRank = 1<<30 - 1 // the model's
 
+// The labels that rank the workers of a Ray group.
+const (
+	RayReplicaIndex = "ray.io/worker-group-replica-index"
+	RayHostIndex    = "ray.io/replica-host-index"
+)
+
 // rank gives the members of p the ranks that their labels state, if all have
 // one and no two the same. Segments need ranks, so failing that it chooses some.
 func (as *Assembler) rank(p *Part) {
@@ -51,13 +57,21 @@ func statedRanks(members []*Member) (ranks []int64, ok bool) {
 		ranks[i], perJob = index-offset, max(perJob, index-offset+1)
 	}
 	for i, m := range members {
-		job, err := strconv.ParseInt(cmp.Or(m.Labels["jobset.sigs.k8s.io/job-index"], "0"), 10, 32)
+		job, err := strconv.ParseInt(replicaOf(m), 10, 32)
 		ranks[i] += job * perJob
 		if err != nil || job < 0 || ranks[i] > maxRank {
 			return nil, false
 		}
 	}
 	return ranks, true
+}
+
+// replicaOf returns the number of the replica, such as a Job, within which a pod has its index.
+func replicaOf(m *Member) string {
+	if _, ofSeveralHosts := m.Labels[RayHostIndex]; ofSeveralHosts {
+		return m.Labels[RayReplicaIndex]
+	}
+	return cmp.Or(m.Labels["jobset.sigs.k8s.io/job-index"], "0")
 }
 
 func indexOf(m *Member) string {
@@ -69,6 +83,10 @@ func indexOf(m *Member) string {
 		m.Labels[batchv1.JobCompletionIndexAnnotation],
 		m.Annotations[batchv1.JobCompletionIndexAnnotation],
 		m.Labels["training.kubeflow.org/replica-index"],
+		m.Labels["leaderworkerset.sigs.k8s.io/worker-index"],
+		m.Labels["volcano.sh/task-index"],
+		m.Labels[RayHostIndex],
+		m.Labels[RayReplicaIndex],
 		m.Labels[appsv1.PodIndexLabel],
 	)
 }

@@ -23,6 +23,9 @@ type Assembler struct {
 	Hierarchies [][]string // the levels of each Kueue Topology
 	FindNode    func(name string) (snapshot.Node, bool)
 	Reads       *object.Reads
+	// Catalog converts the placeholders of pods that do not exist yet. Without it there are none.
+	Catalog      *convert.Catalog
+	placeholders int
 
 	// These are what it has made.
 	Pending  []*Pending
@@ -58,7 +61,7 @@ func (as *Assembler) AssembleAll(b *Builder) error {
 		}
 	}
 	slices.SortStableFunc(as.Pending, func(a, b *Pending) int {
-		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), compareCreation(a.Created, b.Created),
+		return cmp.Or(cmp.Compare(b.PodGroup.Priority, a.PodGroup.Priority), comparePartial(a, b), compareCreation(a.Created, b.Created),
 			strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	return nil
@@ -67,6 +70,17 @@ func (as *Assembler) AssembleAll(b *Builder) error {
 func (d *Declaration) errTooDeep() error {
 	return d.source.Errorf(snapshot.ErrInvalid, "spec.parentCompositePodGroupName",
 		"leads into a cycle, or to more than %d levels of groups", MaxCompositeDepth)
+}
+
+// comparePartial puts first a gang whose members hold room to no purpose.
+func comparePartial(a, b *Pending) int {
+	switch {
+	case a.Partial == b.Partial:
+		return 0
+	case a.Partial:
+		return -1
+	}
+	return 1
 }
 
 // compareCreation puts the zero time, of what is yet to be created, last.
@@ -101,6 +115,10 @@ func (as *Assembler) assemble(root *Declaration) {
 			break
 		}
 	}
+	if i := slices.IndexFunc(members, func(m *Member) bool { return m.fault != nil && m.IsPending() }); i >= 0 {
+		g.Err = members[i].fault
+	}
+	g.Err = cmp.Or(root.Err, g.Err)
 	g.PodGroup = as.model(g, root)
 	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
@@ -179,7 +197,7 @@ func (d *Declaration) allMembers() iter.Seq[*Member] {
 // model converts d and the groups below it, and notes in g those to report on.
 func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 	if d.source == nil {
-		d.inferFromMembers(g)
+		as.inferFromMembers(g, d)
 	}
 	d.inheritPriority()
 	if up := d.parent; up != nil {
@@ -199,22 +217,16 @@ func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 }
 
 // inferFromMembers completes a group that has no object.
-func (d *Declaration) inferFromMembers(g *Pending) {
-	switch {
+func (as *Assembler) inferFromMembers(g *Pending, d *Declaration) {
+	switch by := d.Key.API.membership(); {
 	case d.isMissing():
 		d.gates = []string{convert.Missing(d.Key.API.objectKind(), d.Key.Name)}
-	case d.Key.API.membership() != nil:
-		for _, m := range d.members {
-			if first := d.members[0]; m.groupSize != first.groupSize {
-				g.failf("pods %q and %q differ on the size of the group: %d and %d", first.Name, m.Name, first.groupSize, m.groupSize)
-			}
-			d.MinCount = m.groupSize
-		}
-		if d.Key.API == kueueAPI { // Kueue does not wait for those that have succeeded
-			d.MinCount = max(d.MinCount-d.Succeeded, 1)
-		}
-	default:
+	case by == nil || len(d.members) == 0:
 		d.MinCount = len(d.members)
+	default:
+		if err := by.infer(as, d); err != nil {
+			g.failf("%v", err)
+		}
 	}
 }
 
@@ -224,5 +236,5 @@ func (d *Declaration) isPending() bool {
 	if d.HasHadPods || len(d.children) > 0 {
 		return slices.ContainsFunc(d.members, (*Member).IsPending)
 	}
-	return d.MinCount > 0 && !d.Condition.IsTrue
+	return d.MinCount > 0 && !d.Condition.IsTrue || d.Err != nil
 }

@@ -33,7 +33,11 @@ func nodeIndex(nodes []snapshot.Node, name string) (int, bool) {
 	return slices.BinarySearchFunc(nodes, name, func(node snapshot.Node, name string) int { return cmp.Compare(node.Name, name) })
 }
 
-func addPod(l *Loader, f *object.Findings, _ *corev1.Pod) { l.Groups.AddPod(f) }
+func addPod(l *Loader, f *object.Findings, _ *corev1.Pod) {
+	if !l.replaced[object.PodRef(f.Source.Value.GetNamespace(), f.Source.Value.GetName())] {
+		l.Groups.AddPod(f)
+	}
+}
 
 func isBoundPod(o *object.Object) bool {
 	switch pod := o.Value.(type) {

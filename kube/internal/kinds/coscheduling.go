@@ -14,7 +14,12 @@ type coschedulingGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Spec quorumSpec `json:"spec"`
+	Spec   quorumSpec  `json:"spec"`
+	Status phaseStatus `json:"status"`
+}
+
+type phaseStatus struct {
+	Phase string `json:"phase"`
 }
 
 // quorumSpec is what the PodGroups of scheduler-plugins and Volcano share.
@@ -25,6 +30,8 @@ type quorumSpec struct {
 
 func declareCoscheduling(_ *Loader, f *object.Findings, d *group.Declaration, g *coschedulingGroup) {
 	applyQuorum(f, d, g.Spec)
+	d.HasHadPods = g.Status.Phase == "Finished" || g.Status.Phase == "Failed"
+	d.RefuseJointGangs()
 }
 
 func applyQuorum(f *object.Findings, d *group.Declaration, spec quorumSpec) {

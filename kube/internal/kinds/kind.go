@@ -1,8 +1,10 @@
 package kinds
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -21,6 +23,9 @@ type Kind struct {
 
 	// Each step is taken for all the objects of the stage before the next.
 	steps []func(*Loader, *object.Findings)
+	// expand makes the pods of a workload. If it is editable, it does so beside those that exist.
+	expand   func(*expander)
+	editable bool
 }
 
 // All returns the rows of the table, which must not be modified.
@@ -34,6 +39,17 @@ func Find(name schema.GroupKind) *Kind {
 		}
 	}
 	return nil
+}
+
+// Of returns the kind of an object that has been read.
+func Of(o *object.Object) *Kind { return cmp.Or(Find(o.GVK.GroupKind()), unknownKind) }
+
+// MakesPods reports whether an object of the kind is a pod or a workload.
+func (k *Kind) MakesPods() bool { return k.Stage >= WorkloadStage }
+
+// IsCustom reports whether a kind is none of Kubernetes' own. Its type then has only the fields that are read.
+func (k *Kind) IsCustom() bool {
+	return strings.Contains(k.Group, ".") && !strings.HasSuffix(k.Group, ".k8s.io")
 }
 
 // A Stage says when the objects of a kind are converted. Each reads only what
@@ -51,8 +67,8 @@ const (
 	ClaimStage
 	TemplateStage // what groups and workloads are made from
 	GroupStage
+	WorkloadStage // before the pods, some of which a rollout deletes
 	PodStage
-	WorkloadStage
 	stages
 )
 
@@ -96,12 +112,23 @@ func gang[T any](apiGroup, name string, a group.API, declare func(*Loader, *obje
 }
 
 // workload returns a kind whose controller makes pods. The function is called for each object
-// that has none in the input. It adds a [group.Replicas] for each template to the loader's
-// expansion, and declares the groups that the controller would.
-func workload[T any](apiGroup, name string, expand func(*Loader, *object.Findings, *T)) *Kind {
-	return row(apiGroup, name, namespaced, WorkloadStage, func(l *Loader, f *object.Findings, value *T) {
-		if l.expansion.AwaitsPods(f.Source) {
-			expand(l, f, value)
+// that has none in the input, and hands them to [expander.addGang] or [expander.addIndependent].
+func workload[T any](apiGroup, name string, expand func(*expander, *T)) *Kind {
+	k := row[T](apiGroup, name, namespaced, WorkloadStage)
+	k.expand = func(x *expander) {
+		value, _ := any(x.Source.Value).(*T)
+		expand(x, value)
+	}
+	k.steps = append(k.steps, func(l *Loader, f *object.Findings) {
+		if x := l.newExpander(f); x.awaitsPods(k) && x.isUsable(k) {
+			k.expand(x)
 		}
 	})
+	return k
+}
+
+// editable marks a workload that is expanded even if it has pods, when it is about to be applied.
+func editable(k *Kind) *Kind {
+	k.editable = true
+	return k
 }

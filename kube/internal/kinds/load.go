@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -17,6 +18,9 @@ type Loader struct {
 	Catalog   *convert.Catalog
 	Groups    *group.Builder
 	expansion *group.Expansion
+	owners    *owners
+	replaced  map[object.Ref]bool // the pods that a rollout deletes
+	runtimes  map[object.Ref]*object.Object
 
 	nodes       []snapshot.Node // in order of name
 	namespaces  map[string]map[string]string
@@ -24,6 +28,7 @@ type Loader struct {
 	Limits      map[string]snapshot.Limit
 	additions   []addition
 	network     network
+	sharedNodes map[string]bool // those whose GPUs have become devices
 
 	Pending  []*group.Pending // in queue order, once all is loaded
 	Warnings []error
@@ -33,7 +38,7 @@ type Loader struct {
 // NewLoader returns one that files objects in c, and converts pods with it.
 func NewLoader(c *convert.Catalog) *Loader {
 	return &Loader{
-		Catalog: c, Groups: group.NewBuilder(c), expansion: group.NewExpansion(),
+		Catalog: c, Groups: group.NewBuilder(c), replaced: map[object.Ref]bool{}, runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{},
 		namespaces: map[string]map[string]string{}, Limits: map[string]snapshot.Limit{}, warned: map[string]bool{},
 	}
 }
@@ -41,41 +46,104 @@ func NewLoader(c *convert.Catalog) *Loader {
 // Load converts all the objects of an input, which must be distinct and in order, and
 // stops at the first that cannot be used.
 func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
-	var staged [stages][]*object.Object
-	for _, o := range objects {
-		stage := Find(o.GVK.GroupKind()).Stage
-		staged[stage] = append(staged[stage], o)
-		l.prescan(o, stage)
-	}
-	for _, objects := range staged {
-		if err := l.convertStage(objects); err != nil {
-			return nil, err
-		}
-	}
-	if err := l.expansion.Expand(l.Groups, l.check); err != nil {
+	if err := l.convertAll(objects, func(object.Ref) bool { return false }); err != nil {
 		return nil, err
 	}
-	l.expansion = nil // it has the name of every pod
 	if err := l.network.labelTiers(l.nodes); err != nil {
 		return nil, err
 	}
-	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Pending: l.Pending}
+	l.shareGPUs()
+	pods, err := l.assemble()
+	if err != nil {
+		return nil, err
+	}
+	snap, err := l.snapshot(pods)
+	l.nodes, l.additions = nil, nil
+	return snap, err
+}
+
+// Expand converts more workloads, groups and pods with what l has loaded, for a cluster that is
+// now as snap has it. It returns a loader that has their groups, and adds their bound pods to snap.
+func (l *Loader) Expand(snap *snapshot.Snapshot, objects []*object.Object) (*Loader, error) {
+	more := l.derive()
+	for node := range snap.Nodes() {
+		more.nodes = append(more.nodes, *node)
+	}
+	objects = slices.DeleteFunc(objects, func(o *object.Object) bool {
+		if Of(o).Stage < GroupStage {
+			more.Warn(o.Errorf(snapshot.ErrUnsupported, "kind", "has no effect: it is no workload, group or pod, so load it with the cluster"))
+		}
+		return Of(o).Stage < GroupStage
+	})
+	err := more.convertAll(objects, func(pod object.Ref) bool {
+		_, exists := snap.Pod(pod.Namespace, pod.Name)
+		return exists
+	})
+	if err != nil {
+		return nil, err
+	}
+	pods, err := more.assemble()
+	more.nodes = nil
+	for _, pod := range pods {
+		err = cmp.Or(err, convert.Record(snap, pod))
+	}
+	return more, err
+}
+
+// derive returns a loader without groups, whose workloads see what those of l do.
+func (l *Loader) derive() *Loader {
+	derived := NewLoader(l.Catalog)
+	derived.nodes, derived.Hierarchies, derived.network = slices.Clip(l.nodes), l.Hierarchies, l.network
+	derived.runtimes, derived.sharedNodes = l.runtimes, l.sharedNodes
+	return derived
+}
+
+// SharesGPUs reports whether the GPUs of a node have become devices.
+func (l *Loader) SharesGPUs(node string) bool { return l.sharedNodes[node] }
+
+// convertAll takes objects through the stages, and makes the pods of their workloads. Those
+// avoid the names of the pods that are among the objects, or that exist elsewhere.
+func (l *Loader) convertAll(objects []*object.Object, elsewhere func(pod object.Ref) bool) error {
+	l.owners = newOwners()
+	l.expansion = group.NewExpansion(func(pod object.Ref) bool {
+		o := l.owners.pods[pod]
+		return o != nil && !l.replaced[pod] && !l.owners.hasFinished(o) || elsewhere(pod)
+	})
+	defer func() { l.owners, l.expansion = nil, nil }() // they have the name of every pod
+	var staged [stages][]*object.Object
+	for _, o := range objects {
+		k := Of(o)
+		staged[k.Stage] = append(staged[k.Stage], o)
+		l.prescan(o, k)
+	}
+	for _, objects := range staged {
+		if err := l.convertStage(objects); err != nil {
+			return err
+		}
+	}
+	return l.expansion.Expand(l.Groups, l.check)
+}
+
+// assemble forms the pending groups, and returns the pods that are bound or nominated.
+func (l *Loader) assemble() ([]snapshot.Pod, error) {
+	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending}
 	if err := as.AssembleAll(l.Groups); err != nil {
 		return nil, err
 	}
 	l.Pending = as.Pending
 	l.Warn(as.Warnings...)
-	return l.snapshot(as.Pods)
+	return as.Pods, nil
 }
 
 // prescan notes what must be known of all objects before any is converted.
-func (l *Loader) prescan(o *object.Object, stage Stage) {
+func (l *Loader) prescan(o *object.Object, k *Kind) {
 	if namespace := o.Value.GetNamespace(); namespace != "" {
 		l.namespaces[namespace] = nil
 	}
-	l.expansion.NoteOwners(o)
+	l.owners.note(o, k)
 	// In the others, an unknown field fails the groups that lead to it.
-	if stage < GroupStage && o.GVK.Group != resourcev1.GroupName || isBoundPod(o) {
+	_, passesThemOn := o.Value.(*trainingRuntime)
+	if k.Stage < GroupStage && !passesThemOn && o.GVK.Group != resourcev1.GroupName || isBoundPod(o) {
 		for _, path := range o.Unknown {
 			l.Warn(o.Errorf(snapshot.ErrUnsupported, path, "unknown field, which has no effect"))
 		}
@@ -86,7 +154,7 @@ func (l *Loader) convertStage(objects []*object.Object) error {
 	for step, more := 0, true; more; step++ {
 		more = false
 		for _, o := range objects {
-			steps := Find(o.GVK.GroupKind()).steps
+			steps := Of(o).steps
 			if step >= len(steps) {
 				continue
 			}
@@ -101,7 +169,7 @@ func (l *Loader) convertStage(objects []*object.Object) error {
 
 // Add takes the source of f through all the steps of its kind.
 func (l *Loader) Add(f *object.Findings) {
-	for _, step := range Find(f.Source.GVK.GroupKind()).steps {
+	for _, step := range Of(f.Source).steps {
 		step(l, f)
 	}
 }
@@ -126,7 +194,7 @@ func (l *Loader) Warn(warnings ...error) {
 
 // An addition is an entry that goes into the snapshot once there is one.
 type addition struct {
-	source *object.Object
+	source *object.Object // nil if it stands for no one object
 	entry  convert.Entry
 }
 
@@ -149,8 +217,14 @@ func (l *Loader) snapshot(pods []snapshot.Pod) (*snapshot.Snapshot, error) {
 	}
 	for _, addition := range l.additions {
 		if err := convert.Record(snap, addition.entry); err != nil {
+			if addition.source == nil {
+				return nil, err
+			}
 			return nil, addition.source.Errorf(snapshot.ErrInvalid, "", "%v", err)
 		}
+	}
+	for _, pod := range slices.SortedFunc(maps.Keys(l.replaced), object.Ref.Compare) {
+		snap.Release(pod.Namespace, pod.Name) // for its devices
 	}
 	return snap, nil
 }

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -23,14 +22,13 @@ const (
 	networkTopology = "networkTopology"
 )
 
-const volcanoTask = "volcano.sh/task-spec"
-
 // volcanoGroup is the PodGroup of Volcano.
 type volcanoGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Spec volcanoSpec `json:"spec"`
+	Spec   volcanoSpec `json:"spec"`
+	Status phaseStatus `json:"status"`
 }
 
 type volcanoSpec struct {
@@ -57,6 +55,7 @@ func declareVolcano(l *Loader, f *object.Findings, d *group.Declaration, g *volc
 	applyQuorum(f, d, g.Spec.quorumSpec)
 	checkVolcano(f, &g.Spec)
 	l.Groups.ApplyPriority(d, nil, g.Spec.PriorityClassName, "")
+	d.HasHadPods = g.Status.Phase == "Completed"
 	d.Divide = func(whole *group.Part) { g.Spec.divide(&l.network, d, whole) }
 }
 
@@ -73,6 +72,9 @@ func checkVolcano(f *object.Findings, spec *volcanoSpec) {
 		field := object.Item("spec.subGroupPolicy", i)
 		f.Require(policy.SubGroupSize >= 0, field+".subGroupSize", "is negative")
 		f.Require(policy.MinSubGroups >= 0, field+".minSubGroups", "is negative")
+		if len(policy.MatchLabelKeys) == 0 {
+			f.Warnf(field, "has no effect, as in Volcano, because it has no matchLabelKeys")
+		}
 		convert.LabelSelector(f, field+".labelSelector", policy.LabelSelector)
 		checkNetwork(f, field+".networkTopology", policy.NetworkTopology)
 	}
@@ -85,73 +87,104 @@ func (s *volcanoSpec) taskTotal() (total int64) {
 	return total
 }
 
-func taskOf(m *group.Member) string { return cmp.Or(m.Annotations[volcanoTask], m.Labels[volcanoTask]) }
-
-// Volcano has a quorum of pods beside its quorums of tasks and subgroups, and
-// lets some of those be optional. A tree of k-of-n groups can say the same only
-// when the one follows from the others; otherwise the field is unsupported.
+// Volcano has a quorum of pods beside its quorums of tasks and subgroups. A tree of k-of-n
+// groups can say the same only when the one follows from the others; otherwise the field is
+// unsupported.
 func (s *volcanoSpec) divide(w *network, d *group.Declaration, whole *group.Part) {
-	whole.Topology = w.topology(d, s.NetworkTopology)
+	tasks := s.remainingTasks(d)
+	if len(d.Succeeded) > 0 { // Volcano counts them towards the minimums
+		d.MinCount = max(d.MinCount-len(d.Succeeded), min(d.MinCount, 1))
+	}
+	whole.MinCount, whole.Topology = d.MinCount, w.topology(d, s.NetworkTopology)
 	if len(whole.Members) < max(whole.MinCount, 1) {
 		return // the group waits anyway
 	}
-	total := s.taskTotal()
-	hasTasks := total > 0 && total <= int64(s.MinMember)
-	switch {
-	case len(s.SubGroupPolicy) > 0:
-		if hasTasks && !s.tasksFollowFromQuorum(whole) {
-			d.Unsupported = append(d.Unsupported, minTaskMember)
-		}
-		divided := divideByPolicy(w, d, *whole, s.SubGroupPolicy)
-		if divided != nil {
+	// Volcano forms subgroups from the values of those keys, so without any it forms none.
+	policies := slices.DeleteFunc(slices.Clone(s.SubGroupPolicy), func(p volcanoPolicy) bool { return len(p.MatchLabelKeys) == 0 })
+	if !tasks.followFromQuorum(whole) {
+		if divided := tasks.divide(*whole); divided != nil && dividePartsByPolicy(w, d, divided, policies) {
 			*whole = *divided
-		} else {
-			d.Unsupported = append(d.Unsupported, subGroupPolicy)
+			return
 		}
-	case hasTasks && !s.tasksFollowFromQuorum(whole):
-		if divided := s.divideByTask(*whole); divided != nil {
-			*whole = *divided
-		} else {
-			d.Unsupported = append(d.Unsupported, minTaskMember)
-		}
+		d.Unsupported = append(d.Unsupported, minTaskMember)
+	}
+	if len(policies) == 0 {
+		return
+	}
+	if divided := divideByPolicy(w, d, *whole, policies); divided != nil {
+		*whole = *divided
+	} else {
+		d.Unsupported = append(d.Unsupported, subGroupPolicy)
 	}
 }
 
-// tasksFollowFromQuorum reports whether every task has its minimum, whichever
-// members the group's own quorum leaves out.
-func (s *volcanoSpec) tasksFollowFromQuorum(whole *group.Part) bool {
-	_, tasks := group.Partition(whole.Members, taskOf)
-	spare := len(whole.Members) - whole.MinCount
+// taskMinimums are by the name of the task.
+type taskMinimums map[string]int
+
+// remainingTasks returns the minimums that the pods which have not succeeded must meet. There
+// are none if they add up to more than the group's own.
+func (s *volcanoSpec) remainingTasks(d *group.Declaration) taskMinimums {
+	tasks := taskMinimums{}
+	if s.taskTotal() > int64(d.MinCount) {
+		return tasks
+	}
 	for task, count := range s.MinTaskMember {
-		if count > 0 && len(tasks[task])-spare < int(count) {
+		tasks[task] = int(count)
+	}
+	for _, task := range d.Succeeded {
+		tasks[task] = max(tasks[task]-1, 0)
+	}
+	return tasks
+}
+
+// followFromQuorum reports whether every task has its minimum, whichever
+// members the group's own quorum leaves out.
+func (t taskMinimums) followFromQuorum(whole *group.Part) bool {
+	_, members := group.Partition(whole.Members, (*group.Member).Task)
+	spare := len(whole.Members) - whole.MinCount
+	for task, count := range t {
+		if count > 0 && len(members[task])-spare < count {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *volcanoSpec) divideByTask(whole group.Part) *group.Part {
-	_, tasks := group.Partition(whole.Members, taskOf)
-	needed, complete := 0, true
-	for _, task := range slices.Sorted(maps.Keys(s.MinTaskMember)) {
-		if count := int(s.MinTaskMember[task]); count > 0 {
-			whole.Add(task, count, tasks[task])
-			needed, complete = needed+count, complete && len(tasks[task]) >= count
-			delete(tasks, task)
-		}
+// divide gives a group a part for each task. It returns nil if their minimums could be met
+// and that of the group not.
+func (t taskMinimums) divide(whole group.Part) *group.Part {
+	quorum, needed, complete := whole.MinCount, 0, true
+	whole.DivideBy((*group.Member).Task, t)
+	for _, task := range whole.Parts {
+		needed, complete = needed+task.MinCount, complete && len(task.Members) >= task.MinCount
 	}
-	if complete && (len(tasks) > 0 || needed < whole.MinCount) {
+	if complete && needed < quorum {
 		return nil
 	}
-	whole.RequireAllParts()
-	if len(tasks) > 0 { // the group waits for a task, and these pods with it
-		rest := whole.Add("", 0, nil)
-		for _, task := range slices.Sorted(maps.Keys(tasks)) {
-			rest.Members = append(rest.Members, tasks[task]...)
-		}
-		whole.MinCount++
-	}
 	return &whole
+}
+
+// dividePartsByPolicy applies each policy to the one task whose pods it selects, and reports
+// whether that could be done.
+func dividePartsByPolicy(w *network, d *group.Declaration, whole *group.Part, policies []volcanoPolicy) bool {
+	byPart := make([][]volcanoPolicy, len(whole.Parts))
+	for _, policy := range policies {
+		parts := 0
+		for i, part := range whole.Parts {
+			if selected, _ := policy.split(part.Members); len(selected) > 0 {
+				byPart[i], parts = append(byPart[i], policy), parts+1
+			}
+		}
+		if parts > 1 || parts == 0 && policy.MinSubGroups > 0 {
+			return false
+		}
+	}
+	for i, own := range byPart {
+		if len(own) > 0 {
+			whole.Parts[i] = divideByPolicy(w, d, *whole.Parts[i], own)
+		}
+	}
+	return !slices.Contains(whole.Parts, nil)
 }
 
 func divideByPolicy(w *network, d *group.Declaration, whole group.Part, policies []volcanoPolicy) *group.Part {

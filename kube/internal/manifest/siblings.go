@@ -9,7 +9,7 @@ import (
 // EmptySiblings returns the names of the fields that a decoded value has left empty beside
 // one of the unknown paths that [Decode] gave. A misspelt field is one of them.
 func EmptySiblings(decoded any, path string) (names []string) {
-	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
+	steps := steps(path)
 	at := reflect.ValueOf(decoded)
 	for _, step := range steps[:max(len(steps)-1, 0)] {
 		at = descend(reflect.Indirect(at), step)
@@ -22,10 +22,13 @@ func EmptySiblings(decoded any, path string) (names []string) {
 	return names
 }
 
-// descend returns an item of a list or a field of a struct, or the zero Value.
+// descend returns an item of a list or a map, or a field of a struct, or the zero Value.
 func descend(v reflect.Value, step string) (child reflect.Value) {
 	if i, err := strconv.ParseUint(step, 10, 31); err == nil && v.Kind() == reflect.Slice && int(i) < v.Len() {
 		return v.Index(int(i))
+	}
+	if v.Kind() == reflect.Map && v.Type().Key() == reflect.TypeFor[string]() {
+		return v.MapIndex(reflect.ValueOf(step))
 	}
 	eachField(v, func(name string, value reflect.Value) {
 		if name == step {

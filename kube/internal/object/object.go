@@ -22,7 +22,12 @@ type Object struct {
 	File  string // empty for a typed object
 	// Unknown are the paths of the fields, inside constraints, that value lacks.
 	Unknown []string
+	// Replaces is the stored object of the same name, if the input has one and this has no UID.
+	Replaces *Object
 }
+
+// IsStored reports whether o came from a cluster. Any other is about to be applied.
+func (o *Object) IsStored() bool { return o.Value.GetUID() != "" }
 
 // New returns a typed value as an object, with the kind that its type shows.
 func New(value metav1.Object) *Object { return &Object{Value: value, GVK: kindOf(value)} }

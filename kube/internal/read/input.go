@@ -32,10 +32,11 @@ type Input struct {
 	// Namespace is that of the objects which name none. Empty is "default".
 	Namespace string
 
-	tally     tally
-	templates map[[sha256.Size]byte]*object.PodTemplate // by the hash of their text
-	splitter  manifest.Splitter
-	lastTyped *object.PodTemplate // that of the typed pod that was added last
+	passedOver []string // the kinds that were of no use, each once
+	tally      tally
+	templates  map[[sha256.Size]byte]*object.PodTemplate // by the hash of their text
+	splitter   manifest.Splitter
+	lastTyped  *object.PodTemplate // that of the typed pod that was added last
 }
 
 // Read reads a stream of documents. After an error it has added none of them.
@@ -76,7 +77,7 @@ func (in *Input) add(value metav1.Object, copyPod func(*corev1.Pod) metav1.Objec
 		return o.Errorf(snapshot.ErrInvalid, "", "has no apiVersion or no kind")
 	}
 	k, err := kindFor(o)
-	if k == nil {
+	if err != nil {
 		return err
 	}
 	// Nodes and pods are nearly all of a cluster, and copying beats encoding.
@@ -92,11 +93,42 @@ func (in *Input) add(value metav1.Object, copyPod func(*corev1.Pod) metav1.Objec
 	if err != nil {
 		return o.Errorf(snapshot.ErrInvalid, "", "%v", err)
 	}
-	if err := decode(o, k, document); err != nil {
-		return err
-	}
-	return in.keep(o, k)
+	_, err = in.keepWhole(o, k, document)
+	return err
 }
+
+// keepWhole decodes an object and returns the memory that it takes. Its kind is nil if the
+// table lacks it, and it is then kept only if it makes pods.
+func (in *Input) keepWhole(o *object.Object, k *kinds.Kind, document []byte) (size int, err error) {
+	if k == nil && !in.decodeUnknown(o, document) {
+		return 0, nil
+	}
+	if k != nil {
+		if err := decode(o, k, document); err != nil {
+			return 0, err
+		}
+	}
+	if err := in.unwrap(o); err != nil {
+		return 0, err
+	}
+	return objectBytes + heldBytes(o.Value), in.keep(o, kinds.Of(o))
+}
+
+// decodeUnknown reports whether an object of a kind that the table lacks makes pods.
+func (in *Input) decodeUnknown(o *object.Object, document []byte) bool {
+	if unknown := kinds.AsUnknown(o.GVK.GroupKind(), document); unknown != nil {
+		o.Value = unknown
+		return true
+	}
+	const mostListed = 10
+	if len(in.passedOver) < mostListed && !slices.Contains(in.passedOver, o.GVK.Kind) {
+		in.passedOver = append(in.passedOver, o.GVK.Kind)
+	}
+	return false
+}
+
+// PassedOver returns, in order, some of the kinds that were of no use.
+func (in *Input) PassedOver() []string { return slices.Sorted(slices.Values(in.passedOver)) }
 
 // kindFor returns nil for a kind that is of no use.
 func kindFor(o *object.Object) (*kinds.Kind, error) {
@@ -119,10 +151,8 @@ func decode(o *object.Object, k *kinds.Kind, document []byte) error {
 		keepUnimplemented(o, unknown, document)
 		unknown = slices.DeleteFunc(unknown, func(path string) bool { return !strings.HasPrefix(path, "metadata.") })
 	}
-	if _, unread := value.(*kinds.Unexpanded); !unread {
-		if err := judgeUnknown(o, value, unknown); err != nil {
-			return err
-		}
+	if err := judgeUnknown(o, k, value, unknown); err != nil {
+		return err
 	}
 	o.Value = value
 	return nil

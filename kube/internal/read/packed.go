@@ -68,8 +68,9 @@ func (in *Input) decodeListed(m *mapping) (size int, err error) {
 	o, text, stored := m.placeholder(), m.text, m.Metadata.UID != nil && m.Metadata.UID != ""
 	k, err := kindFor(o)
 	switch {
-	case k == nil:
+	case err != nil:
 		return 0, err
+	case k == nil:
 	case bytes.Count(text, []byte(",")) > maxObjectValues:
 		return 0, o.Errorf(snapshot.ErrInvalid, "", "has more than %d values", maxObjectValues)
 	case k.Kind == "Pod":
@@ -77,14 +78,12 @@ func (in *Input) decodeListed(m *mapping) (size int, err error) {
 	case k.Kind == "Node" && stored:
 		text, _ = in.splitter.Split(text, storedNode)
 	}
-	return in.keepWhole(o, k, text)
-}
-
-func (in *Input) keepWhole(o *object.Object, k *kinds.Kind, document []byte) (size int, err error) {
-	if err := decode(o, k, document); err != nil {
-		return 0, err
+	size, err = in.keepWhole(o, k, text)
+	if err != nil && stored && k != nil && k.IsCustom() && k.MakesPods() {
+		in.Warnings = append(in.Warnings, kinds.NotPlanned(err))
+		return 0, nil
 	}
-	return objectBytes + heldBytes(o.Value), in.keep(o, k)
+	return size, err
 }
 
 // packPod decodes a pod only if it is the first of its template.
@@ -100,7 +99,7 @@ func (in *Input) packPod(o *object.Object, k *kinds.Kind, document []byte, store
 	key := sha256.Sum256(text)
 	t := in.templates[key]
 	if t == nil {
-		t, err = newPodTemplate(o, text, &own)
+		t, err = newPodTemplate(o, k, text, &own)
 		if err != nil {
 			return 0, err
 		}
@@ -141,7 +140,7 @@ func share(last *map[string]string, own map[string]string) int {
 	return heldBytes(own)
 }
 
-func newPodTemplate(o *object.Object, text []byte, own *ownFields) (*object.PodTemplate, error) {
+func newPodTemplate(o *object.Object, k *kinds.Kind, text []byte, own *ownFields) (*object.PodTemplate, error) {
 	var pod corev1.Pod
 	unknown, fault := manifest.Decode(text, &pod)
 	if fault != nil {
@@ -150,7 +149,7 @@ func newPodTemplate(o *object.Object, text []byte, own *ownFields) (*object.PodT
 	meta := pod.ObjectMeta
 	pod.Name, pod.UID, pod.CreationTimestamp, pod.Spec.NodeName, pod.Status.StartTime = own.Name, own.UID, own.Created, own.NodeName, own.Started
 	pod.Labels, pod.Annotations = own.Labels, own.Annotations
-	if err := judgeUnknown(o, &pod, unknown); err != nil {
+	if err := judgeUnknown(o, k, &pod, unknown); err != nil {
 		return nil, err
 	}
 	return &object.PodTemplate{Text: manifest.Compact(text), Meta: meta, Unknown: o.Unknown}, nil

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/manifest"
 )
 
@@ -62,10 +63,12 @@ func bytesBehind(v reflect.Value) (bytes int) {
 	case reflect.String:
 		return v.Len()
 	case reflect.Pointer:
-		if v.IsNil() || v.Type() == reflect.TypeFor[*time.Location]() {
+		if v.IsNil() || v.Type() == reflect.TypeFor[*time.Location]() || v.Type() == reflect.TypeFor[*kinds.Kind]() {
 			return 0
 		}
 		return int(v.Type().Elem().Size()) + bytesBehind(v.Elem())
+	case reflect.Interface:
+		return bytesBehind(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
 			bytes += bytesBehind(v.Field(i))

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/snapshot"
@@ -22,6 +24,16 @@ var (
 	// besideConstraint matches the other paths whose neighbours do.
 	besideConstraint = regexp.MustCompile(`^((spec\.template\.)?(metadata|spec)\.|spec\.template\.)?` +
 		`((initC|c)ontainers\[\d+\]\.(ports\[\d+\]\.)?|(volumes|limits)\[\d+\]\.)?[^.]+$`)
+
+	// upToTemplate matches a path as far as the last template that it leads through.
+	upToTemplate = regexp.MustCompile(`^spec\.(.*\.)?(template|leaderTemplate|workerTemplate|submitterPodTemplate)\.`)
+
+	// insideWorkloadConstraint is insideConstraint for what a custom workload has outside its templates.
+	insideWorkloadConstraint = regexp.MustCompile(`\.(topologyRequest|topologyConstraint|networkTopology|partitionPolicy|subGroupPolicy|` +
+		`resourcesPerNode|affinity|tolerations\[\d+\])\.|^spec\.(scheduling|volumeClaimPolicies)$`)
+
+	// podSpecFields belong in the spec of a pod, and in no workload's own.
+	podSpecFields = strings.Fields(`containers initContainers nodeSelector nodeName affinity tolerations topologySpreadConstraints resourceClaims`)
 
 	// schedulingFields are the names, in any kind, that decide what fits.
 	schedulingFields = strings.Fields(`
@@ -56,15 +68,24 @@ var (
 // scheduling field, misspelt or wrongly indented, is an error. Any other inside
 // a constraint is kept, to fail the groups that it bears on. The rest belong to
 // newer releases and are passed over.
-func judgeUnknown(o *object.Object, decoded any, paths []string) error {
+func judgeUnknown(o *object.Object, k *kinds.Kind, decoded any, paths []string) error {
+	partial := k.IsCustom() && (k.MakesPods() || k.Stage == kinds.TemplateStage && k.Kind != "HyperNode" || k.API == group.KAI)
 	for _, path := range paths {
 		name := path[strings.LastIndexByte(path, '.')+1:]
+		// A template is judged as if it stood where a Deployment has its own.
+		like := upToTemplate.ReplaceAllLiteralString(path, "spec.template.")
+		if partial && !upToTemplate.MatchString(path) && !strings.HasPrefix(path, "metadata.") {
+			if err := judgeOutsideTemplates(o, decoded, path, name); err != nil {
+				return err
+			}
+			continue
+		}
 		if meant := closestOf(manifest.EmptySiblings(decoded, path), name); meant != "" {
 			return errMisspelt(o, path, meant)
 		}
-		inside := insideConstraint.MatchString(path) || o.GVK.Kind == "PodDisruptionBudget" && strings.HasPrefix(path, "spec.selector.")
+		inside := insideConstraint.MatchString(like) || name == "volumeClaimPolicies" || o.GVK.Kind == "PodDisruptionBudget" && strings.HasPrefix(path, "spec.selector.")
 		readStatus := (o.GVK.Kind == "Node" || o.GVK.Kind == "PodDisruptionBudget") && strings.HasPrefix(path, "status.") && strings.Count(path, ".") == 1
-		if !inside && !readStatus && !besideConstraint.MatchString(path) {
+		if !inside && !readStatus && !besideConstraint.MatchString(like) {
 			continue
 		}
 		switch meant := closestField(name); {
@@ -75,6 +96,26 @@ func judgeUnknown(o *object.Object, decoded any, paths []string) error {
 		case meant == name && name != "status":
 			return o.Errorf(snapshot.ErrInvalid, path, "does not belong here: check its indentation")
 		}
+	}
+	return nil
+}
+
+// judgeOutsideTemplates is judgeUnknown for one field of a type that has only those which are
+// read. Most others are valid, so it goes by the field's neighbours and not by its name alone.
+func judgeOutsideTemplates(o *object.Object, decoded any, path, name string) error {
+	if strings.HasPrefix(path, "status.") {
+		return nil
+	}
+	for _, field := range manifest.EmptySiblings(decoded, path) {
+		if withinEdits(strings.ToLower(name), strings.ToLower(field), 1) {
+			return errMisspelt(o, path, field)
+		}
+	}
+	switch {
+	case slices.Contains(podSpecFields, name):
+		return o.Errorf(snapshot.ErrInvalid, path, "does not belong here: check its indentation")
+	case insideWorkloadConstraint.MatchString(path):
+		o.Unknown = append(o.Unknown, path)
 	}
 	return nil
 }

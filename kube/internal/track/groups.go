@@ -36,7 +36,7 @@ func newGroupIndex(s *store, a *taskGraph) groupIndex {
 type trackedPod struct {
 	group     group.Key
 	member    *group.Member // nil if it has finished
-	succeeded int
+	succeeded []string
 	devices   []snapshot.AllocatedDevice // held along with its nomination
 	err       error
 	// controller is zero if it has none, or has finished.

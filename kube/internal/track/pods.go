@@ -74,7 +74,7 @@ func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
 		d := l.Groups.Declaration(key)
 		for _, r := range slices.SortedFunc(maps.Keys(v.members[key]), object.Ref.Compare) {
 			p := v.pods[r]
-			d.HasHadPods, d.Succeeded, err = true, d.Succeeded+p.succeeded, cmp.Or(err, p.err)
+			d.HasHadPods, d.Succeeded, err = true, append(d.Succeeded, p.succeeded...), cmp.Or(err, p.err)
 			if p.member != nil {
 				m := *p.member // forming a group writes its members
 				d.Add(&m)

@@ -31,7 +31,7 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]Allocation, error) {
 	if len(plan.Claims) == 0 {
 		return nil, nil
 	}
-	if plan.Group == nil || c == nil {
+	if plan.Group == nil {
 		return nil, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "plan", Detail: "is not for a group of this cluster"}
 	}
 	inv, entries := &c.Inventory, map[entryID]entry{}
@@ -46,6 +46,9 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]Allocation, error) {
 		owner := fmt.Sprintf("%q %q %q", plan.Group.Namespace, id, e.ownerUID)
 		if found := inv.Claims[types.NamespacedName{Namespace: plan.Group.Namespace, Name: e.Claim}]; found != nil {
 			e.Spec, owner = found.Spec, fmt.Sprintf("%q %q", plan.Group.Namespace, e.Claim)
+		}
+		if len(devices) > 0 && devices[0].Driver == convert.CardDriver {
+			continue // no API server knows of those
 		}
 		spec := inv.Sources[e.Spec]
 		if binding.Name == snapshot.ExtendedResources {

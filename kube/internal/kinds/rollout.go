@@ -1,0 +1,88 @@
+package kinds
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/muster/muster/kube/internal/convert"
+	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/object"
+)
+
+// livePods returns the pods that the workload has and that have not ended, in the order in which
+// its controller would give them up: those without a node, and then the youngest.
+func (x *expander) livePods() (pods []*corev1.Pod) {
+	if x.wrapper != nil {
+		return nil
+	}
+	owners := x.loader.owners
+	for _, child := range owners.childrenOf(x.Source) {
+		if pod := owners.unpacker.Pod(child); pod != nil && pod.DeletionTimestamp == nil && !convert.IsFinished(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(min(len(a.Spec.NodeName), 1)-min(len(b.Spec.NodeName), 1), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), strings.Compare(b.Name, a.Name))
+	})
+	return pods
+}
+
+// sortByRevision divides the live pods into those that agree with the template in all that bears
+// on placement, and the rest. It gives the template the revision label of the former, or a new one,
+// since matchLabelKeys reads that. A pod is compared with the template's of the index that it returns.
+func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf func(*corev1.Pod) int) (current, outdated []*corev1.Pod) {
+	template, revision := pods.Template, x.Source.Value.GetName()
+	stored := storedTemplate(x.Source)
+	for _, pod := range x.livePods() {
+		made := func(template *corev1.PodTemplateSpec) *corev1.Pod {
+			like := *pods
+			like.Template = withRevisionOf(pod, template, label)
+			return like.Pod(x.Source, indexOf(pod))
+		}
+		// A webhook may have changed the pods, so a template that is as it was stored rolls nothing out.
+		if edited := made(template); x.loader.Catalog.SamePlacement(edited, pod) || stored != nil && x.loader.Catalog.SameTemplate(edited, made(stored)) {
+			current, revision = append(current, pod), cmp.Or(pod.Labels[label], revision)
+		} else {
+			outdated = append(outdated, pod)
+		}
+	}
+	pods.Template = labelled(template, map[string]string{label: revision})
+	return current, outdated
+}
+
+func withRevisionOf(pod *corev1.Pod, template *corev1.PodTemplateSpec, label string) *corev1.PodTemplateSpec {
+	if revision, has := pod.Labels[label]; has {
+		return labelled(template, map[string]string{label: revision})
+	}
+	return template
+}
+
+// storedTemplate returns that of the stored workload which o is an edit of, or nil.
+func storedTemplate(o *object.Object) *corev1.PodTemplateSpec {
+	if o.Replaces == nil {
+		return nil
+	}
+	switch stored := o.Replaces.Value.(type) {
+	case *appsv1.Deployment:
+		return &stored.Spec.Template
+	case *appsv1.StatefulSet:
+		return &stored.Spec.Template
+	case *appsv1.DaemonSet:
+		return &stored.Spec.Template
+	}
+	return nil
+}
+
+// replace takes out of the cluster the pods that a rollout deletes before it makes others.
+func (x *expander) replace(pods []*corev1.Pod) {
+	for _, pod := range pods {
+		x.loader.replaced[object.PodRef(pod.Namespace, pod.Name)] = true
+	}
+	if len(pods) > 0 {
+		x.Warnf("spec", "its rollout first deletes %d of its pods, such as %q, whose room counts as free", len(pods), pods[0].Name)
+	}
+}
