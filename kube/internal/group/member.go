@@ -127,7 +127,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 		created:     pod.CreationTimestamp.Time,
 		runTime:     convert.RunTime(pod),
 		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
-		stored:      isStored(f.Source),
+		stored:      f.Source.IsStored(),
 		Annotations: pod.Annotations,
 		request:     convert.ParseTopologyRequest(f, pod.Annotations),
 	}

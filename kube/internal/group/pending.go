@@ -24,14 +24,12 @@ type Pending struct {
 // Failed returns the group of a workload whose pods cannot be known.
 func Failed(source *object.Object, err error) *Pending {
 	namespace, name := source.Value.GetNamespace(), source.Value.GetName()
-	return &Pending{Namespace: namespace, Name: name, PodGroup: &snapshot.PodGroup{Namespace: namespace}, Err: err, Stored: isStored(source), Leaves: []Leaf{{Name: name}}}
+	return &Pending{Namespace: namespace, Name: name, PodGroup: &snapshot.PodGroup{Namespace: namespace}, Err: err, Stored: source.IsStored(), Leaves: []Leaf{{Name: name}}}
 }
-
-func isStored(o *object.Object) bool { return o.Value.GetUID() != "" }
 
 // isStored reports whether nothing of a tree is about to be applied.
 func (d *Declaration) isStored() bool {
-	return (d.source == nil || isStored(d.source)) &&
+	return (d.source == nil || d.source.IsStored()) &&
 		!slices.ContainsFunc(d.members, func(m *Member) bool { return m.IsPending() && !m.stored }) &&
 		!slices.ContainsFunc(d.children, func(child *Declaration) bool { return !child.isStored() })
 }
