@@ -69,7 +69,7 @@ func (b *Builder) AddPod(f *object.Findings) {
 	pod := b.unpacker.Pod(f.Source)
 	key := OfPod(pod)
 	m := b.Join(f, key, pod, convert.PodOptions{})
-	if packed != nil && m != nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // a warning names its pod
+	if packed != nil && m != nil && m.fault == nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // those name their pod
 		b.prototype = prototype{packed, m, key}
 	}
 }

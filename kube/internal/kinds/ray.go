@@ -137,7 +137,7 @@ func (x *expander) addRayJob(field string, job *rayJobSpec) {
 			template.Spec.SchedulerName = podSets[0].Template.Spec.SchedulerName
 		}
 		podSets = append(podSets, &group.Replicas{
-			Prefix: name + "-submitter", Suffix: noSuffix, Count: 1, Role: "submitter", Template: template, TemplateField: field + ".submitterPodTemplate",
+			Prefix: name + "-submitter", Count: 1, Role: "submitter", Template: template, TemplateField: field + ".submitterPodTemplate",
 		})
 	case "SidecarMode":
 		x.Require(len(podSets) > 0, field+".submissionMode", "cannot be SidecarMode beside a clusterSelector")
@@ -155,7 +155,7 @@ func (x *expander) addRayJob(field string, job *rayJobSpec) {
 // rayPods returns the head, and then the workers of each group.
 func (x *expander) rayPods(field string, spec *rayClusterSpec) []*group.Replicas {
 	head := &group.Replicas{
-		Prefix: x.Source.Value.GetName() + "-head", Suffix: noSuffix, Count: 1, Role: "head",
+		Prefix: x.Source.Value.GetName() + "-head", Count: 1, Role: "head",
 		Template: x.rayTemplate(&spec.Head.Template, spec.Head.Labels, "head", "headgroup"), TemplateField: field + ".headGroupSpec.template",
 	}
 	x.Require(len(spec.Head.Template.Spec.Containers) > 0, head.TemplateField+".spec.containers", "is missing")

@@ -41,7 +41,9 @@ func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf fu
 		made := func(template *corev1.PodTemplateSpec) *corev1.Pod {
 			like := *pods
 			like.Template = withRevisionOf(pod, template, label)
-			return like.Pod(x.Source, indexOf(pod))
+			made := like.Pod(x.Source, indexOf(pod))
+			made.Labels = like.Template.Labels // those for the index depend on the release
+			return made
 		}
 		// A webhook may have changed the pods, so a template that is as it was stored rolls nothing out.
 		if edited := made(template); x.loader.Catalog.SamePlacement(edited, pod) || stored != nil && x.loader.Catalog.SameTemplate(edited, made(stored)) {
