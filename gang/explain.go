@@ -26,6 +26,16 @@ func explainAbsence(p *problem.Problem) (Verdict, Explanation) {
 	return Waiting, e
 }
 
+// explainFloor is for a group whose MinResources the cluster does not have.
+func explainFloor(p *problem.Problem) Explanation {
+	e := standing(p, p.Root, p.Cluster)
+	for _, short := range p.Shortfalls {
+		e.Shortages = append(e.Shortages, Shortage(short))
+	}
+	e.Message = floorSentence(e.Shortages)
+	return e
+}
+
 func explainPlacement(p *problem.Problem, outcome solve.Outcome) Explanation {
 	e := standing(p, p.Root, narrowed(p, outcome.Domain))
 	e.Message = placementSentence(p.Placed(p.Root), p.Root.Size, e.Domain, outcome.Proved)
@@ -122,7 +132,12 @@ func obstacles(p *problem.Problem, lot *problem.Lot, d *ledger.Domain, meter *bu
 	index := map[problem.Reason]int{}
 	var last problem.Reason
 	var i int
-	for _, slot := range d.Nodes() {
+	nodes := p.Shapes[lot.Shape].Among(d)
+	if unnamed := len(d.Nodes()) - len(nodes); unnamed > 0 { // node affinity is the first rule
+		last = problem.Reason{Rule: problem.RuleNodeAffinity}
+		index[last], all = 0, append(all, Obstacle{Rule: RuleNodeAffinity, Nodes: unnamed})
+	}
+	for _, slot := range nodes {
 		if !meter.Tick(16) {
 			break
 		}

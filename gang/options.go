@@ -40,7 +40,7 @@ type Options struct {
 	// proved hard. It changes no result. Zero is GOMAXPROCS.
 	Parallelism int
 	// Enforced names the entries of [snapshot.Constraints.Unsupported] that the
-	// caller sees to itself.
+	// caller sees to itself. "minResources" also stands for a group's MinResources.
 	Enforced []string
 	// Trace, if not nil, gets a record at the debug level for each thing that [Work]
 	// counts. The records have no time.

@@ -37,6 +37,15 @@ func absenceSentence(e Explanation, gated *snapshot.Pod, root string) string {
 	return strings.Join(clauses, "; ")
 }
 
+func floorSentence(shortages []Shortage) string {
+	var clauses []string
+	for _, s := range shortages {
+		clauses = append(clauses, fmt.Sprintf("%s %s free of the %s needed (%s short)",
+			quantity(s.Resource, s.Free), s.Resource, quantity(s.Resource, s.Need), quantity(s.Resource, s.Need-s.Free)))
+	}
+	return "its minResources are not met: the cluster has " + strings.Join(clauses, ", and ")
+}
+
 func placementSentence(placed, pending int, domain topology.Path, optimal bool) string {
 	switch {
 	case placed == pending:

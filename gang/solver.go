@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -59,7 +60,14 @@ func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
 	for _, u := range search.Unsupported {
 		result.Enforced = append(result.Enforced, u.Constraint)
 	}
+	if search.FloorEnforced && !slices.Contains(result.Enforced, problem.MinResources) {
+		result.Enforced = append(result.Enforced, problem.MinResources)
+	}
 	slices.Sort(result.Enforced)
+	if len(search.Shortfalls) > 0 {
+		result.Verdict, result.Explanation = Unschedulable, explainFloor(search.Problem)
+		return result, nil
+	}
 	if search.Root == nil {
 		result.Verdict, result.Explanation = explainAbsence(search.Problem)
 		result.Optimal = result.Verdict == Scheduled

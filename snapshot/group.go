@@ -30,6 +30,11 @@ type PodGroup struct {
 	// Claims are allocated once, for all the members that name them. Only a group
 	// without subgroups has any.
 	Claims []ClaimRef
+	// MinResources, which is read from the root, is a floor on what all nodes together have
+	// free, with what the bound members request. Below it no pod is placed. It reserves nothing,
+	// and nobody is evicted to meet it. It admits the group to a decision, so
+	// [Snapshot.Verify] does not test it.
+	MinResources Resources
 
 	// Priority, NeverPreempts and Profile are read from the root and hold for the whole
 	// tree. Profile is for package profile.
@@ -77,6 +82,11 @@ type Topology struct {
 	// Segments cut the members, by rank, into runs that each stay in a domain.
 	// They are listed widest first, and each size divides the one before.
 	Segments []Segment
+
+	// Spared are node labels, widest first, whose whole domains are kept for gangs. It is read
+	// from the root, if that has one pod to place. Among the nodes that score alike, the pod
+	// takes one in the domain with the least free room, at the narrowest level first.
+	Spared []string
 }
 
 // Path returns the node labels whose values together name a domain of key: the

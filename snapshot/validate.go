@@ -197,16 +197,23 @@ func (s Spread) flaw() flaw {
 	)
 }
 
+func levelsFlaw(field string, levels []string) flaw {
+	if len(levels) > MaxGroupDepth {
+		return flaw{field, "has too many entries"}
+	}
+	for i, level := range levels {
+		if level == "" || slices.Contains(levels[:i], level) {
+			return flaw{field, "has an empty or repeated label"}
+		}
+	}
+	return flaw{}
+}
+
 func (t *Topology) flaw() flaw {
-	if len(t.Levels) > MaxGroupDepth {
-		return flaw{"Topology.Levels", "has too many entries"}
-	}
-	distinct, outer := true, 0
-	for i, level := range t.Levels {
-		distinct = distinct && level != "" && !slices.Contains(t.Levels[:i], level)
-	}
+	var outer int
 	return first(
-		must(distinct, "Topology.Levels", "has an empty or repeated label"),
+		levelsFlaw("Topology.Levels", t.Levels),
+		levelsFlaw("Topology.Spared", t.Spared),
 		must(!t.Balanced || t.Preferred != "", "Topology.Balanced", "needs a preferred level to balance over"),
 		must(len(t.Segments) <= MaxGroupDepth, "Topology.Segments", "has too many entries"),
 		each("Topology.Segments", t.Segments, func(s Segment) flaw {
@@ -249,6 +256,7 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		must(g.Namespace == "" || g.Namespace == v.namespace, "Namespace", "differs from that of the root"),
 		must(g.MinCount >= 0, "MinCount", "is negative"),
 		must(!g.Optional || depth > 1, "Optional", "is only for a subgroup"),
+		g.MinResources.flaw("MinResources"),
 		must(!composite || len(g.Pods)+len(g.Replicas) == 0, "Subgroups", "cannot stand beside Pods or Replicas"),
 		must(!composite || len(g.Topology.Segments) == 0, "Topology.Segments", "cannot stand beside Subgroups"),
 		must(!slices.Contains(g.Subgroups, nil), "Subgroups", "has a nil entry"),

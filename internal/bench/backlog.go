@@ -28,6 +28,7 @@ func ProductionBacklogs() []Backlog {
 	rack := snapshot.Topology{Required: Rack}
 	return []Backlog{
 		deployment("plain", snapshot.Constraints{}),
+		sparing(deployment("sparing", snapshot.Constraints{})),
 		deployment("anti", snapshot.Constraints{AntiAffinity: onePerHost(web)}),
 		deployment("spread", snapshot.Constraints{Spread: spreadOverZones(web)}),
 		deployment("soft", snapshot.Constraints{PreferredPods: preferOnePerHost(web)}),
@@ -64,15 +65,39 @@ func jobs(name string, t snapshot.Topology, verdict gang.Verdict, sizes []int, g
 	}}
 }
 
-// CleanBacklogs returns the groups of [Gangs] over and over, for a Busy cluster of at
-// least 2,000 nodes.
+// CleanBacklogs returns the groups of [Gangs] over and over, and some lone pods, for a Busy
+// cluster of at least 2,000 nodes.
 func CleanBacklogs() (all []Backlog) {
 	for _, s := range Gangs(0) {
 		// Together they have few enough pods to leave room for the next.
 		running := max(1, 256/len(s.Group.Pods))
 		all = append(all, Backlog{s.Name, func(i int) *snapshot.PodGroup { return numbered(s.Group, i) }, running, s.Verdict})
 	}
-	return all
+	idleNodes := group(snapshot.Topology{}, workers(1, nodeGPUs)) // on which it ties with 30% of all
+	return append(all, sparing(Backlog{"sparing", func(i int) *snapshot.PodGroup { return numbered(idleNodes, i) }, 256, gang.Scheduled}),
+		daemons("daemons", Requests(1, 1, 0), gang.Scheduled), daemons("daemons-refuse", Requests(129, 1, 0), gang.Unschedulable))
+}
+
+// sparing makes the lone pods of a backlog leave whole racks and blocks to gangs.
+func sparing(b Backlog) Backlog {
+	plain, levels := b.Group, []string{Block, Rack, Host}
+	b.Group = func(i int) *snapshot.PodGroup {
+		g := plain(i)
+		g.Topology.Spared = levels
+		return g
+	}
+	return b
+}
+
+// daemons returns the pods of a new DaemonSet, each for one of the first nodes of a [Cluster].
+// Their priority lets them evict any other.
+func daemons(name string, requests snapshot.Resources, verdict gang.Verdict) Backlog {
+	const nodes = 2000
+	return Backlog{Name: name, Running: nodes, Verdict: verdict, Group: func(i int) *snapshot.PodGroup {
+		node := snapshot.Selector{{Key: "metadata.name", Operator: snapshot.In, Values: []string{nodeName(i % nodes)}}}
+		pod := snapshot.Pod{Name: fmt.Sprint("daemon-", i), Requests: requests, Constraints: &snapshot.Constraints{NodeAffinity: snapshot.NodeTerms{{Name: node}}}}
+		return &snapshot.PodGroup{Namespace: backlogNamespace, Priority: daemonPriority, Pods: []snapshot.Pod{pod}}
+	}}
 }
 
 // numbered returns a copy of a group in which it and its pods have other names.

@@ -58,7 +58,7 @@ func (c Cluster) Objects() (nodes []snapshot.Node, pods []snapshot.Pod) {
 	allocatable[snapshot.Pods] = 110
 	random := rand.New(rand.NewPCG(c.Seed, 0))
 	for i := range c.Nodes {
-		name, rack := fmt.Sprintf("n%06d", i), i/c.RackNodes
+		name, rack := nodeName(i), i/c.RackNodes
 		labels := map[string]string{Host: name, Rack: fmt.Sprintf("r%04d", rack), Block: fmt.Sprintf("b%03d", rack/c.BlockRacks)}
 		nodes = append(nodes, snapshot.Node{Name: name, Labels: labels, Allocatable: allocatable})
 		if random.Float64() >= c.Idle {
@@ -72,6 +72,8 @@ func (c Cluster) Objects() (nodes []snapshot.Node, pods []snapshot.Pod) {
 	}
 	return nodes, pods
 }
+
+func nodeName(i int) string { return fmt.Sprintf("n%06d", i) }
 
 // Build returns the cluster's snapshot.
 func (c Cluster) Build() (*snapshot.Snapshot, error) {

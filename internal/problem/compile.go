@@ -64,6 +64,9 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	if err := c.checkPins(); err != nil {
 		return nil, err
 	}
+	if err := p.checkFloor(options.Enforced); err != nil {
+		return nil, err
+	}
 	c.compileRequests()
 	p.Placement = newPlacement(p, options.Scratch)
 	c.compileRules(options.Unordered)

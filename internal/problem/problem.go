@@ -31,6 +31,11 @@ type Problem struct {
 	// Ties is nil unless pods on one node can decide whether another has devices for its own.
 	Ties *Ties
 
+	// Shortfalls are those of the group's floor. If there are any, nothing may be placed.
+	// FloorEnforced is set if there is a floor, and the caller sees to it.
+	Shortfalls    []Shortfall
+	FloorEnforced bool
+
 	Placement
 
 	snap     *snapshot.Snapshot
@@ -48,6 +53,11 @@ func oneIf(b bool) int {
 
 // Node returns the node in a slot.
 func (p *Problem) Node(slot ledger.Slot) *snapshot.Node { return p.store.Node(slot) }
+
+// Confined reports whether every shape is.
+func (p *Problem) Confined() bool {
+	return !slices.ContainsFunc(p.Shapes, func(s Shape) bool { return !s.Confined })
+}
 
 // LeastRoom returns the room below which no node holds a pod of the shape.
 func (p *Problem) LeastRoom(shape int) ledger.Room {

@@ -18,8 +18,27 @@ func compileNodeAffinity(c *compiler) {
 		s := &c.Shapes[i]
 		if own := s.Pod.Constraints; len(own.NodeSelector)+len(own.NodeAffinity) > 0 {
 			c.require(s, Reason{Rule: RuleNodeAffinity}, c.selectedNodes(own.NodeSelector, own.NodeAffinity))
+			s.named, s.Confined = namedNodes(c.Table, own.NodeAffinity)
 		}
 	}
+}
+
+// namedNodes returns, in order of name, the nodes that some terms name, if every term names some.
+// That is how a DaemonSet's pod chooses its node. No other node matches, so none need be visited.
+func namedNodes(t *ledger.Table, terms snapshot.NodeTerms) (nodes []ledger.Slot, ok bool) {
+	for _, term := range terms {
+		i := slices.IndexFunc(term.Name, func(r snapshot.Requirement) bool { return r.Operator == snapshot.In })
+		if i < 0 {
+			return nil, false
+		}
+		for _, name := range term.Name[i].Values {
+			if slot, present := t.Slot(name); present {
+				nodes = append(nodes, slot)
+			}
+		}
+	}
+	slices.SortFunc(nodes, t.ByName)
+	return slices.Compact(nodes), len(terms) > 0
 }
 
 func compileFilter(c *compiler) {

@@ -14,7 +14,10 @@ type Shape struct {
 	prototype
 	// Restricted is set if some test may keep the shape off a node.
 	Restricted bool
+	// Confined is set if its node affinity names the only nodes that it may use.
+	Confined bool
 
+	named []ledger.Slot // those nodes, in order of name
 	needs []need
 	// claiming is set if it needs devices.
 	claiming bool
@@ -42,6 +45,15 @@ type need struct {
 
 // Claiming reports whether the shape needs devices.
 func (s *Shape) Claiming() bool { return s.claiming }
+
+// Among returns the nodes of d, in order of name, but for those that a Confined shape does not
+// name. They must not be modified.
+func (s *Shape) Among(d *ledger.Domain) []ledger.Slot {
+	if !s.Confined {
+		return d.Nodes()
+	}
+	return d.Filter(slices.Clone(s.named))
+}
 
 // Scarcest returns the request that is likeliest to run out. There is one,
 // as every shape needs a place among a node's pods.

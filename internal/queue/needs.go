@@ -29,6 +29,8 @@ type needs struct {
 	ordered, claims bool
 	// sharesClaims is set if it has a claim that is not one pod's own.
 	sharesClaims bool
+	// floor is set if it has MinResources, which room on any node counts towards.
+	floor bool
 }
 
 // A minimum is a number of members, each with a demand, that must be in one domain.
@@ -50,7 +52,7 @@ func (m minimum) pending(p presence) int64 {
 const mostKinds = 3
 
 func needsOf(g *snapshot.PodGroup) *needs {
-	n, keys := &needs{}, g.Topology.Path(g.Topology.Required)
+	n, keys := &needs{floor: len(g.MinResources) > 0}, g.Topology.Path(g.Topology.Required)
 	var kinds []minimum
 	var kind int
 	var last *snapshot.Pod

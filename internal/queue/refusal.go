@@ -31,7 +31,7 @@ func (r *refusal) update(snap *snapshot.Snapshot, c *changes, nodes []headroom.C
 	if r.with == noAccess && !r.hopeless {
 		return
 	}
-	if c.wide() || r.settings.opaque() || c.objects && (r.devices || r.needs.devices(snap) || r.settings.Preempt.HardBudgets) {
+	if c.wide() || r.needs.floor && len(c.pods)+len(nodes) > 0 || r.settings.opaque() || c.objects && (r.devices || r.needs.devices(snap) || r.settings.Preempt.HardBudgets) {
 		r.forget()
 		return
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -55,12 +56,16 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 		compiled.Close()
 		return Outcome{Idle: true}, nil
 	}
+	if len(compiled.Shortfalls) > 0 { // nobody gives way for a floor
+		compiled.Close()
+		return Outcome{Result: gang.Result{Verdict: gang.Unschedulable}}, nil
+	}
 	domains, err := compiled.Domains()
 	if err != nil {
 		compiled.Close()
 		return Outcome{}, err
 	}
-	s.domains = domains.All()
+	s.domains = usable(compiled.Problem, domains.All())
 	m, ok := f.memory.Get().(*memory)
 	if !ok {
 		m = new(memory)
@@ -85,6 +90,25 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	outcome.Work = outcome.Work.Add(gang.Work(meter.Tally()))
 	outcome.Interrupted = outcome.Interrupted || meter.Err() != nil
 	return outcome, err
+}
+
+// usable leaves out of some domains the nodes that no pod names, if each pod names its own.
+func usable(p *problem.Problem, domains []*ledger.Domain) []*ledger.Domain {
+	if !p.Confined() {
+		return domains
+	}
+	var parts []*ledger.Domain
+	for _, d := range domains {
+		var nodes []ledger.Slot
+		for shape := range p.Shapes {
+			nodes = append(nodes, p.Shapes[shape].Among(d)...)
+		}
+		if len(nodes) > 0 {
+			slices.SortFunc(nodes, p.Table.ByName)
+			parts = append(parts, d.Only(slices.Compact(nodes)))
+		}
+	}
+	return parts
 }
 
 // A search is one call of Find. It chooses the tiers to explore, and makes the outcome.
@@ -118,7 +142,7 @@ func (s *search) compile() (*solve.Search, error) {
 			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Evictions().Interacts)})
 		}
 	}
-	if len(s.terminating) == 0 {
+	if len(s.terminating) == 0 || len(compiled.Shortfalls) > 0 {
 		return compiled, nil
 	}
 	compiled.Close()

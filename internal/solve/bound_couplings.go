@@ -11,6 +11,9 @@ import (
 // coupling is taken alone, as a ceiling on the pods in each of its domains. That
 // settles the usual group, of one shape and one such rule, without a search.
 func (b *bounds) count(shape int, d *domain, most int) int {
+	if s := &b.Shapes[shape]; s.Confined {
+		d = d.Only(s.Among(d))
+	}
 	most = b.Count(shape, d.Nodes(), most)
 	if !b.Shapes[shape].Coupled() {
 		return most

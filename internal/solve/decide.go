@@ -103,7 +103,7 @@ func (d *decision) count(c *candidate) {
 	if !c.counted && d.meter.Err() == nil {
 		d.clear()
 		c.counted = true
-		if d.bounds.quickBound(d.Root, c.domain) < d.Root.Least {
+		if !d.Confined() && d.bounds.quickBound(d.Root, c.domain) < d.Root.Least {
 			c.mostPods = 0
 		} else {
 			c.mostPods = min(c.mostPods, d.bounds.holdsRoot(c.domain).among(d.Root, 1).pods)

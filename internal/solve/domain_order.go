@@ -149,12 +149,7 @@ func (r *domainRanker) cached(domains Domains, least int, rate func(*domain) (sc
 	for _, demand := range r.Root.Demand {
 		key = binary.AppendUvarint(r.appendRequests(key, demand.Shape), uint64(demand.Count))
 	}
-	cached := r.rankings.of(key, domains.Len())
-	if cached.division != domains.division {
-		cached.reset()
-		cached.division = domains.division
-	}
-	cached.catchUp(r.Table, domains.Len(), domains.division.Of)
+	cached := r.rankings.ofDomains(key, r.Table, domains.division)
 	cached.refresh(func(item int32) rating {
 		score, listed := rate(domains.parts.Part(int(item)))
 		return rating{entry: entry{score, uint64(item), item}, listed: listed}

@@ -84,6 +84,7 @@ type scratch struct {
 // release drops what would keep a snapshot in memory.
 func (m *scratch) release() {
 	m.domains.Release()
+	m.fill.spared.Release()
 	clear(m.candidates)
 	m.candidates = m.candidates[:0]
 }

@@ -25,16 +25,25 @@ type fillScratch struct {
 
 	scanned heap[entry]
 	cursor  cursor[entry]
+
+	spared         ledger.Domains
+	sparedRankings rankings
 }
 
 // fillLot places up to most pods of a lot in d, each on the best node that takes it.
 // With testsTies, the ties between claims are tested at each pod.
 func (f *filler) fillLot(lot *problem.Lot, d *domain, most int, testsTies bool) {
 	shape := &f.Shapes[lot.Shape]
+	if shape.Confined {
+		d = d.Only(shape.Among(d))
+	}
 	if !shape.Indifferent() || shape.Coupled() || f.policy.ScoreNode != nil || f.policy.Roomiest || f.guide != nil || testsTies {
 		f.fillRanked(lot, d, most, testsTies)
 	} else {
 		f.fillTight(lot, d, most)
+	}
+	if len(f.Source.Topology.Spared) > 0 && f.Root.Size == 1 && f.Placed(f.Root) == 1 && f.guide == nil && !testsTies {
+		f.spareDomains(d)
 	}
 }
 

@@ -155,7 +155,7 @@ func (g *greedy) orderedLots(u *unit, d *domain) []*problem.Lot {
 			n = min(n, d.Holds(resource, shape.Requests[r]))
 		}
 		if shape.Restricted {
-			n = g.Count(lot.Shape, d.Nodes(), n)
+			n = g.Count(lot.Shape, shape.Among(d), n)
 		}
 		places[lot] = n
 		if g.strategy.easiestFirst {

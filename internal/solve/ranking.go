@@ -124,6 +124,17 @@ func (all *rankings) of(key []byte, items int) *ranking {
 	return r
 }
 
+// ofDomains is of for the parts of a division, and makes stale those that have changed.
+func (all *rankings) ofDomains(key []byte, t *ledger.Table, division *ledger.Division) *ranking {
+	r := all.of(key, division.Len())
+	if r.division != division {
+		r.reset()
+		r.division = division
+	}
+	r.catchUp(t, division.Len(), division.Of)
+	return r
+}
+
 // evict removes the ranking that was used least recently, and returns it empty.
 func (all *rankings) evict() (oldest *ranking) {
 	var oldestKey string

@@ -323,6 +323,12 @@ func (d *decoder) role() snapshot.Pod {
 	if d.sometimes(Selectors, 4) {
 		c.NodeSelector = map[string]string{"kind": oneOf(d, "x", "y")}
 	}
+	if d.sometimes(Selectors, 6) {
+		for range 1 + d.pick(2) {
+			names := []string{d.someNode(), oneOf(d, d.someNode(), "gone")}
+			c.NodeAffinity = append(c.NodeAffinity, snapshot.NodeTerm{Name: snapshot.Selector{{Key: "metadata.name", Operator: oneOf(d, snapshot.In, snapshot.In, snapshot.NotIn), Values: names}}})
+		}
+	}
 	if d.sometimes(Selectors, 2) {
 		c.Tolerations = []snapshot.Toleration{{Operator: snapshot.Exists}}
 	}

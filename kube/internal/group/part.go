@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/snapshot"
 )
@@ -15,7 +12,6 @@ import (
 // The constraints of groups that the model cannot express. A caller that enforces one
 // gives its name in gang.Options.Enforced.
 const (
-	minResources   = "minResources"
 	elasticPodSets = "elasticPodSets"
 	podSetClaims   = "podSetClaims"
 )
@@ -94,9 +90,6 @@ func Partition(members []*Member, key func(*Member) string) (keys []string, byKe
 // divide gives whole the parts that d's object and the annotations of its pods
 // ask for. What the model cannot express is added to d.Unsupported.
 func (as *Assembler) divide(d *Declaration, whole *Part) {
-	if !d.quorumMeetsMinResources() {
-		d.Unsupported = append(d.Unsupported, minResources)
-	}
 	if d.Divide != nil {
 		d.Divide(whole)
 		d.Divide = nil // which may hold on to the whole input
@@ -107,37 +100,6 @@ func (as *Assembler) divide(d *Declaration, whole *Part) {
 	as.divideIntoPodSets(d, whole)
 	d.placeClaims(whole)
 	d.reshaped = len(whole.Parts)+len(whole.Topology.Segments) > 0
-}
-
-// quorumMeetsMinResources reports whether any quorum requests minResources or more, in
-// which case a placement proves that the cluster had that much free.
-func (d *Declaration) quorumMeetsMinResources() bool {
-	quorum := max(d.MinCount, 1)
-	if len(d.members) < quorum {
-		return true // the group waits anyway
-	}
-	for name, quantity := range d.MinResources {
-		// Volcano repeats them under the names of a ResourceQuota.
-		if strings.HasPrefix(string(name), "count/") || strings.HasPrefix(string(name), "requests.") || strings.HasPrefix(string(name), "limits.") {
-			continue
-		}
-		requests := make([]int64, len(d.members))
-		for i, m := range d.members {
-			requests[i] = m.Requests[string(name)]
-			if name == corev1.ResourcePods {
-				requests[i] = 1
-			}
-		}
-		slices.Sort(requests)
-		short := quantity.ScaledValue(convert.Unit(name))
-		for _, request := range requests[:quorum] {
-			short -= min(short, request)
-		}
-		if short > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // convertPart returns p in the model, and keeps its pods for the snapshot.

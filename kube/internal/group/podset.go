@@ -56,6 +56,16 @@ func sharesAcrossParts(p *Part) bool {
 	return false
 }
 
+// sparedLevels returns those whose whole domains a lone pod leaves to gangs: the levels of the
+// first Topology by name.
+func (as *Assembler) sparedLevels() []string {
+	as.Reads.Note(object.Ref{Kind: "Topology"})
+	if len(as.Hierarchies) == 0 {
+		return nil
+	}
+	return as.Hierarchies[0]
+}
+
 // divideIntoPodSets applies the topology annotations of the pods below p. Each
 // pod set gets a domain of its own, unless it is named to share one.
 func (as *Assembler) divideIntoPodSets(d *Declaration, p *Part) {

@@ -124,6 +124,10 @@ func (as *Assembler) assemble(root *Declaration) {
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.Leaves) > 0 {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
+		g.PodGroup.MinResources = root.floor()
+		if len(members) == 1 {
+			g.PodGroup.Topology.Spared = as.sparedLevels()
+		}
 		g.RunTime = longestRunTime(members)
 		g.Partial = slices.ContainsFunc(members, (*Member).isRunning) && !root.hasQuorum()
 		g.Stored = root.isStored()
