@@ -125,8 +125,8 @@ func (as *Assembler) assemble(root *Declaration) {
 	if len(g.Leaves) > 0 {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
 		g.PodGroup.MinResources = root.floor()
-		if len(members) == 1 {
-			g.PodGroup.Topology.Spared = as.sparedLevels()
+		if t := &g.PodGroup.Topology; len(members) == 1 && len(g.PodGroup.Subgroups) == 0 && t.Required+t.Preferred == "" {
+			t.Spared = as.sparedLevels()
 		}
 		g.RunTime = longestRunTime(members)
 		g.Partial = slices.ContainsFunc(members, (*Member).isRunning) && !root.hasQuorum()
