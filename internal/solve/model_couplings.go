@@ -10,10 +10,11 @@ import (
 
 // addRules adds the rows of the couplings. Those of exclusions and limits are
 // exact. Affinity and spread depend on the order of placement, so theirs say
-// only what every valid order leaves true at the end, and the check seeks one.
+// only what every valid order leaves true at the end, and the check seeks one. Once the
+// meter is spent the model is never searched, and may lack rows.
 func (m *model) addRules() {
 	for _, e := range m.s.Exclusions {
-		if !e.PerNode { // the packer has the others
+		if !e.PerNode && !m.s.meter.Spent() { // the packer has the others
 			m.addExclusion(e)
 		}
 	}
@@ -24,7 +25,9 @@ func (m *model) addRules() {
 		}
 	}
 	for _, a := range m.s.Affinities {
-		m.addAffinity(a)
+		if !m.s.meter.Spent() {
+			m.addAffinity(a)
+		}
 	}
 	for _, spread := range m.s.Spreads {
 		m.addSpread(spread)

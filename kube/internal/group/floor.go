@@ -10,13 +10,16 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// floor returns the minResources that still bear on d. An amount that every quorum requests
-// is left out: a placement proves that the cluster has it, and may evict pods to get it. A
-// group that runs has been admitted, and has no floor.
-func (d *Declaration) floor() (floor snapshot.Resources) {
+// raiseFloor raises a floor, which may be nil, to the minResources that still bear on d and the
+// groups below it. An amount that every quorum requests is left out: a placement proves that the
+// cluster has it, and may evict pods to get it. A group that runs has been admitted already.
+func (d *Declaration) raiseFloor(floor snapshot.Resources) snapshot.Resources {
+	for _, child := range d.children {
+		floor = child.raiseFloor(floor)
+	}
 	quorum := max(d.MinCount, 1)
 	if len(d.MinResources) == 0 || len(d.members) < quorum || d.hasQuorum() {
-		return nil
+		return floor
 	}
 	for name, quantity := range d.MinResources {
 		amount := quantity.ScaledValue(convert.Unit(name))
@@ -26,7 +29,7 @@ func (d *Declaration) floor() (floor snapshot.Resources) {
 		if floor == nil {
 			floor = snapshot.Resources{}
 		}
-		floor[string(name)] = amount
+		floor[string(name)] = max(floor[string(name)], amount)
 	}
 	return floor
 }

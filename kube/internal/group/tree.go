@@ -124,7 +124,7 @@ func (as *Assembler) assemble(root *Declaration) {
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.Leaves) > 0 {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
-		g.PodGroup.MinResources = root.floor()
+		g.PodGroup.MinResources = root.raiseFloor(nil)
 		if t := &g.PodGroup.Topology; len(members) == 1 && len(g.PodGroup.Subgroups) == 0 && t.Required+t.Preferred == "" {
 			t.Spared = as.sparedLevels()
 		}
