@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"runtime/debug"
@@ -86,7 +88,7 @@ func recognize(argv []string) (guise, []string) {
 type usageError struct{ error }
 
 // newCommand returns the tree of commands, which calls plan if that is what is asked for.
-func newCommand(g guise, plan func(*options) error) *cobra.Command {
+func newCommand(g guise, out, diagnostics io.Writer, plan func(*options) error) *cobra.Command {
 	opts := &options{readsCluster: g.readsCluster}
 	flags := opts.flags()
 	usage := fmt.Sprintf(usageFormat, g.name, g.sources, flags.FlagUsagesWrapped(80), g.completion, g.examples)
@@ -107,8 +109,11 @@ func newCommand(g guise, plan func(*options) error) *cobra.Command {
 			return usageError{fmt.Errorf("unknown command %q: try plan", args[0])}
 		},
 	}
+	root.SetOut(out)
+	root.SetErr(diagnostics)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.SetHelpTemplate("{{or .Long .Short}}")
+	// A template for this would keep the linker from dropping any method of any package.
+	root.SetHelpFunc(func(c *cobra.Command, _ []string) { c.Print(cmp.Or(c.Long, c.Short+"\n")) })
 	root.Flags().AddFlagSet(flags) // so that they may stand before the word plan
 
 	command := &cobra.Command{
@@ -126,7 +131,22 @@ func newCommand(g guise, plan func(*options) error) *cobra.Command {
 	command.Flags().AddFlagSet(flags)
 	root.AddCommand(command)
 	completeFlags(command, opts)
+	requireShell(root)
 	return root
+}
+
+// requireShell makes a missing or unknown shell an error. Cobra would print its help with
+// exit status 0, which a start-up file would then run.
+func requireShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		if command.Name() == "completion" {
+			command.Args = cobra.ArbitraryArgs
+			command.RunE = func(*cobra.Command, []string) error {
+				return usageError{errors.New("completion: name one of bash, zsh, fish and powershell")}
+			}
+		}
+	}
 }
 
 // completeFlags offers the values of flags. It reads the kubeconfig, and never the cluster.

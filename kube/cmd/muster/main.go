@@ -44,13 +44,11 @@ func main() {
 func run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
 	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
 	guise, args := recognize(argv)
-	command := newCommand(guise, func(opts *options) (err error) {
+	command := newCommand(guise, out, diagnostics, func(opts *options) (err error) {
 		status, err = execute(ctx, &loader{options: opts, stdin: stdin, diagnostics: printer{diagnostics}, progress: newProgress(stderr)}, printer{out})
 		return err
 	})
 	command.SetArgs(args)
-	command.SetOut(out)
-	command.SetErr(diagnostics)
 	err := command.Execute()
 	if _, misused := errors.AsType[usageError](err); misused {
 		err = fmt.Errorf("%w (see %s --help)", err, guise.name)
