@@ -76,3 +76,11 @@ func TestSentences(t *testing.T) {
 		assert.Equal(t, test.verdict == gang.Scheduled, condition.Status)
 	}
 }
+
+func TestPodThatNamesItsNodeIsExplainedAsAnyOther(t *testing.T) {
+	snap := cluster(t, "b/r1:8,2,8")
+	byName := snapshot.NodeTerm{Name: snapshot.Selector{{Key: "metadata.name", Operator: snapshot.In, Values: []string{"b/r1/1", "gone"}}}}
+	named := decide(t, gang.Unschedulable, snap, lonePod("p", 4, snapshot.Constraints{NodeAffinity: snapshot.NodeTerms{byName}}, nil), gang.Options{})
+	labelled := decide(t, gang.Unschedulable, snap, lonePod("p", 4, snapshot.Constraints{NodeSelector: map[string]string{"host": "b/r1/1"}}, nil), gang.Options{})
+	assert.Equal(t, labelled.Explanation, named.Explanation)
+}

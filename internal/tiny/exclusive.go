@@ -52,11 +52,11 @@ func (d *decoder) job(name, key string) func(snapshot.Pod) snapshot.Pod {
 	case 12:
 		affinity = append(affinity, snapshot.PodTerm{Selector: own, TopologyKey: Block})
 	case 13:
-		antiAffinity[0].Selector = append(others, d.selector()...)
+		antiAffinity[0].Selector = slices.Concat(others, d.selector())
 	case 14:
 		antiAffinity[0].Selector = others[1:]
 	case 15:
-		affinity[0].Selector = append(own, d.selector()...)
+		affinity[0].Selector = slices.Concat(own, d.selector())
 	}
 	made := map[*snapshot.Constraints]*snapshot.Constraints{}
 	return func(pod snapshot.Pod) snapshot.Pod {
