@@ -130,6 +130,7 @@ func shortages(search *solve.Search, u *problem.Unit, d *ledger.Domain) (all []S
 
 func obstacles(p *problem.Problem, lot *problem.Lot, d *ledger.Domain, meter *budget.Meter) (all []Obstacle) {
 	index := map[problem.Reason]int{}
+	pod := lot.Pods[len(lot.Pods)-p.Left(lot)].Name
 	var last problem.Reason
 	var i int
 	nodes := p.Shapes[lot.Shape].Among(d)
@@ -150,7 +151,7 @@ func obstacles(p *problem.Problem, lot *problem.Lot, d *ledger.Domain, meter *bu
 		}
 		if reason != last { // mostly the same as for the node before
 			if _, ok := index[reason]; !ok {
-				index[reason], all = len(all), append(all, Obstacle{Rule: Rule(reason.Rule), Subject: reason.Subject})
+				index[reason], all = len(all), append(all, Obstacle{Rule: Rule(reason.Rule), Subject: p.ReasonFor(pod, lot.Shape, reason).Subject})
 			}
 			last, i = reason, index[reason]
 		}

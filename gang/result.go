@@ -136,6 +136,11 @@ const (
 	RuleLimit        = Rule(problem.RuleLimit)        // the resource that is limited
 	RuleClaim        = Rule(problem.RuleClaim)        // the entry of a claim whose devices are out of reach
 	RuleDevice       = Rule(problem.RuleDevice)       // which requests conflict, and what is short
+
+	RuleVolumeClaim       = Rule(problem.RuleVolumeClaim)       // the claim that gets no volume there
+	RuleSharedVolumeClaim = Rule(problem.RuleSharedVolumeClaim) // the claim that keeps its pods on one node
+	RuleVolumeDriver      = Rule(problem.RuleVolumeDriver)      // the driver that the node lacks
+	RuleAttachLimit       = Rule(problem.RuleAttachLimit)       // the driver that attaches no more
 )
 
 // RuleTopology is given only by a [Fit]. Its Subject is a required key that the node lacks,

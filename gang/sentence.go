@@ -182,6 +182,14 @@ func (o Obstacle) phrase() string {
 		return o.Subject
 	case o.Rule == RuleClaim:
 		return fmt.Sprintf("the devices of the claim %q out of reach", o.Subject)
+	case o.Rule == RuleVolumeClaim:
+		return fmt.Sprintf("no volume for the claim %q", o.Subject)
+	case o.Rule == RuleSharedVolumeClaim:
+		return fmt.Sprintf("the unbound claim %q keeping its pods on one node", o.Subject)
+	case o.Rule == RuleVolumeDriver:
+		return "no volume driver " + o.Subject
+	case o.Rule == RuleAttachLimit:
+		return "the attach limit of " + o.Subject
 	case o.Rule == RuleNodeAffinity:
 		return "node selector or affinity"
 	case o.Rule == RuleTopology:

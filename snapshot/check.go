@@ -9,6 +9,7 @@ import (
 // A checker replays one plan on top of a snapshot, which it does not write.
 type checker struct {
 	claimChecker
+	volumeChecker
 
 	// pending has the pods that the plan may bind, by name, and listed the same by their group.
 	pending map[string]*Pod
@@ -43,9 +44,9 @@ type placement struct {
 type rule func(c *checker, pod *Pod, node *target) string
 
 // rules returns all of them, in the order in which they are tested.
-func rules() [9]rule {
+func rules() [10]rule {
 	return [...]rule{
-		(*checker).admission, (*checker).room, (*checker).limits, (*checker).ports, (*checker).volumes,
+		(*checker).admission, (*checker).room, (*checker).limits, (*checker).ports, (*checker).volumes, (*checker).mounts,
 		(*checker).antiAffinity, (*checker).affinity, (*checker).spread,
 		func(c *checker, pod *Pod, node *target) string { return c.claims(pod, node.Node) },
 	}
@@ -54,7 +55,7 @@ func rules() [9]rule {
 // replay checks a plan and returns the checker, which has its pods and claims as
 // they are once bound.
 func (s *Snapshot) replay(plan Plan) (*checker, error) {
-	if len(plan.Bindings)+len(plan.Claims)+len(plan.Victims)+len(plan.WaitFor) == 0 {
+	if len(plan.Bindings)+len(plan.Claims)+len(plan.Volumes)+len(plan.Victims)+len(plan.WaitFor) == 0 {
 		return &checker{}, nil
 	}
 	if err := plan.Group.Validate(); err != nil {
@@ -68,6 +69,9 @@ func (s *Snapshot) replay(plan Plan) (*checker, error) {
 	if err := c.giveClaims(plan); err != nil {
 		return nil, err
 	}
+	if err := c.giveVolumes(plan); err != nil {
+		return nil, err
+	}
 	for _, b := range plan.Bindings {
 		if why := c.bind(b); why != "" {
 			object := objectName("pod", plan.Group.Namespace, b.Pod)
@@ -75,6 +79,9 @@ func (s *Snapshot) replay(plan Plan) (*checker, error) {
 		}
 	}
 	if _, err := c.group(plan.Group, plan.Group.Namespace, nil); err != nil {
+		return nil, err
+	}
+	if err := c.spareVolumes(plan); err != nil {
 		return nil, err
 	}
 	return c, c.allocations(plan.Group.Namespace)

@@ -162,7 +162,8 @@ func (s *Snapshot) reserve(plan Plan, placed []placement) {
 		pod := p.pod
 		pod.Node, pod.NominatedNode = "", pod.Node
 		if known, _ := s.Pod(pod.Namespace, pod.Name); known == nil || known.NominatedNode != pod.NominatedNode ||
-			known.Priority != pod.Priority || !reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) {
+			known.Priority != pod.Priority || !reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) ||
+			!slices.Equal(known.constraints().NominatedVolumes, pod.constraints().NominatedVolumes) {
 			s.setPod(pod)
 		}
 	}

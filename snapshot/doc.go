@@ -27,6 +27,9 @@
 // A [Slice] publishes devices, and a [ClaimSpec] asks for some. A device is in use
 // while the [Allocation] of a [Claim] lists it, whether or not a pod runs.
 //
+// A [Mount] is a pod's use of a volume claim. One that has no volume yet takes a free
+// [Volume] or has one provisioned, and each counts against the attach limit of its node.
+//
 // Rules are tested only for a pod that is being placed. Overcommitted nodes,
 // running pods that break their own rules and pods on missing nodes are all legal
 // state.

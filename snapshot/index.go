@@ -41,6 +41,9 @@ func (indexer) Record(p *Pod) ledger.PodRecord {
 	for _, claim := range c.ExclusiveVolumes {
 		r.MoreTags = append(r.MoreTags, ledger.Tag{Kind: ledger.ExclusiveVolume, Text: claim})
 	}
+	for id := range p.Attaches() {
+		r.MoreTags = append(r.MoreTags, ledger.VolumeTag(id.Driver, id.Handle))
+	}
 	r.Terms[ledger.AntiAffinity], r.Terms[ledger.Affinity] = len(c.AntiAffinity), len(c.Affinity)
 	r.Terms[ledger.Preference], r.Terms[ledger.Spread] = len(c.PreferredPods), len(c.Spread)
 	return r

@@ -15,6 +15,11 @@ type Plan struct {
 	Bindings []Binding
 	// Claims has the devices of each claim that the bound pods use and that had none.
 	Claims []ClaimBinding
+	// Volumes has each volume claim that they mount with a Request, in order of name.
+	Volumes []VolumeBinding
+	// Enforced lists those of VolumeProvisioning and VolumeAttachLimits that were left to the
+	// caller, and that the plan is not checked against.
+	Enforced []string
 
 	// Victims are the running pods to evict. WaitFor is all that must be gone
 	// before binding: the victims, and pods already terminating whose room the plan
@@ -54,12 +59,13 @@ func (s *Snapshot) Verify(plan Plan) error {
 //
 // It reserves each claim for the pods that use it. One made from a Spec is stored
 // as "<pod>/<entry>" or "group/<group>/<entry>". A group's claims are Kept: remove
-// them when the group is gone.
+// them when the group is gone. It reserves each volume that the plan names for its
+// claim, and selects the node of each that is to be provisioned.
 //
 // While a pod that the plan waits for is still there, Apply binds nothing. It
 // marks the victims as terminating, charges their budgets, and adds the plan's
-// pods as nominated, which holds their room and their devices against equal and
-// lower priorities. Apply the plan again once the wait is over, or decide afresh.
+// pods as nominated, which holds their room, devices and volumes against equal
+// and lower priorities. Apply the plan again once the wait is over, or decide afresh.
 func (s *Snapshot) Apply(plan Plan) error {
 	c, err := s.replay(plan)
 	if err != nil {
@@ -70,6 +76,7 @@ func (s *Snapshot) Apply(plan Plan) error {
 	}
 	if slices.ContainsFunc(plan.WaitFor, s.stillBound) {
 		c.nominate()
+		c.nominateVolumes(plan)
 		s.reserve(plan, c.placed)
 		return nil
 	}
@@ -87,5 +94,6 @@ func (s *Snapshot) Apply(plan Plan) error {
 		claim := used.Claim
 		s.setClaim(&claim)
 	}
+	s.bindVolumes(plan, c)
 	return nil
 }

@@ -107,6 +107,10 @@ type Constraints struct {
 	// ExclusiveVolumes name the volume claims, in the pod's namespace, that one
 	// pod at a time may use.
 	ExclusiveVolumes []string
+	// Mounts are the volume claims that count against an attach limit, or have no volume yet.
+	Mounts []Mount
+	// NominatedVolumes are held along with the room of a pod that has a NominatedNode.
+	NominatedVolumes []string
 
 	// Preferences rank the nodes that fit and never rule one out.
 	PreferredNodes []NodePreference

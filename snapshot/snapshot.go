@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/ledger"
 )
 
-// A Snapshot is the state of a cluster: its nodes, pods and devices, and what is left.
+// A Snapshot is the state of a cluster: its nodes, pods, devices and volumes, and what is left.
 // The zero value is an empty cluster. Use Fork to copy one.
 //
 // Any number of goroutines may read a Snapshot, schedule against it and fork it
@@ -25,6 +25,7 @@ import (
 type Snapshot struct {
 	handle
 	inventoryHandle //nolint:unused // package inventory reaches it through its promoted method
+	storageHandle   //nolint:unused // and so does package storage
 
 	catalogue
 	budgets cow.Set[budgetEntry]
@@ -80,7 +81,7 @@ func (s *Snapshot) Fork() *Snapshot {
 		return new(Snapshot)
 	}
 	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets}
-	*fork.pools() = *s.pools()
+	*fork.pools(), *fork.volumes() = *s.pools(), *s.volumes()
 	ledger.Fork(&fork.handle, &s.handle)
 	return fork
 }
@@ -128,12 +129,21 @@ func (s *Snapshot) setPod(pod *Pod) { s.write().SetPod(pod) }
 
 // Release removes a pod as RemovePod does, and then does what the cluster's
 // controllers would: it takes the pod off its claims, and frees each that was
-// reserved for that pod alone. One that Apply made for the pod is removed. Release
-// is how to end a pod in a simulation, and how to take back one that Apply bound
-// or nominated.
+// reserved for that pod alone. One that Apply made for the pod is removed, and so is
+// an Attachment of which the pod was the last user. Volume claims keep their volumes.
+// Release is how to end a pod in a simulation, and how to take back one that Apply
+// bound or nominated.
 func (s *Snapshot) Release(namespace, name string) bool {
 	s.unreserve(namespace, name)
-	return s.RemovePod(namespace, name)
+	if s.volumes().Attachments.Empty() {
+		return s.RemovePod(namespace, name)
+	}
+	known, ok := s.read().Pod(namespace, name)
+	if ok {
+		s.RemovePod(namespace, name)
+		s.detach(known)
+	}
+	return ok
 }
 
 // RemovePod removes a pod and reports whether there was one. Its claims stay.

@@ -148,6 +148,7 @@ func (c *Constraints) flaw() flaw {
 		each("Constraints.AntiAffinity", c.AntiAffinity, PodTerm.flaw),
 		each("Constraints.Spread", c.Spread, Spread.flaw),
 		each("Constraints.VolumeAffinity", c.VolumeAffinity, func(ts NodeTerms) flaw { return each("", ts, NodeTerm.flaw) }),
+		each("Constraints.Mounts", c.Mounts, Mount.flaw),
 		each("Constraints.PreferredNodes", c.PreferredNodes, func(p NodePreference) flaw { return p.Term.flaw().under(".Term") }),
 		each("Constraints.PreferredPods", c.PreferredPods, func(p PodPreference) flaw { return p.Term.flaw().under(".Term") }),
 	)
@@ -241,6 +242,7 @@ type groupValidator struct {
 	namespace    string
 	groups, pods map[string]bool // the names seen so far
 	specs        map[*ClaimSpec]bool
+	mounts       map[string]*Mount // one with a Request for each claim
 }
 
 func (v *groupValidator) validate(g *PodGroup, depth int) error {
@@ -301,7 +303,7 @@ func (v *groupValidator) memberFlaw(g *PodGroup, pod *Pod, template flaw) flaw {
 	others := len(v.pods)
 	v.pods[pod.Name] = true
 	return first(
-		pod.ownFlaw(), template, pod.claimsFlaw(v.specs),
+		pod.ownFlaw(), template, pod.claimsFlaw(v.specs), v.requestsFlaw(pod),
 		each("Claims", pod.Claims, func(r ClaimRef) flaw {
 			_, listed := g.claim(r.Name)
 			return must(listed || r.Claim != "" || r.Spec != nil, "", "needs a Claim, a Spec or an entry of its name in the group")

@@ -36,6 +36,14 @@ func (s *Set[T]) Put(o *Owner, item T) { s.write(o).ReplaceOrInsert(item) }
 // Delete removes the item that is the same as key, if there is one.
 func (s *Set[T]) Delete(o *Owner, key T) { s.write(o).Delete(key) }
 
+// Len returns the number of items.
+func (s *Set[T]) Len() int {
+	if s.tree == nil {
+		return 0
+	}
+	return s.tree.Len()
+}
+
 // Get returns the item that is the same as key.
 func (s *Set[T]) Get(key T) (item T, ok bool) {
 	if s.tree == nil {

@@ -107,6 +107,14 @@ func (x *labelIndex) Domains(key string) iter.Seq2[Label, []Slot] {
 	}
 }
 
+// NodesWith returns the nodes that have a label, in order of name. They must not be modified.
+func (x *labelIndex) NodesWith(key, value string) []Slot {
+	if label := x.Label(key, value); label != NoLabel {
+		return x.members(label)
+	}
+	return nil
+}
+
 func (x *labelIndex) members(label Label) []Slot {
 	l := x.labels.Get(int(label))
 	return l.nodes.Read()

@@ -19,6 +19,7 @@ const (
 	EvictionUnit                   // bound, not terminating, and evicted with that unit; namespaced
 	ExclusiveVolume                // bound, with the exclusive volume of that claim; namespaced
 	HostPort                       // bound, with the host port of that number
+	attachedVolume                 // bound, with the volume that VolumeTag names
 	Nominated                      // pending and nominated; the text is Yes
 	Terminating                    // bound and terminating; the text is Yes
 	tagKinds
@@ -33,6 +34,11 @@ const Yes = "yes"
 type Tag struct {
 	Kind            TagKind
 	Namespace, Text string
+}
+
+// VolumeTag returns the tag of the pods that use a volume of a driver.
+func VolumeTag(driver, handle string) Tag {
+	return Tag{Kind: attachedVolume, Text: driver + "\x00" + handle}
 }
 
 func (t Tag) hash() uint64 { return uint64(hash(hash(fnvBasis, t.Namespace), t.Text)) }

@@ -38,6 +38,8 @@ type compiler struct {
 	meter  *budget.Meter
 	// fixed is set while a rule is compiled whose tests no eviction can change.
 	fixed bool
+	// unordered leaves out all that an eviction can break.
+	unordered bool
 }
 
 // Compile returns the problem of placing g on snap. Its cost does not depend on the
@@ -60,7 +62,7 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	}
 	p.Table = withoutRoomOf(p.Table, nominees)
 	p.Cluster = p.Table.Cluster()
-	c := &compiler{Problem: p, filter: options.Filter, meter: options.Meter}
+	c := &compiler{Problem: p, filter: options.Filter, meter: options.Meter, unordered: options.Unordered}
 	if err := c.checkPins(); err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (g *Group) Compile(snap *snapshot.Snapshot, options Options) (*Problem, err
 	}
 	c.compileRequests()
 	p.Placement = newPlacement(p, options.Scratch)
-	c.compileRules(options.Unordered)
+	c.compileRules()
 	if err := compileDevices(c, options.Allocator); err != nil {
 		return nil, err
 	}
@@ -140,9 +142,9 @@ func (c *compiler) compileRequests() {
 	}
 }
 
-func (c *compiler) compileRules(unordered bool) {
+func (c *compiler) compileRules() {
 	for i := range rules {
-		if r := &rules[i]; r.counts == nil || !unordered {
+		if r := &rules[i]; r.counts == nil || !c.unordered {
 			c.fixed = r.conflicts == nil && r.counts == nil
 			r.compile(c)
 		}

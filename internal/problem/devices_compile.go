@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/internal/allocate"
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -141,6 +142,7 @@ func (c deviceCompiler) share(entry claim, owner string) (*SharedClaim, error) {
 	}
 	shared := &SharedClaim{Claim: full, Users: make(ShapeSet, len(d.shapes)), relaxed: relaxed, name: entry.shared}
 	d.Shared = append(d.Shared, shared)
+	c.Sharings = append(c.Sharings, Sharing{shared.Users, func() [][]ledger.Slot { return d.Regions(full) }})
 	return shared, nil
 }
 

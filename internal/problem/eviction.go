@@ -19,7 +19,7 @@ func (p *Problem) Evictions() Evictions { return Evictions{p} }
 // no pod does so yet cannot begin to by an eviction, unless it is Ordered.
 func (e Evictions) RoomOnly() bool {
 	p := e.p
-	return p.Devices == nil && len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+	return !p.Patterned() && len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
 		return slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed })
 	})
 }
@@ -46,7 +46,7 @@ func (e Evictions) KeysApart(pod *snapshot.Pod, shape int) iter.Seq[string] {
 // CountedBy reports whether a rule of a shape counts a running pod, so that evicting it
 // may do the shape harm.
 func (e Evictions) CountedBy(pod *snapshot.Pod, shape int) bool {
-	return Counts(e.p.snap, e.p.Shapes[shape].Pod, pod)
+	return Counts(e.p.snap, e.p.Shapes[shape].Pod, pod) || e.p.volumes.leansOn(pod)
 }
 
 // Interacts reports whether a running pod may matter to a shape for more than the
@@ -55,6 +55,13 @@ func (e Evictions) Interacts(pod *snapshot.Pod, shape int) bool {
 	s := &e.p.Shapes[shape]
 	return Conflicts(e.p.snap, s.Pod, pod, nil) || e.CountedBy(pod, shape) || s.claiming && e.HasDevices(pod) ||
 		slices.ContainsFunc(e.p.Limits, func(l *Limit) bool { return l.Amounts[shape] > 0 && pod.Consumes(l.resource) > 0 })
+}
+
+// HasVolumes reports whether the end of a running pod may free a place that Volumes counts.
+func (e Evictions) HasVolumes(pod *snapshot.Pod) bool {
+	v := e.p.Volumes
+	return v != nil && v.limits != nil &&
+		slices.ContainsFunc(constraintsOf(pod).Mounts, func(m snapshot.Mount) bool { return has(v.limits.drivers, m.Driver) })
 }
 
 // HasDevices reports whether the end of a running pod may free something that

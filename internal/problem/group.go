@@ -43,6 +43,9 @@ type Group struct {
 	ownSpecs    []*snapshot.ClaimSpec
 	// keepers are the pods whose end could free a claim that a member is to use.
 	keepers map[string]bool
+	// hasMounts is set if a listed pod has any. volumes is nil until a snapshot has resolved them.
+	hasMounts bool
+	volumes   *groupVolumes
 	// frozen is set if the group is taken to apply to any snapshot as it is.
 	frozen bool
 }
@@ -55,6 +58,14 @@ type member struct {
 	leaf   *snapshot.PodGroup
 	claims []claim       // of a pending member
 	set    *ExclusiveSet // nil unless it is in one
+	mounts *mounts       // nil unless it is pending and has some
+}
+
+// gate keeps m from being placed, and leaves its pod in the source as it is.
+func (m *member) gate(reason string) {
+	pod, constraints := *m.pod, *m.pod.Constraints
+	constraints.Gates = append(slices.Clip(constraints.Gates), reason)
+	pod.Constraints, m.pod = &constraints, &pod
 }
 
 type keyed struct {
@@ -106,6 +117,7 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 			pod.Constraints = none
 		}
 		g.saysBound = g.saysBound || pod.Node != ""
+		g.hasMounts = g.hasMounts || len(pod.Constraints.Mounts) > 0
 		g.listed = append(g.listed, member{pod: pod, leaf: group})
 		g.noteClaims(pod)
 	}
@@ -115,7 +127,7 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 func (g *Group) build(in setting) (*Group, error) {
 	built := &Group{
 		Source: g.Source, listed: g.listed, byKey: g.byKey, leaves: g.leaves, names: g.names, saysBound: g.saysBound,
-		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, keepers: map[string]bool{},
+		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, hasMounts: g.hasMounts, keepers: map[string]bool{},
 	}
 	pending := make([]member, 0, len(g.listed))
 	seen := map[string]bool{}
@@ -136,6 +148,7 @@ func (g *Group) build(in setting) (*Group, error) {
 		}
 	}
 	built.resolveClaims(pending, in.snap)
+	built.resolveMounts(pending, in)
 	built.findSets(pending, in)
 	return built, built.buildTree(pending, built.findShapes(pending, in), in)
 }
@@ -170,7 +183,7 @@ func (g *Group) podError(name, field, detail string) error {
 
 // Ordered reports whether one pod can open a node to some pod of g.
 func (g *Group) Ordered() bool {
-	return slices.ContainsFunc(g.prototypes, func(s prototype) bool { return Ordered(s.Pod.Constraints) })
+	return g.volumes.leans() || slices.ContainsFunc(g.prototypes, func(s prototype) bool { return Ordered(s.Pod.Constraints) })
 }
 
 // Needs reports whether a running pod is a member of the group, or keeps a claim

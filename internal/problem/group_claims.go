@@ -111,9 +111,7 @@ func (g *Group) resolve(m *member, use snapshot.ClaimUse, c claim, snap *snapsho
 		}
 	}
 	if gate != "" {
-		pod, constraints := *m.pod, *m.pod.Constraints
-		constraints.Gates = append(slices.Clip(constraints.Gates), "its claim "+strconv.Quote(c.entry)+", as "+gate)
-		pod.Constraints, m.pod = &constraints, &pod
+		m.gate("its claim " + strconv.Quote(c.entry) + ", as " + gate)
 	}
 	return c
 }

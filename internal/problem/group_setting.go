@@ -23,7 +23,8 @@ type setting struct {
 	nominees  []resident
 	contested map[string]bool // private volumes that other pods use
 	// snap, if not nil, has the claims that members name, and their classes.
-	snap *snapshot.Snapshot
+	snap     *snapshot.Snapshot
+	enforced []string // by the caller
 }
 
 // in returns g as it applies to a snapshot: g itself unless the snapshot has
@@ -34,7 +35,7 @@ func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, options *Option
 	}
 	s := ledger.Read(snap)
 	in := setting{
-		snap: snap, nominees: nominees, labels: options.FilterLabels, filtered: options.Filter != nil,
+		snap: snap, nominees: nominees, labels: options.FilterLabels, filtered: options.Filter != nil, enforced: options.Enforced,
 		selectors: g.foreignSelectors(s, nominees), contested: contestedVolumes(g, s, nominees),
 	}
 	for _, leaf := range g.leaves {
@@ -48,7 +49,7 @@ func (g *Group) in(snap *snapshot.Snapshot, nominees []resident, options *Option
 	if err := g.reconcile(s, &in); err != nil {
 		return nil, err
 	}
-	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 && !g.readsClaims(snap) &&
+	if len(in.bound)+len(in.settled)+len(in.nominated)+len(in.selectors)+len(in.contested) == 0 && !g.hasMounts && !g.readsClaims(snap) &&
 		!slices.ContainsFunc(in.labels, func(key string) bool { return g.varying[key] }) &&
 		!slices.ContainsFunc(g.sets, func(set *ExclusiveSet) bool { return in.filtered || set.hasOthers(s, nominees) }) {
 		return g, nil

@@ -20,6 +20,7 @@ type prototype struct {
 	// volumes are the exclusive volumes that some other pod uses too.
 	volumes []string
 	claims  []claim
+	mounts  *mounts // nil if it has none
 	// setRule is that of the exclusive sets which they are in, or zero.
 	setRule int
 }
@@ -63,12 +64,12 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 			}
 		}
 		key = appendShapeKey(binary.AppendUvarint(key[:0], uint64(specOf[i])), m.pod, selectors, in.labels, volumes)
-		key = numbers.appendClaims(binary.AppendUvarint(key, uint64(ruleOf(m.set))), m.claims)
+		key = m.mounts.appendKey(numbers.appendClaims(binary.AppendUvarint(key, uint64(ruleOf(m.set))), m.claims))
 		shape, ok := known[string(key)]
 		if !ok {
 			shape = len(g.prototypes)
 			known[string(key)] = shape
-			g.prototypes = append(g.prototypes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims, setRule: ruleOf(m.set)})
+			g.prototypes = append(g.prototypes, prototype{Pod: m.pod, volumes: volumes, claims: m.claims, mounts: m.mounts, setRule: ruleOf(m.set)})
 		}
 		shapeOf[i] = shape
 		g.noteVarying(g.prototypes[shape].Pod.Labels, m.pod.Labels)
@@ -80,7 +81,7 @@ func (g *Group) findShapes(pending []member, in setting) []int {
 // replicates reports whether a pod with the spec of another is known, unread, to have its shape.
 func (m member) replicates(other member) bool {
 	return fingerprint.SameMap(m.pod.Labels, other.pod.Labels) && m.set == other.set && len(m.claims)+len(other.claims) == 0 &&
-		len(m.pod.Constraints.ExclusiveVolumes)+len(other.pod.Constraints.ExclusiveVolumes) == 0
+		m.mounts == nil && other.mounts == nil && len(m.pod.Constraints.ExclusiveVolumes)+len(other.pod.Constraints.ExclusiveVolumes) == 0
 }
 
 // appendShapeKey appends what selectors can see of a pod, which is whether they
@@ -117,7 +118,7 @@ func (g *Group) noteVarying(a, b map[string]string) {
 	}
 }
 
-// A spec is what the pods of a shape have in common, beside their labels and claims.
+// A spec is what the pods of a shape have in common, beside their labels, claims and mounts.
 type spec struct {
 	requests, draws snapshot.Resources
 	portions        map[string][]int64
@@ -127,6 +128,7 @@ type spec struct {
 func newSpec(pod *snapshot.Pod) *spec {
 	s := &spec{pod.Requests, pod.Draws, pod.Portions, *pod.Constraints}
 	s.constraints.ExclusiveVolumes, s.constraints.Gates, s.constraints.Unsupported = nil, nil, nil
+	s.constraints.Mounts, s.constraints.NominatedVolumes = nil, nil
 	return s
 }
 

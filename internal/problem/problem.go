@@ -30,6 +30,10 @@ type Problem struct {
 	Devices *Devices
 	// Ties is nil unless pods on one node can decide whether another has devices for its own.
 	Ties *Ties
+	// Volumes is nil unless some shape is Mounting.
+	Volumes *Volumes
+	// Sharings are the claims, of devices or volumes, that keep several pods in one region.
+	Sharings []Sharing
 
 	// Shortfalls are those of the group's floor. If there are any, nothing may be placed.
 	// FloorEnforced is set if there is a floor, and the caller sees to it.
@@ -90,8 +94,8 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 			n = min(n, 1)
 		}
 	}
-	if s.claiming && n > 0 {
-		return p.Devices.Most(slot, p.patterns[slot], shape, int(n))
+	if s.claiming || s.mounting {
+		return p.MostBeside(slot, p.patterns[slot], shape, int(n))
 	}
 	return int(n)
 }
@@ -178,6 +182,11 @@ func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) b
 			return
 		}
 	}
+	if s.mounting {
+		if reason, blocked := p.Volumes.obstacle(shape, slot); blocked {
+			return reason, true
+		}
+	}
 	if !s.claiming {
 		return
 	}
@@ -191,7 +200,7 @@ func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) b
 }
 
 // Eligible reports whether a node passes those rules of Capacity that are not about
-// room or devices.
+// room, devices or what the volumes of its pods take together.
 func (p *Problem) Eligible(shape int, slot ledger.Slot) bool {
 	s := &p.Shapes[shape]
 	return (!s.Restricted || s.passesTests(slot, p.Table)) && !slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return !e.allows(shape, slot) })

@@ -21,7 +21,8 @@ type rule struct {
 	// The rest is for the hard rules between pods. has reports whether a pod has one.
 	has func(*snapshot.Constraints) bool
 	// conflicts reports whether the other pod, if it ran on a node, would keep the pending
-	// one off that. A nil node stands for any. Evicting such a pod can only help.
+	// one off that. A nil node asks whether it could help to keep it off any. Evicting such a pod
+	// can only help, but see [groupVolumes].
 	conflicts func(pair, *snapshot.Node) bool
 	// counts reports whether the other pod is one whose presence may help the pending one,
 	// so that evicting it may do harm, and the order of placement matters.
@@ -33,10 +34,13 @@ var rules = [...]rule{
 	{compile: compileNodeAffinity},
 	{compile: compileTaints},
 	{compile: compileVolumeAffinity},
+	{compile: compileVolumeClaims},
+	{compile: compileVolumeDrivers},
 	{compile: compileFilter},
 	{compile: compileAntiAffinity, selectors: antiAffinitySelectors, has: hasAntiAffinity, conflicts: antiAffinityConflicts},
 	{compile: compileHostPorts, has: hasHostPorts, conflicts: hostPortsConflict},
 	{compile: compileExclusiveVolumes, has: hasExclusiveVolumes, conflicts: volumesConflict},
+	{compile: compileAttachLimits, has: hasAttachments, conflicts: attachmentsConflict},
 	{compile: compileAffinity, selectors: affinitySelectors, has: hasAffinity, counts: affinityCounts},
 	{compile: compileSpread, selectors: spreadSelectors, has: hasHardSpread, counts: spreadCounts},
 	{compile: compileLimits},

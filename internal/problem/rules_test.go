@@ -30,6 +30,7 @@ func cluster(t *testing.T, taints []snapshot.Taint, running ...snapshot.Pod) *sn
 	for _, name := range []string{"a", "b"} {
 		node := snapshot.Node{Name: name, Labels: map[string]string{"host": name}, Taints: taints, Allocatable: snapshot.Resources{snapshot.Pods: 9}}
 		require.NoError(t, snap.SetNode(node))
+		require.NoError(t, snap.SetAttachLimits(name, map[string]int{"disk": 1}))
 	}
 	for _, pod := range running {
 		pod.Node = "a"
@@ -83,16 +84,22 @@ func TestEveryConstraint(t *testing.T) {
 		Spread:           []snapshot.Spread{{Selector: term.Selector, TopologyKey: "host", MaxSkew: 1}},
 		VolumeAffinity:   []snapshot.NodeTerms{{on("b")}},
 		ExclusiveVolumes: []string{"data"},
+		Mounts:           []snapshot.Mount{{Claim: "data", PerPod: true, Driver: "disk"}},
 		PreferredNodes:   []snapshot.NodePreference{{Weight: 1, Term: on("a")}},
 		PreferredPods:    []snapshot.PodPreference{{Weight: 1, Term: term}},
 		Gates:            []string{"quota"},
 		Unsupported:      []string{"unknown"},
 	}
-	running := snapshot.Pod{Name: "old", Labels: web, Constraints: &snapshot.Constraints{HostPorts: all.HostPorts, ExclusiveVolumes: all.ExclusiveVolumes}}
+	running := snapshot.Pod{Name: "old", Labels: web, Constraints: &snapshot.Constraints{
+		HostPorts: all.HostPorts, ExclusiveVolumes: all.ExclusiveVolumes, Mounts: all.Mounts,
+	}}
 	second, unlabelled := snapshot.Pod{Name: "older", Labels: web}, running
 	unlabelled.Labels = nil
 
 	for i, field := range reflect.VisibleFields(reflect.TypeOf(all)) {
+		if field.Name == "NominatedVolumes" { // it bears on other pods alone
+			continue
+		}
 		t.Run(field.Name, func(t *testing.T) {
 			c := new(snapshot.Constraints)
 			reflect.ValueOf(c).Elem().Field(i).Set(reflect.ValueOf(all).Field(i))

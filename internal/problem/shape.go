@@ -21,6 +21,10 @@ type Shape struct {
 	needs []need
 	// claiming is set if it needs devices.
 	claiming bool
+	// mounting is set if Volumes has a say in where it goes, and competing are its volume claims
+	// that may take a free volume.
+	mounting  bool
+	competing []lateClaim
 	// tests do not depend on the placement, so verdicts keeps their outcome.
 	tests    []test
 	verdicts []verdict // by slot; made once many nodes have been tested
@@ -54,6 +58,9 @@ func (s *Shape) Among(d *ledger.Domain) []ledger.Slot {
 	}
 	return d.Filter(slices.Clone(s.named))
 }
+
+// Mounting reports whether the shape's volumes depend on the other pods of its node.
+func (s *Shape) Mounting() bool { return s.mounting }
 
 // Scarcest returns the request that is likeliest to run out. There is one,
 // as every shape needs a place among a node's pods.

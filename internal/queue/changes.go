@@ -14,7 +14,7 @@ type changes struct {
 
 	pods     []podChange
 	settings bool          // nodes, namespaces or limits
-	objects  bool          // slices, device classes, claims or disruption budgets
+	objects  bool          // slices, device classes, claims, volumes or disruption budgets
 	slots    []ledger.Slot // the nodes that have changed, or whose pods have
 }
 

@@ -115,7 +115,7 @@ func findRoom(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *en
 	return h, answer
 }
 
-// nominees returns pods that hold the room and the devices of a plan against any priority.
+// nominees returns pods that hold the room, devices and volumes of a plan against any priority.
 // Their names are no real pod's, so they displace no nomination.
 func nominees(plan snapshot.Plan) (pods []*snapshot.Pod) {
 	nodes := make(map[string]string, len(plan.Bindings))
@@ -132,6 +132,16 @@ func nominees(plan snapshot.Plan) (pods []*snapshot.Pod) {
 	for _, claim := range plan.Claims { // a device is held from all nodes, whichever pod has it
 		pods[0].NominatedDevices = slices.Concat(pods[0].NominatedDevices, claim.Allocation.Devices)
 	}
+	if len(plan.Volumes) > 0 { // and so is a volume
+		holding := *constraintsOf(pods[0])
+		holding.NominatedVolumes = nil
+		for _, b := range plan.Volumes {
+			if b.Volume != "" {
+				holding.NominatedVolumes = append(holding.NominatedVolumes, b.Volume)
+			}
+		}
+		pods[0].Constraints = &holding
+	}
 	return pods
 }
 
@@ -139,7 +149,10 @@ func nominees(plan snapshot.Plan) (pods []*snapshot.Pod) {
 // head must leave them. The hold lies beside that room, so it must not turn away a group that
 // has already evicted for it.
 func (h *heldRoom) allowsFor(snap *snapshot.Snapshot, plan snapshot.Plan) bool {
-	return len(plan.Claims) == 0 && !slices.ContainsFunc(plan.Bindings, func(b snapshot.Binding) bool {
+	takesVolume := func(b snapshot.VolumeBinding) bool {
+		return b.Volume != "" && slices.ContainsFunc(h.plan.Volumes, func(held snapshot.VolumeBinding) bool { return held.Volume == b.Volume })
+	}
+	return len(plan.Claims) == 0 && !slices.ContainsFunc(plan.Volumes, takesVolume) && !slices.ContainsFunc(plan.Bindings, func(b snapshot.Binding) bool {
 		pod, _ := snap.Pod(plan.Group.Namespace, b.Pod)
 		return !isNominated(pod) || pod.NominatedNode != b.Node || pod.Priority < h.head.Group.Priority
 	})

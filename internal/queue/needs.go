@@ -31,6 +31,8 @@ type needs struct {
 	sharesClaims bool
 	// floor is set if it has MinResources, which room on any node counts towards.
 	floor bool
+	// mounts is set if it has a volume claim that has no volume, or counts against a limit.
+	mounts bool
 }
 
 // A minimum is a number of members, each with a demand, that must be in one domain.
@@ -86,6 +88,7 @@ func needsOf(g *snapshot.PodGroup) *needs {
 		}
 		kinds[kind].pods += int64(count)
 		n.size += int64(count)
+		n.mounts = n.mounts || pod.Constraints != nil && len(pod.Constraints.Mounts) > 0
 		n.claims = n.claims || len(pod.Claims) > 0
 		n.sharesClaims = n.sharesClaims || slices.ContainsFunc(pod.Claims, func(ref snapshot.ClaimRef) bool { return ref.Spec == nil })
 	}
@@ -129,6 +132,14 @@ func (n *needs) devices(snap *snapshot.Snapshot) bool {
 	return n.claims || n.largest.WithoutServed(snap) != n.largest
 }
 
+// readsObjects reports whether slices, claims, volumes and the like bear on where the group fits.
+func (n *needs) readsObjects(snap *snapshot.Snapshot) bool { return n.mounts || n.devices(snap) }
+
+// sharesVolumes reports whether another pod may attach, or hold, a volume that the group could use.
+func (n *needs) sharesVolumes(pod *snapshot.Pod) bool {
+	return n.mounts && pod.Constraints != nil && len(pod.Constraints.Mounts)+len(pod.Constraints.NominatedVolumes) > 0
+}
+
 // counts reports whether a rule of the group counts a pod.
 func (n *needs) counts(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
 	return n.ordered && slices.ContainsFunc(n.relating, func(own *snapshot.Pod) bool { return problem.Counts(snap, own, pod) })
@@ -142,7 +153,7 @@ func (n *needs) related(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
 			return true
 		}
 	}
-	return n.counts(pod, snap) || slices.ContainsFunc(n.relating, func(own *snapshot.Pod) bool { return problem.Conflicts(snap, own, pod, nil) })
+	return n.counts(pod, snap) || n.sharesVolumes(pod) || slices.ContainsFunc(n.relating, func(own *snapshot.Pod) bool { return problem.Conflicts(snap, own, pod, nil) })
 }
 
 // fewestMembers returns the least number of pods, bound or not, with which a group runs.

@@ -31,7 +31,7 @@ func (r *refusal) update(snap *snapshot.Snapshot, c *changes, nodes []headroom.C
 	if r.with == noAccess && !r.hopeless {
 		return
 	}
-	if c.wide() || r.needs.floor && len(c.pods)+len(nodes) > 0 || r.settings.opaque() || c.objects && (r.devices || r.needs.devices(snap) || r.settings.Preempt.HardBudgets) {
+	if c.wide() || r.needs.floor && len(c.pods)+len(nodes) > 0 || r.settings.opaque() || c.objects && (r.devices || r.needs.readsObjects(snap) || r.settings.Preempt.HardBudgets) {
 		r.forget()
 		return
 	}
@@ -63,7 +63,7 @@ func (r *refusal) update(snap *snapshot.Snapshot, c *changes, nodes []headroom.C
 }
 
 func (r *refusal) helpedByArrival(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
-	return r.needs.counts(pod, snap) || r.decidesVictims(pod) || r.devices && snap.HoldsClaims(pod.Namespace, pod.Name)
+	return r.needs.counts(pod, snap) || r.needs.sharesVolumes(pod) || r.decidesVictims(pod) || r.devices && snap.HoldsClaims(pod.Namespace, pod.Name)
 }
 
 // helpedByDeparture reports whether a pod that goes can help by more than the room on its node.

@@ -146,7 +146,7 @@ func (r *retries) update(snap *snapshot.Snapshot, c *changes, all list) {
 		r.wakeAll(onRoom)
 	}
 	for _, e := range slices.Clone(r.lists[onRoom]) {
-		if c.objects && (e.plan.Group == nil || e.needs.devices(snap)) || snap.Verify(e.plan) != nil {
+		if c.objects && (e.plan.Group == nil || e.needs.readsObjects(snap)) || snap.Verify(e.plan) != nil {
 			r.wake(e)
 		}
 	}

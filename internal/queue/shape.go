@@ -24,7 +24,7 @@ type digest [sha256.Size]byte
 
 // shapeKey returns the key of the bucket in which an entry shares its refusal.
 func shapeKey(e *entry, labelled bool) bucketKey {
-	if e.presence != (presence{}) || e.needs.sharesClaims || e.scheduler.Settings().opaque() { // its names matter
+	if e.presence != (presence{}) || e.needs.sharesClaims || e.needs.mounts || e.scheduler.Settings().opaque() { // its names matter
 		return bucketKey{only: e, scheduler: e.scheduler}
 	}
 	if e.shape == nil || e.shape.scheduler != e.scheduler {

@@ -20,7 +20,7 @@ func (h *heldRoom) update(snap *snapshot.Snapshot, c *changes, members memberInd
 	}
 	h.held = nil
 	devices := h.head.needs.devices(snap)
-	if c.wide() || c.objects && devices {
+	if c.wide() || c.objects && h.head.needs.readsObjects(snap) {
 		h.touched = true
 		h.improvable = h.improvable || c.wide() || len(c.pods) == 0 // else claims came and went with pods
 		hooks := h.head.scheduler.Settings().Gang                   // which Verify does not ask

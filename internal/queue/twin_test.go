@@ -366,6 +366,14 @@ func (r *trial) events() []event {
 		{"remove class", 2, func() {
 			withOne(r, r.someCase().Classes, func(c snapshot.DeviceClass) { r.snap.RemoveDeviceClass(c.Name) })
 		}},
+		{"set volume", 4, func() {
+			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.must(r.snap.SetVolume(v)) })
+		}},
+		{"remove volume", 2, func() {
+			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.snap.RemoveVolume(v.Name) })
+		}},
+		{"set attach limits", 3, func() { r.must(r.snap.SetAttachLimits(r.someNode(), r.someCase().Storage.AttachLimits["n0"])) }},
+		{"remove attachment", 2, func() { r.snap.RemoveAttachment(r.someNode()) }},
 		{"remove entry", 6, func() {
 			withOne(r, r.twin.entries, func(e *entry) {
 				require.True(r.t, r.queue.Remove("", e.name.name))
@@ -414,7 +422,7 @@ func (r *trial) next() (Decision, bool) {
 
 func outcome(d Decision, ok bool, h *heldRoom) string {
 	if plan := d.Result.Plan; ok {
-		return fmt.Sprint(d.Entry.Group.Name, " ", plan.Bindings, plan.WaitFor, plan.Claims)
+		return fmt.Sprint(d.Entry.Group.Name, " ", plan.Bindings, plan.WaitFor, plan.Claims, plan.Volumes)
 	}
 	if h == nil {
 		return "rest"
@@ -444,7 +452,8 @@ func (l lazyLog) String() string { return strings.Join(l[max(len(l)-12, 0):], "\
 func TestTheQueueDoesWhatRetryingEverythingWould(t *testing.T) {
 	for _, kind := range append(tiny.Kinds(), tiny.Kind{Name: "victims", Features: tiny.Victims | tiny.Required},
 		tiny.Kind{Name: "victims and neighbours", Features: tiny.Victims | tiny.Neighbours | tiny.Nominated | tiny.Limits},
-		tiny.Kind{Name: "victims and devices", Features: tiny.Victims | tiny.Devices}) {
+		tiny.Kind{Name: "victims and devices", Features: tiny.Victims | tiny.Devices},
+		tiny.Kind{Name: "victims and volumes", Features: tiny.Victims | tiny.Volumes}) {
 		t.Run(kind.Name, func(t *testing.T) {
 			var acts int
 			for seed := range uint64(*seeds) {

@@ -92,8 +92,8 @@ func (c *coverSearch) from(i int) {
 	if !enough {
 		return
 	}
-	if more == 0 && c.group.Devices != nil && !c.devicesFit(len(c.order)) {
-		if i == len(c.order) || !c.devicesFit(i) {
+	if more == 0 && c.group.Patterned() && !c.claimsFit(len(c.order)) {
+		if i == len(c.order) || !c.claimsFit(i) {
 			return
 		}
 		more = 1
@@ -119,14 +119,24 @@ func (c *coverSearch) from(i int) {
 	c.from(i)
 }
 
-// devicesFit reports whether the devices hold the pattern once the occupants taken are
-// gone, and those from order[i] on.
-func (c *coverSearch) devicesFit(i int) bool {
-	c.steps += deviceSteps
-	return c.devices.fit(c.node, c.pattern, func(index int) bool {
+// claimsFit reports whether the devices and volumes hold the pattern once the occupants taken
+// are gone, and those from order[i] on.
+func (c *coverSearch) claimsFit(i int) bool {
+	gone := func(index int) bool {
 		o := &c.node.occupants[index]
 		return slices.Contains(c.taken, o.Unit) || slices.Contains(c.order[i:], o)
-	})
+	}
+	if c.group.Volumes != nil {
+		c.steps += volumeSteps * (1 + len(c.node.occupants))
+		if !c.group.volumesFit(c.node, c.pattern, gone) {
+			return false
+		}
+	}
+	if c.group.Devices == nil {
+		return true
+	}
+	c.steps += deviceSteps
+	return c.devices.fit(c.node, c.pattern, gone)
 }
 
 // needed returns a lower bound on how many more occupants must go, and whether those
@@ -170,5 +180,5 @@ func (o *occupant) freesAllOf(other *occupant) bool {
 			return false
 		}
 	}
-	return !other.hasDevices
+	return !other.hasDevices && !other.hasVolumes
 }

@@ -26,6 +26,7 @@ type occupant struct {
 	frees      []int64
 	blocks     []int // the shapes that it keeps off the node
 	hasDevices bool
+	hasVolumes bool // that count against an attach limit
 }
 
 // blocksAny reports whether o must go for a pattern, whatever the room.
@@ -94,10 +95,13 @@ func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 			o := &n.occupants[known]
 			addTo(o.frees, own)
 			o.hasDevices = o.hasDevices || g.Evictions().HasDevices(bound.Pod)
+			o.hasVolumes = o.hasVolumes || g.Evictions().HasVolumes(bound.Pod)
 			continue
 		}
 		u.weigh(g)
-		n.occupants = append(n.occupants, occupant{Unit: u, frees: own, hasDevices: g.Evictions().HasDevices(bound.Pod)})
+		n.occupants = append(n.occupants, occupant{
+			Unit: u, frees: own, hasDevices: g.Evictions().HasDevices(bound.Pod), hasVolumes: g.Evictions().HasVolumes(bound.Pod),
+		})
 	}
 	slices.SortFunc(n.occupants, func(a, b occupant) int { return byName(a.Unit, b.Unit) })
 }

@@ -128,7 +128,16 @@ func (l *optionLister) holds(n *node, pattern []int, gone uint) bool {
 			return false
 		}
 	}
-	return slices.Max(l.short) <= 0 && (l.group.Devices == nil || l.devices.fit(n, pattern, isGone))
+	if slices.Max(l.short) > 0 {
+		return false
+	}
+	if l.group.Volumes != nil {
+		l.meter.Spend(volumeSteps * (1 + len(n.occupants)))
+		if !l.group.volumesFit(n, pattern, isGone) {
+			return false
+		}
+	}
+	return l.group.Devices == nil || l.devices.fit(n, pattern, isGone)
 }
 
 // addOptions says that a node takes one of its options. That makes the linear relaxation

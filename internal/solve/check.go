@@ -49,6 +49,9 @@ func (m *model) check(point []int64) (*solution, ilp.Ruling) {
 	if refusal.Blame != nil {
 		return nil, refusal
 	}
+	if ruling := m.checkVolumes(found); ruling.Answer != budget.Yes {
+		return nil, ruling
+	}
 	if ruling := m.checkTies(found); ruling.Answer != budget.Yes {
 		return nil, ruling
 	}
@@ -63,13 +66,8 @@ func (m *model) check(point []int64) (*solution, ilp.Ruling) {
 	return found, ilp.Ruling{Answer: budget.Yes}
 }
 
-// checkTies asks whether the claims of all nodes can be met together. The classes are
-// fine enough that other patterns for the same cells would fare no better.
-func (m *model) checkTies(found *solution) ilp.Ruling {
-	if m.s.Ties == nil {
-		return ilp.Ruling{Answer: budget.Yes}
-	}
-	var assigned []problem.Assignment
+// assignments returns the pods that the patterns of a solution put on each node.
+func (m *model) assignments(found *solution) (assigned []problem.Assignment) {
 	for _, a := range m.classes {
 		for i, pattern := range found.patterns[a] {
 			for shape, n := range pattern {
@@ -79,6 +77,16 @@ func (m *model) checkTies(found *solution) ilp.Ruling {
 			}
 		}
 	}
+	return assigned
+}
+
+// checkTies asks whether the claims of all nodes can be met together. The classes are
+// fine enough that other patterns for the same cells would fare no better.
+func (m *model) checkTies(found *solution) ilp.Ruling {
+	if m.s.Ties == nil {
+		return ilp.Ruling{Answer: budget.Yes}
+	}
+	assigned := m.assignments(found)
 	m.s.meter.Spend(100 * len(assigned))
 	answer, blamed := m.s.Ties.Serve(assigned)
 	if answer == budget.Yes {

@@ -45,6 +45,9 @@ func (s *Search) partitions() (all []problem.Partition) {
 	for _, l := range s.Limits {
 		all = append(all, l.Partition)
 	}
+	if s.Volumes.Tied() {
+		all = append(all, s.Volumes.Partition())
+	}
 	if s.Ties != nil && !s.Ties.Separable {
 		all = append(all, problem.ByNode())
 	} else if s.Ties != nil {
@@ -105,8 +108,8 @@ func (s *Search) newPacker(a *nodeClass) *pack.Packer {
 		for r, resource := range s.Resources {
 			nodes[i].Free[r] = resource.Free(slot)
 		}
-		if s.Devices != nil {
-			nodes[i].Kind, nodes[i].Limit = s.Devices.KindOf(slot), s.deviceLimit(slot)
+		if s.Patterned() {
+			nodes[i].Kind, nodes[i].Limit = s.KindOf(slot), s.patternLimit(slot)
 		}
 		for shape, most := range a.most {
 			if most > 0 {
@@ -118,13 +121,13 @@ func (s *Search) newPacker(a *nodeClass) *pack.Packer {
 	return pack.New(s.packShapes(), nodes, s.meter)
 }
 
-func (s *Search) deviceLimit(slot ledger.Slot) func(pattern []int, shape, most int) int {
+func (s *Search) patternLimit(slot ledger.Slot) func(pattern []int, shape, most int) int {
 	return func(pattern []int, shape, most int) int {
-		if !s.Shapes[shape].Claiming() {
+		if !s.Shapes[shape].Claiming() && !s.Shapes[shape].Mounting() {
 			return most
 		}
 		s.meter.Spend(30)
-		return s.Devices.Most(slot, pattern, shape, most)
+		return s.MostBeside(slot, pattern, shape, most)
 	}
 }
 

@@ -76,9 +76,9 @@ func DomainsOf(u *problem.Unit, scope *ledger.Domain) Domains {
 // domain, so a rack's device takes the group to a rack where it fits.
 func (s *state) refined(domains Domains) Domains {
 	var regions [][]ledger.Slot
-	for i := 0; s.Devices != nil && i < len(s.Devices.Shared); i++ {
-		if c := s.Devices.Shared[i]; !slices.ContainsFunc(s.Root.Demand, func(d problem.Demand) bool { return !c.Users[d.Shape] }) {
-			if own := s.Devices.Regions(c.Claim); len(own) > len(regions) {
+	for _, c := range s.Sharings {
+		if !slices.ContainsFunc(s.Root.Demand, func(d problem.Demand) bool { return !c.Users[d.Shape] }) {
+			if own := c.Regions(); len(own) > len(regions) {
 				regions = own
 			}
 		}

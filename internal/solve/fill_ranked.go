@@ -93,7 +93,7 @@ func (f *filler) fillRanked(lot *problem.Lot, d *domain, most int, testsTies boo
 			continue
 		}
 		slot := from.items[0].slot
-		if testsTies && !f.Ties.Admits(lot.Shape, slot) {
+		if testsTies && !f.Admits(lot.Shape, slot) {
 			from.remove(0)
 			continue
 		}

@@ -67,7 +67,7 @@ func (g *greedy) attempt(u *unit, d *domain, m strategy) {
 		g.strategy.toQuorum = false
 		g.descend(u, d, u.Levels)
 	}
-	if !m.testsTies && !g.Ties.Served() {
+	if !m.testsTies && !g.Served() {
 		g.Undo(mark)
 		m.testsTies = true
 		g.attempt(u, d, m)

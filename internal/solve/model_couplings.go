@@ -32,8 +32,8 @@ func (m *model) addRules() {
 	for _, spread := range m.s.Spreads {
 		m.addSpread(spread)
 	}
-	for i := 0; m.s.Devices != nil && i < len(m.s.Devices.Shared); i++ {
-		m.addSharedClaim(m.s.Devices.Shared[i])
+	for _, sharing := range m.s.Sharings {
+		m.addSharedClaim(sharing)
 	}
 }
 
@@ -227,8 +227,8 @@ func (s *Search) noteProviders(it *item, n int) {
 }
 
 // addSharedClaim keeps the users of a claim in one of its regions.
-func (m *model) addSharedClaim(c *problem.SharedClaim) {
-	within := regionsOf(m.s.Devices.Regions(c.Claim))
+func (m *model) addSharedClaim(c problem.Sharing) {
+	within := regionsOf(c.Regions())
 	chosen := map[int]ilp.Var{}
 	var all ilp.Expr
 	for _, a := range m.classes {

@@ -33,6 +33,7 @@ type batch struct {
 // allow choosing its devices.
 func (s *Search) Plan() (plan snapshot.Plan, ok bool) {
 	plan = snapshot.Plan{Group: s.Source, Bindings: s.bindings()}
+	s.BindVolumes(&plan)
 	if s.Devices == nil {
 		return plan, true
 	}

@@ -12,17 +12,19 @@ import (
 // group's pods as can have one. It tries every order, and only
 // [snapshot.Snapshot.Verify] says what is valid.
 func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []snapshot.Plan) {
-	// The same pods without quorums, topology or devices, to judge a plan that is not whole.
+	// The same pods without quorums, topology, devices or unbound claims, to judge a plan that is not whole.
 	loose := &snapshot.PodGroup{Priority: group.Priority}
 	var kinds [][]string // the names of the pods that can trade places
 	index := map[string]int{}
 	walk(group, nil, 0, func(g *snapshot.PodGroup, _ snapshot.Topology, _ int) {
 		for _, pod := range g.Pods {
-			if _, ok := index[kind(g, pod)]; !ok {
-				index[kind(g, pod)], kinds = len(kinds), append(kinds, nil)
+			alike := kind(g, pod) + settledVolumes(snap, pod)
+			if _, ok := index[alike]; !ok {
+				index[alike], kinds = len(kinds), append(kinds, nil)
 			}
+			pod.Constraints = withoutRequests(pod.Constraints, nil)
 			pod.Claims, pod.Portions, pod.Requests = nil, nil, snapshot.Resources{snapshot.CPU: pod.Requests[snapshot.CPU], GPU: pod.Requests[GPU]}
-			loose.Pods, kinds[index[kind(g, pod)]] = append(loose.Pods, pod), append(kinds[index[kind(g, pod)]], pod.Name)
+			loose.Pods, kinds[index[alike]] = append(loose.Pods, pod), append(kinds[index[alike]], pod.Name)
 		}
 	})
 	rounds := [][]partial{{{}}} // by number of bindings
@@ -31,7 +33,8 @@ func LargestPlans(snap *snapshot.Snapshot, group *snapshot.PodGroup) (plans []sn
 	}
 	for size := len(rounds) - 1; size > 0 && len(plans) == 0; size-- {
 		for _, p := range rounds[size] {
-			if plan := withClaims(snap, snapshot.Plan{Group: group, Bindings: p.bindings}); snap.Verify(plan) == nil {
+			plan := withClaims(snap, withVolumes(snap, snapshot.Plan{Group: group, Bindings: p.bindings}, loose))
+			if snap.Verify(plan) == nil {
 				plans = append(plans, plan)
 			}
 		}

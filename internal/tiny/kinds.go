@@ -26,6 +26,9 @@ func Kinds() []Kind {
 		{"exclusive tree", Exclusive | Subgroups | Segments | Required | Preferred},
 		{"exclusive with neighbours", Exclusive | Neighbours | Elastic | Subgroups | Bound | Nominated | Gates},
 		{"all but devices", Devices - 1},
-		{"everything", Victims - 1},
+		{"volumes", Volumes},
+		{"elastic volumes", Volumes | Elastic | Required | Subgroups | Nominated},
+		{"all but volumes", Victims - 1},
+		{"everything", Volumes | (Victims - 1)},
 	}
 }

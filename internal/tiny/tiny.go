@@ -36,6 +36,7 @@ type Case struct {
 	Classes []snapshot.DeviceClass
 	Slices  []snapshot.Slice
 	Claims  []snapshot.Claim
+	Storage Storage
 	Group   *snapshot.PodGroup
 }
 
@@ -49,7 +50,7 @@ func (c Case) Snapshot() (*snapshot.Snapshot, error) {
 		err = errors.Join(err, snap.SetLimit(fmt.Sprint("limit-", i), limit))
 	}
 	return snap, errors.Join(err, setAll(c.Budgets, snap.SetDisruptionBudget), setAll(c.Claims, snap.SetClaim), setAll(c.Slices, snap.SetSlice),
-		setAll(c.Classes, snap.SetDeviceClass))
+		setAll(c.Classes, snap.SetDeviceClass), c.Storage.record(snap))
 }
 
 func setAll[T any](items []T, set func(T) error) (err error) {
@@ -81,6 +82,7 @@ const (
 	Victims
 	// Exclusive gives sets of pods a domain each, by the rules of a JobSet.
 	Exclusive
+	Volumes
 )
 
 // Seeded returns the bytes of a case with the given features.
@@ -108,6 +110,10 @@ func Decode(data []byte) Case {
 	if d.features&Devices != 0 {
 		d.podsLeft = min(d.podsLeft, 5)
 		d.addDevices()
+	}
+	if d.features&Volumes != 0 {
+		d.podsLeft = min(d.podsLeft, 5)
+		d.addStorage()
 	}
 	for i := range d.pick(3) {
 		d.Pods = append(d.Pods, d.outsider(i))
@@ -139,6 +145,7 @@ type decoder struct {
 	podsLeft int
 	uneven   bool           // most pods share a claim for all of a fabric that is down in one rack
 	roles    []snapshot.Pod // so far; reusing one makes twins
+	requests []*snapshot.VolumeRequest
 }
 
 // pick returns a number below n, or zero once the data is used up.
@@ -181,6 +188,9 @@ func (d *decoder) outsider(i int) snapshot.Pod {
 	pod.Name, pod.Requests = fmt.Sprint("other-", i), snapshot.Resources{snapshot.CPU: 1}
 	if d.sometimes(Nominated, 2) {
 		pod.NominatedNode, pod.Priority = d.someNode(), int32(2+d.pick(3))
+		if d.sometimes(Volumes, 2) {
+			pod.Constraints.NominatedVolumes = []string{"volume-0"}
+		}
 	} else {
 		pod.Node, pod.Terminating = d.someNode(), d.pick(8) == 7
 	}
@@ -340,6 +350,9 @@ func (d *decoder) role() snapshot.Pod {
 	}
 	if d.sometimes(Preferences, 3) {
 		c.Spread = append(c.Spread, snapshot.Spread{Selector: d.selector(), TopologyKey: oneOf(d, Rack, Host), MaxSkew: 1, Soft: true})
+	}
+	if d.features&Volumes != 0 {
+		c.Mounts = d.mounts()
 	}
 	return snapshot.Pod{
 		Labels:      map[string]string{"app": oneOf(d, "a", "b")},
