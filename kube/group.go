@@ -59,6 +59,9 @@ type Outcome struct {
 	// Claims are the entries of the plan that belong to this group and its pods.
 	// [Cluster.Allocations] gives them in the form of the API.
 	Claims []snapshot.ClaimBinding
+	// Volumes are the entries of the plan for the volume claims of its pods. Each must be
+	// written, and its claim bound, before any pod is.
+	Volumes []snapshot.VolumeBinding
 	// Victims are the pods to evict. WaitFor has them and the terminating pods whose
 	// room is needed. Each leaf of a composite that has bindings repeats both.
 	Victims, WaitFor []snapshot.Eviction

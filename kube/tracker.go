@@ -85,9 +85,10 @@ type Reservation struct {
 // reserved or, if it has to wait, its victims are terminating and its pods
 // nominated. That lasts until the objects say the same, or until [Tracker.Forget].
 //
-// It returns what is to be written to claims before binding. The error is a
-// [snapshot.ErrConflict] if the plan no longer holds, or a [snapshot.ErrUnsupported]
-// if it serves an extended resource from devices, for which no claim exists.
+// It returns what is to be written to claims of devices before binding, as the plan's
+// Volumes must be too. The error is a [snapshot.ErrConflict] if the plan no longer
+// holds, or a [snapshot.ErrUnsupported] if it serves an extended resource from devices,
+// for which no claim exists.
 func (t *Tracker) Assume(snap *snapshot.Snapshot, plan snapshot.Plan) (reservations []Reservation, err error) {
 	assumed, err := t.tracker().Assume(snap, plan)
 	for _, r := range assumed {

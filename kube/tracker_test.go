@@ -97,8 +97,8 @@ func objectsOf(manifests string) (objects []metav1.Object) {
 	return objects
 }
 
-var followedKinds = strings.Fields(`Node Pod Namespace PersistentVolume PersistentVolumeClaim StorageClass CSINode PriorityClass
-	PodDisruptionBudget DeviceClass DeviceTaintRule ResourceSlice ResourceClaim Topology PodGroup CompositePodGroup`)
+var followedKinds = strings.Fields(`Node Pod Namespace PersistentVolume PersistentVolumeClaim StorageClass CSINode CSIDriver
+	CSIStorageCapacity VolumeAttachment PriorityClass PodDisruptionBudget DeviceClass DeviceTaintRule ResourceSlice ResourceClaim Topology PodGroup CompositePodGroup`)
 
 func identify(o metav1.Object) string {
 	u, _ := o.(*unstructured.Unstructured)
@@ -147,7 +147,8 @@ func churn(t *testing.T, rng *rand.Rand, pool []metav1.Object) (loaded int) {
 		fresh := track(objects...)
 		require.Equal(t, fresh.facts(), tr.facts())
 		require.Equal(t, fresh.String(), tr.String())
-		if cluster, err := kube.Load(objects...); err == nil {
+		awaitsClaim := strings.Contains(tr.String(), "which is yet to be made") // where Load plans from the template
+		if cluster, err := kube.Load(objects...); err == nil && !awaitsClaim {
 			want := describeUnordered(cluster.Snapshot, cluster.Pending)
 			want = strings.ReplaceAll(want, "missing ResourceClaimTemplate", "the ResourceClaim that is to be made from template")
 			require.Equal(t, want, tr.String())

@@ -70,6 +70,9 @@ func informers(options Options, found map[schema.GroupResource]schema.GroupVersi
 		coreinformers.NewFilteredPersistentVolumeClaimInformer(c, everywhere, 0, nil, fresh),
 		storageinformers.NewFilteredStorageClassInformer(c, 0, nil, fresh),
 		storageinformers.NewFilteredCSINodeInformer(c, 0, nil, fresh),
+		storageinformers.NewFilteredCSIDriverInformer(c, 0, nil, fresh),
+		storageinformers.NewFilteredCSIStorageCapacityInformer(c, everywhere, 0, nil, fresh),
+		storageinformers.NewFilteredVolumeAttachmentInformer(c, 0, nil, fresh),
 		schedulinginformers.NewFilteredPriorityClassInformer(c, 0, nil, fresh),
 		policyinformers.NewFilteredPodDisruptionBudgetInformer(c, everywhere, 0, nil, fresh),
 	}

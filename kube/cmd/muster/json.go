@@ -22,6 +22,7 @@ type jsonGroup struct {
 	Message   string        `json:"message"`
 	Bindings  []jsonBinding `json:"bindings,omitempty"`
 	Claims    []jsonClaim   `json:"claims,omitempty"`
+	Volumes   []jsonVolume  `json:"volumes,omitempty"`
 
 	// The leaves of a composite are one decision, and each that has bindings
 	// repeats its victims.
@@ -143,6 +144,7 @@ func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {
 		Optimal:     result.Optimal && len(o.Bindings) > 0,
 		Interrupted: result.Interrupted,
 		Enforced:    result.Enforced,
+		Volumes:     newJSONVolumes(o.Volumes),
 	}
 	for i := range o.Bindings {
 		g.Bindings = append(g.Bindings, jsonBinding{Pod: o.Bindings[i].Name, Node: o.Bindings[i].Target.Name})

@@ -26,6 +26,7 @@ func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, sum 
 			out.linef("%s/%s: %s: %s", o.Namespace, o.Name, resultOf(o), o.Message)
 			printBindings(out, snap, keys, o.Bindings)
 			printClaims(out, o.Claims)
+			printVolumes(out, o.Volumes)
 			if i == len(d.outcomes)-1 { // the leaves of a composite share their victims
 				printEvictions(out, &d.result, opts)
 			}

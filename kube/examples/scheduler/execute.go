@@ -17,7 +17,7 @@ import (
 
 // carryOut commits a plan and makes its writes. The mirror forgets whatever of it
 // could not be written.
-func (s *scheduler) carryOut(ctx context.Context, plan snapshot.Plan) error {
+func (s *scheduler) carryOut(ctx context.Context, snap *snapshot.Snapshot, plan snapshot.Plan) error {
 	reservations, err := s.mirror.Assume(plan)
 	if err != nil {
 		return err
@@ -30,7 +30,10 @@ func (s *scheduler) carryOut(ctx context.Context, plan snapshot.Plan) error {
 			return nil
 		}
 	} else {
-		err = s.reserve(ctx, namespace, reservations)
+		err = s.bindVolumes(ctx, snap, plan)
+		if err == nil {
+			err = s.reserve(ctx, namespace, reservations)
+		}
 		if err == nil {
 			unbound, err = s.bind(ctx, namespace, unbound)
 		}

@@ -133,7 +133,7 @@ func (s *scheduler) act(ctx context.Context, snap *snapshot.Snapshot, d muster.D
 	g, err := s.groupOf(d.Entry), d.Err
 	switch {
 	case len(d.Result.Plan.Bindings) > 0:
-		err = s.carryOut(ctx, d.Result.Plan)
+		err = s.carryOut(ctx, snap, d.Result.Plan)
 	case d.Result.Verdict == muster.Unschedulable:
 		// Devices from an attempt that was cut short may be what ties it down.
 		s.release(ctx, snap, g.PodGroup)

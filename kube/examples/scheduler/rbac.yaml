@@ -9,7 +9,7 @@ metadata: {name: muster}
 rules:
   # The mirror.
   - {apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumes, persistentvolumeclaims], verbs: [list, watch]}
-  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses, podgroups, compositepodgroups], verbs: [list, watch]}
   - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
@@ -21,6 +21,8 @@ rules:
   # Allocating devices. Later releases check resourceclaims/binding as well as the status.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get, update]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims/status, resourceclaims/binding], verbs: [update]}
+  # Choosing volumes.
+  - {apiGroups: [""], resources: [persistentvolumes, persistentvolumeclaims], verbs: [get, update]}
   # Conditions and events.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}

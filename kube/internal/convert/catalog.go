@@ -5,7 +5,6 @@ package convert
 
 import (
 	"fmt"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -26,7 +25,8 @@ type Catalog struct {
 	volumes        map[string]*corev1.PersistentVolume
 	storageClasses map[string]*storagev1.StorageClass
 	defaultStorage *storagev1.StorageClass
-	limitedDrivers map[string]bool // CSI drivers with a limit on some node
+	boundVolumes   map[string]int // how many claims are bound to each
+	drivers        map[string]csiDriver
 
 	Inventory     Inventory
 	nodeResources map[string]int // how many nodes have some of each
@@ -47,7 +47,8 @@ func NewCatalog() *Catalog {
 		claims:         map[types.NamespacedName]*corev1.PersistentVolumeClaim{},
 		volumes:        map[string]*corev1.PersistentVolume{},
 		storageClasses: map[string]*storagev1.StorageClass{},
-		limitedDrivers: map[string]bool{},
+		boundVolumes:   map[string]int{},
+		drivers:        map[string]csiDriver{},
 		Inventory:      newInventory(),
 		nodeResources:  map[string]int{},
 	}
@@ -59,7 +60,7 @@ func (c *Catalog) Remove(r object.Ref) {
 	case "PersistentVolume":
 		delete(c.volumes, r.Name)
 	case "PersistentVolumeClaim":
-		delete(c.claims, r.NamespacedName())
+		c.removeVolumeClaim(r.NamespacedName())
 	}
 }
 
@@ -73,11 +74,12 @@ func (c *Catalog) Replace(kind string, fresh *Catalog) (changed []object.Ref) {
 		}
 		c.priorities = fresh.priorities
 		return changed
-	case "CSINode":
-		if maps.Equal(c.limitedDrivers, fresh.limitedDrivers) {
-			return nil
+	case "CSIDriver":
+		for _, name := range differing(c.drivers, fresh.drivers, func(a, b csiDriver) bool { return a == b }) {
+			changed = append(changed, object.Ref{Kind: kind, Name: name})
 		}
-		c.limitedDrivers = fresh.limitedDrivers
+		c.drivers = fresh.drivers
+		return changed
 	case "StorageClass":
 		c.storageClasses, c.defaultStorage = fresh.storageClasses, fresh.defaultStorage
 	case "DeviceTaintRule":

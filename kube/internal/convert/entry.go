@@ -10,7 +10,8 @@ import (
 )
 
 // An Entry is a value that a snapshot holds under a name: a Node, Pod, Slice,
-// DeviceClass, Claim or DisruptionBudget of the model, a namespace or a limit.
+// DeviceClass, Claim, DisruptionBudget, Volume, StorageCapacity or Attachment of the
+// model, a namespace, a limit, a selected node or the attach limits of a node.
 type Entry any
 
 // A Namespace is the labels of one, which selectors of namespaces read.
@@ -48,6 +49,17 @@ func Record(snap *snapshot.Snapshot, f Entry) error {
 		return snap.SetClaim(f)
 	case snapshot.DisruptionBudget:
 		return snap.SetDisruptionBudget(f)
+	case snapshot.Volume:
+		return snap.SetVolume(f)
+	case snapshot.StorageCapacity:
+		return snap.SetStorageCapacity(f)
+	case snapshot.Attachment:
+		return snap.SetAttachment(f)
+	case AttachLimits:
+		return snap.SetAttachLimits(f.Node, f.Limits)
+	case SelectedNode:
+		snap.SetSelectedNode(f.Namespace, f.Claim, f.Node)
+		return nil
 	case Limit:
 		return snap.SetLimit(f.Name, f.Limit)
 	case Namespace:
@@ -72,6 +84,16 @@ func Erase(snap *snapshot.Snapshot, f Entry) {
 		snap.RemoveClaim(f.Namespace, f.Name)
 	case snapshot.DisruptionBudget:
 		snap.RemoveDisruptionBudget(f.Namespace, f.Name)
+	case snapshot.Volume:
+		snap.RemoveVolume(f.Name)
+	case snapshot.StorageCapacity:
+		snap.RemoveStorageCapacity(f.Name)
+	case snapshot.Attachment:
+		snap.RemoveAttachment(f.Name)
+	case AttachLimits:
+		_ = snap.SetAttachLimits(f.Node, nil) // it took the name before
+	case SelectedNode:
+		snap.SetSelectedNode(f.Namespace, f.Claim, "")
 	case Limit:
 		snap.RemoveLimit(f.Name)
 	case Namespace:

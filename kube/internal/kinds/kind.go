@@ -61,6 +61,8 @@ const (
 	AdmissionStage   Stage = iota // what an API server applies to a new pod
 	SettingStage                  // few objects, of which one bears on the others as a default does
 	IndependentStage              // objects that depend on no other
+	VolumeStage
+	AttachmentStage
 	BudgetStage
 	SliceStage
 	ClassStage
@@ -98,6 +100,15 @@ func row[T any](apiGroup, name string, s scope, stage Stage, steps ...func(*Load
 // inCatalog is the step of a kind that pods look up in the catalog.
 func inCatalog[T any](add func(*convert.Catalog, *object.Findings, *T)) func(*Loader, *object.Findings, *T) {
 	return func(l *Loader, f *object.Findings, value *T) { add(l.Catalog, f, value) }
+}
+
+// asEntry is the step of a kind whose objects each give the snapshot an entry, unless that is nil.
+func asEntry[T any](entryOf func(*convert.Catalog, *object.Findings, *T) convert.Entry) func(*Loader, *object.Findings, *T) {
+	return func(l *Loader, f *object.Findings, value *T) {
+		if entry := entryOf(l.Catalog, f, value); entry != nil {
+			l.addEntry(f.Source, entry)
+		}
+	}
 }
 
 // gang returns a kind whose objects each declare a group. An unknown field in one fails its group.

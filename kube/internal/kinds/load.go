@@ -202,6 +202,14 @@ func (l *Loader) addEntry(source *object.Object, f convert.Entry) {
 	l.additions = append(l.additions, addition{source, f})
 }
 
+// LastEntry returns the latest that an object has given for the snapshot, or nil.
+func (l *Loader) LastEntry() convert.Entry {
+	if len(l.additions) == 0 {
+		return nil
+	}
+	return l.additions[len(l.additions)-1].entry
+}
+
 func (l *Loader) snapshot(pods []snapshot.Pod) (*snapshot.Snapshot, error) {
 	snap, err := snapshot.New(l.nodes, pods)
 	if err != nil {

@@ -16,15 +16,18 @@ var table = []*Kind{
 
 	row("scheduling.k8s.io", "PriorityClass", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddPriorityClass)),
 	row("storage.k8s.io", "StorageClass", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddStorageClass)),
-	row("storage.k8s.io", "CSINode", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddCSINode)),
+	row("storage.k8s.io", "CSIDriver", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddCSIDriver)),
 	row("resource.k8s.io", "DeviceTaintRule", clusterWide, SettingStage, inCatalog((*convert.Catalog).AddTaintRule)),
 	row("kueue.x-k8s.io", "Topology", clusterWide, SettingStage, addTopology),
 	row("kai.scheduler", "Topology", clusterWide, SettingStage, addTopology),
 
 	row("", "Namespace", clusterWide, IndependentStage, addNamespace),
 	row("", "Node", clusterWide, IndependentStage, addNode),
-	row("", "PersistentVolume", clusterWide, IndependentStage, inCatalog((*convert.Catalog).AddVolume)),
-	row("", "PersistentVolumeClaim", namespaced, IndependentStage, inCatalog((*convert.Catalog).AddVolumeClaim)),
+	row("storage.k8s.io", "CSINode", clusterWide, IndependentStage, asEntry((*convert.Catalog).CSINode)),
+	row("storage.k8s.io", "CSIStorageCapacity", namespaced, IndependentStage, asEntry((*convert.Catalog).StorageCapacity)),
+	row("", "PersistentVolumeClaim", namespaced, IndependentStage, asEntry((*convert.Catalog).AddVolumeClaim)),
+	row("", "PersistentVolume", clusterWide, VolumeStage, asEntry((*convert.Catalog).AddVolume)),
+	row("storage.k8s.io", "VolumeAttachment", clusterWide, AttachmentStage, asEntry((*convert.Catalog).Attachment)),
 	row("policy", "PodDisruptionBudget", namespaced, BudgetStage, addBudget),
 
 	row("resource.k8s.io", "ResourceSlice", clusterWide, SliceStage, notePool, addSlice),

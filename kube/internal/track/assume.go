@@ -27,18 +27,23 @@ type assumptions struct {
 	reserved map[object.Ref]*write.Reservation
 	// reservedBy has, for each pod, the claims whose reservations list it.
 	reservedBy relation[object.Ref, object.Ref]
+	chosen     map[object.Ref]*volumeChoice
 }
 
 func newAssumptions(s *store, a *taskGraph) assumptions {
-	return assumptions{s, a, map[object.Ref]placement{}, map[string]map[object.Ref]types.UID{}, map[object.Ref]*write.Reservation{}, relation[object.Ref, object.Ref]{}}
+	return assumptions{
+		store: s, taskGraph: a, placed: map[object.Ref]placement{}, evicted: map[string]map[object.Ref]types.UID{},
+		reserved: map[object.Ref]*write.Reservation{}, reservedBy: relation[object.Ref, object.Ref]{}, chosen: map[object.Ref]*volumeChoice{},
+	}
 }
 
 type placement struct {
 	uid       types.UID
 	node      string
 	nominated bool // and not bound
-	// devices are those of a nomination, which the API has no field for.
+	// devices and volumes are those of a nomination, which the API has no field for.
 	devices []snapshot.AllocatedDevice
+	volumes []string
 	seen    bool // the pod's status has the nomination
 }
 
@@ -59,7 +64,7 @@ func (t *Tracker) Assume(snap *snapshot.Snapshot, plan snapshot.Plan) ([]write.R
 		pod, _ := after.Pod(namespace, b.Pod)
 		waits = pod.Node == ""
 		seen := waits && t.observedPod(r).Status.NominatedNodeName == b.Node
-		placed[r] = placement{types.UID(b.PodUID), b.Node, waits, pod.NominatedDevices, seen}
+		placed[r] = placement{types.UID(b.PodUID), b.Node, waits, pod.NominatedDevices, nominatedVolumes(pod), seen}
 	}
 	reservations, err := write.Reservations(t.catalog, snap, plan)
 	if err != nil {
@@ -76,6 +81,7 @@ func (t *Tracker) Assume(snap *snapshot.Snapshot, plan snapshot.Plan) ([]write.R
 	for _, reservation := range reservations {
 		t.assumeReserved(object.Ref{Kind: "ResourceClaim", Namespace: namespace, Name: reservation.Claim}, reservation)
 	}
+	t.assumeVolumes(after, plan)
 	return reservations, nil
 }
 
@@ -126,6 +132,7 @@ func (a *assumptions) unreserve(claim object.Ref, ended func(resourcev1.Resource
 func (a *assumptions) Forget(r object.Ref) {
 	delete(a.placed, r)
 	a.endEviction(r)
+	a.forgetVolumes(r)
 	for _, claim := range slices.Collect(maps.Keys(a.reservedBy[r])) {
 		a.unreserve(claim, func(c resourcev1.ResourceClaimConsumerReference) bool { return c.Name == r.Name })
 	}

@@ -38,6 +38,7 @@ type trackedPod struct {
 	member    *group.Member // nil if it has finished
 	succeeded []string
 	devices   []snapshot.AllocatedDevice // held along with its nomination
+	volumes   []string
 	err       error
 	// controller is zero if it has none, or has finished.
 	controller object.Ref

@@ -42,12 +42,10 @@ func (v *taskRun) loneObject() {
 		} else if v.objectsIn[v.of.Name] > 0 {
 			v.output(v.of, convert.NewNamespace(v.of.Name, nil))
 		}
+	case "PersistentVolumeClaim":
+		v.volumeClaim()
 	default:
-		v.catalog.Remove(v.of)
-		if o != nil {
-			_ = v.run(o, kinds.NewLoader(v.catalog).Add)
-		}
-		v.touch(v.of)
+		v.outputIfAny(v.refile())
 	}
 }
 

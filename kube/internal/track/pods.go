@@ -24,7 +24,7 @@ func (v *taskRun) convertPod() *trackedPod {
 		return nil
 	}
 	pod, l := v.assumedPod(v.of), kinds.NewLoader(v.catalog)
-	p := &trackedPod{group: group.OfPod(pod), devices: v.placed[v.of].devices}
+	p := &trackedPod{group: group.OfPod(pod), devices: v.placed[v.of].devices, volumes: v.placed[v.of].volumes}
 	if len(pod.Spec.ResourceClaims) > 0 { // they may be those of its group
 		v.reads.Note(p.group.Ref())
 		if source := v.object(p.group.Ref()); source != nil {
@@ -86,6 +86,7 @@ func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
 	for _, pod := range as.Pods {
 		r := object.PodRef(pod.Namespace, pod.Name)
 		pod.NominatedDevices = v.pods[r].devices
+		holdVolumes(&pod, v.pods[r].volumes)
 		v.output(r, pod)
 	}
 	if len(as.Pending) == 0 {

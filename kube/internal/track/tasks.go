@@ -41,6 +41,8 @@ type stage int
 const (
 	stageTable  stage = iota // all the objects of a kind that has few
 	stageObject              // one that depends on no other
+	stageVolume
+	stageAttachment
 	stagePool
 	stageClasses
 	stageClaim

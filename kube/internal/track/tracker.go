@@ -92,6 +92,10 @@ func (t *Tracker) replace(k *kinds.Kind, r object.Ref, o *object.Object) {
 		t.due.add(stageTable, object.Ref{Kind: r.Kind})
 	case kinds.IndependentStage:
 		t.due.add(stageObject, r)
+	case kinds.VolumeStage:
+		t.due.add(stageVolume, r)
+	case kinds.AttachmentStage:
+		t.due.add(stageAttachment, r)
 	case kinds.BudgetStage:
 		t.due.add(stageBudget, r)
 	case kinds.SliceStage:
@@ -134,14 +138,16 @@ func (t *Tracker) Sync(snap *snapshot.Snapshot) (map[types.NamespacedName]*group
 	t.changed = map[types.NamespacedName]*group.Pending{}
 	defer func() { t.changed, t.faults = nil, nil }()
 	for s, convert := range [stages]func(*taskRun){
-		stageTable:   (*taskRun).table,
-		stageObject:  (*taskRun).loneObject,
-		stagePool:    (*taskRun).pool,
-		stageClasses: (*taskRun).classes,
-		stageClaim:   (*taskRun).claim,
-		stagePod:     (*taskRun).pod,
-		stageBudget:  (*taskRun).budget,
-		stageTree:    (*taskRun).tree,
+		stageTable:      (*taskRun).table,
+		stageObject:     (*taskRun).loneObject,
+		stageVolume:     (*taskRun).volume,
+		stageAttachment: (*taskRun).attachment,
+		stagePool:       (*taskRun).pool,
+		stageClasses:    (*taskRun).classes,
+		stageClaim:      (*taskRun).claim,
+		stagePod:        (*taskRun).pod,
+		stageBudget:     (*taskRun).budget,
+		stageTree:       (*taskRun).tree,
 	} {
 		if stage(s) == stageTree {
 			t.queueDirtyTrees()

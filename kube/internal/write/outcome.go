@@ -24,6 +24,7 @@ type Outcome struct {
 	Pending          []string
 	Bindings         []corev1.Binding
 	Claims           []snapshot.ClaimBinding
+	Volumes          []snapshot.VolumeBinding
 	Victims, WaitFor []snapshot.Eviction
 	Condition        *metav1.Condition
 }
@@ -53,6 +54,7 @@ func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result,
 			outcomes[i].Claims = append(outcomes[i].Claims, claim)
 		}
 	}
+	addVolumes(outcomes, result.Plan)
 	for i, l := range leaves {
 		o := &outcomes[i]
 		switch {
