@@ -183,8 +183,8 @@ func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) b
 		}
 	}
 	if s.mounting {
-		if reason, blocked := p.Volumes.obstacle(shape, slot); blocked {
-			return reason, true
+		if reason, blocked := p.Volumes.obstacle(shape, slot); blocked && !yield(reason) {
+			return
 		}
 	}
 	if !s.claiming {
