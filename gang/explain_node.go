@@ -159,6 +159,7 @@ func obstaclesOn(p *problem.Problem, lot *problem.Lot, slot ledger.Slot) (all []
 		all = append(all, Obstacle{Rule: RuleTopology, Subject: key, Nodes: 1})
 	}
 	for reason := range p.Obstacles(lot.Shape, slot) {
+		reason = p.ReasonFor(lot.Pods[0].Name, lot.Shape, reason)
 		if o := (Obstacle{Rule: Rule(reason.Rule), Subject: reason.Subject, Nodes: 1}); !slices.Contains(all, o) {
 			all = append(all, o)
 		}

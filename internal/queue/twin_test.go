@@ -366,14 +366,6 @@ func (r *trial) events() []event {
 		{"remove class", 2, func() {
 			withOne(r, r.someCase().Classes, func(c snapshot.DeviceClass) { r.snap.RemoveDeviceClass(c.Name) })
 		}},
-		{"set volume", 4, func() {
-			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.must(r.snap.SetVolume(v)) })
-		}},
-		{"remove volume", 2, func() {
-			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.snap.RemoveVolume(v.Name) })
-		}},
-		{"set attach limits", 3, func() { r.must(r.snap.SetAttachLimits(r.someNode(), r.someCase().Storage.AttachLimits["n0"])) }},
-		{"remove attachment", 2, func() { r.snap.RemoveAttachment(r.someNode()) }},
 		{"remove entry", 6, func() {
 			withOne(r, r.twin.entries, func(e *entry) {
 				require.True(r.t, r.queue.Remove("", e.name.name))
@@ -392,8 +384,24 @@ func (r *trial) events() []event {
 	}
 }
 
+func (r *trial) volumeEvents() []event {
+	return []event{
+		{"set volume", 20, func() {
+			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.must(r.snap.SetVolume(v)) })
+		}},
+		{"remove volume", 2, func() {
+			withOne(r, r.someCase().Storage.Volumes, func(v snapshot.Volume) { r.snap.RemoveVolume(v.Name) })
+		}},
+		{"set attach limits", 8, func() { r.must(r.snap.SetAttachLimits(r.someNode(), r.someCase().Storage.AttachLimits["n0"])) }},
+		{"remove attachment", 2, func() { r.snap.RemoveAttachment(r.someNode()) }},
+	}
+}
+
 func (r *trial) change() {
 	events := r.events()
+	if r.features&tiny.Volumes != 0 {
+		events = append(events, r.volumeEvents()...)
+	}
 	var total int
 	for _, e := range events {
 		total += e.weight
