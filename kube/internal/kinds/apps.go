@@ -12,11 +12,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/object"
 )
 
 func (x *expander) replicas(count *int32, template *corev1.PodTemplateSpec) *group.Replicas {
+	_, stored := storedSpec(x.Source) // which stays if an edit leaves the count to an autoscaler
 	return &group.Replicas{
-		Prefix: x.Source.Value.GetName(), Count: x.count("spec.replicas", count, 1), CountField: "spec.replicas",
+		Prefix: x.Source.Value.GetName(), Count: x.count("spec.replicas", cmp.Or(count, stored), 1), CountField: "spec.replicas",
 		Template: template, TemplateField: "spec.template",
 	}
 }
@@ -31,9 +33,10 @@ func expandReplicationController(x *expander, c *corev1.ReplicationController) {
 
 // addMissingPods is for a controller that keeps the pods it has, whatever their template.
 func (x *expander) addMissingPods(pods *group.Replicas) {
-	live := len(x.livePods())
-	pods.First, pods.Count = live, max(pods.Count-live, 0)
-	x.addIndependent(live, pods)
+	live := x.livePods()
+	x.replace(live[:max(len(live)-pods.Count, 0)])
+	pods.First, pods.Count = len(live), max(pods.Count-len(live), 0)
+	x.addIndependent(len(live), pods)
 }
 
 func expandDeployment(x *expander, d *appsv1.Deployment) {
@@ -47,7 +50,7 @@ func expandDeployment(x *expander, d *appsv1.Deployment) {
 		replaced = min(len(outdated), max(pods.First-(wanted-unavailable), 0))
 		pods.Count = min(pods.Count, max(wanted+surge-(pods.First-replaced), 0))
 	}
-	x.replace(outdated[:replaced])
+	x.replace(slices.Concat(outdated[:replaced], current[:max(len(current)-wanted, 0)]))
 	x.addIndependent(pods.First-replaced, pods)
 }
 
@@ -76,13 +79,20 @@ func expandStatefulSet(x *expander, set *appsv1.StatefulSet) {
 		all.First = x.count("spec.ordinals.start", &ordinals.Start, 0)
 	}
 	current, outdated := x.sortByRevision(all, appsv1.StatefulSetRevisionLabel, ordinalOf)
-	outdated = slices.DeleteFunc(outdated, func(pod *corev1.Pod) bool { return ordinalOf(pod) >= all.First+all.Count })
+	isWanted := func(pod *corev1.Pod) bool { return ordinalOf(pod) >= all.First && ordinalOf(pod) < all.First+all.Count }
+	deleted := slices.DeleteFunc(slices.Concat(current, outdated), isWanted)
+	outdated = slices.DeleteFunc(outdated, func(pod *corev1.Pod) bool { return !isWanted(pod) })
 	if strategy := set.Spec.UpdateStrategy; len(outdated) > 0 && strategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
 		slices.SortFunc(outdated, func(a, b *corev1.Pod) int { return ordinalOf(b) - ordinalOf(a) })
 		partition := ptr.Deref(cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{}).Partition, 0)
 		if ordinalOf(outdated[0]) >= all.First+int(partition) {
-			x.replace(outdated[:1])
-			outdated = outdated[1:]
+			deleted, outdated = append(deleted, outdated[0]), outdated[1:]
+		}
+	}
+	x.replace(deleted)
+	for _, child := range x.loader.owners.childrenOf(x.Source) {
+		if child.Value.GetDeletionTimestamp() != nil { // its successor has its name, and comes once it is gone
+			x.loader.replaced[object.PodRef(set.Namespace, child.Value.GetName())] = true
 		}
 	}
 	var kept []int

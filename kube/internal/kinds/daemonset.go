@@ -16,24 +16,30 @@ import (
 // expandDaemonSet makes a pod for each node that should have one and has none that is up to date.
 func expandDaemonSet(x *expander, set *appsv1.DaemonSet) {
 	pods := &group.Replicas{Prefix: set.Name, CountField: "spec.template", Template: &set.Spec.Template, TemplateField: "spec.template"}
-	kept, outdated := x.sortByRevision(pods, appsv1.ControllerRevisionHashLabelKey, func(*corev1.Pod) int { return 0 })
+	current, outdated := x.sortByRevision(pods, appsv1.ControllerRevisionHashLabelKey, func(*corev1.Pod) int { return 0 })
 	addDaemonTolerations(&pods.Template.Spec)
-	nodes := x.daemonNodes(pods)
+	selected, nodes := x.daemonNodes(pods)
 	switch {
 	case x.Source.IsStored() && len(nodes) > 0:
 		x.Warnf("kind", "has no pods in the input, so the room that they take counts as free")
 		return
 	case len(nodes) == 0 && !x.Source.IsStored():
 		x.Warnf("spec.template", "selects no node of the input")
-	case set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
-		kept = append(kept, outdated...)
-	case !surges(set.Spec.UpdateStrategy.RollingUpdate):
-		x.replace(outdated)
 	}
-	served := map[string]bool{}
-	for _, pod := range kept {
-		served[convert.DaemonNode(pod)] = true
+	served, surging := map[string]bool{}, surges(set.Spec.UpdateStrategy.RollingUpdate)
+	var deleted []*corev1.Pod
+	for i, pod := range slices.Concat(current, outdated) {
+		node := convert.DaemonNode(pod)
+		switch {
+		case !selected[node]:
+			deleted = append(deleted, pod)
+		case i < len(current) || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
+			served[node] = true
+		case !surging:
+			deleted = append(deleted, pod)
+		}
 	}
+	x.replace(deleted)
 	nodes = slices.DeleteFunc(nodes, func(node string) bool { return served[node] })
 	pods.Count, pods.Finish = len(nodes), func(pod *corev1.Pod, i int) { group.ConfineToNode(&pod.Spec, nodes[i]) }
 	if x.wrapper != nil {
@@ -62,8 +68,9 @@ func addDaemonTolerations(spec *corev1.PodSpec) {
 	}
 }
 
-// daemonNodes returns, in order, the nodes that a template's name, selector, affinity and tolerations allow.
-func (x *expander) daemonNodes(pods *group.Replicas) (names []string) {
+// daemonNodes returns the nodes that a template's name, selector and affinity select, where a pod
+// may stay, and in order those of them whose taints also let one start.
+func (x *expander) daemonNodes(pods *group.Replicas) (selected map[string]bool, tolerated []string) {
 	spec := &pods.Template.Spec
 	pod := &corev1.Pod{Spec: *(&corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}).DeepCopy()}
 	f := &object.Findings{Source: x.Source, Prefix: "spec.template."}
@@ -71,11 +78,13 @@ func (x *expander) daemonNodes(pods *group.Replicas) (names []string) {
 	x.Err = cmp.Or(x.Err, f.Err)
 	selector := snapshot.MatchLabels(rules.NodeSelector)
 	repels := func(t snapshot.Taint) bool { return t.Effect != snapshot.PreferNoSchedule && !rules.Tolerates(t) }
+	selected = map[string]bool{}
 	for i := range x.loader.nodes {
 		node := &x.loader.nodes[i]
-		if cmp.Or(spec.NodeName, node.Name) == node.Name && selector.Matches(node.Labels) && rules.NodeAffinity.Matches(node) && !slices.ContainsFunc(node.Taints, repels) {
-			names = append(names, node.Name)
+		selected[node.Name] = cmp.Or(spec.NodeName, node.Name) == node.Name && selector.Matches(node.Labels) && rules.NodeAffinity.Matches(node)
+		if selected[node.Name] && !slices.ContainsFunc(node.Taints, repels) {
+			tolerated = append(tolerated, node.Name)
 		}
 	}
-	return names
+	return selected, tolerated
 }

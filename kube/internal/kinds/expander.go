@@ -49,7 +49,7 @@ func (x *expander) awaitsPods(k *Kind) bool {
 		return !slices.ContainsFunc(children, func(child *object.Object) bool { return child.GVK.Kind != "Pod" && !child.IsStored() })
 	}
 	i := slices.IndexFunc(children, func(child *object.Object) bool { return !owners.hasEnded(child) })
-	if i >= 0 && children[i].IsStored() {
+	if i >= 0 {
 		x.Warnf("metadata.name", "is in use: the %s %q has not ended, so no new pods are planned", children[i].GVK.Kind, children[i].Value.GetName())
 	}
 	return i < 0
@@ -102,6 +102,9 @@ func (x *expander) addGang(g gangSpec) {
 		default:
 			members = append(members, pods)
 		}
+	}
+	if !slices.ContainsFunc(g.podSets, func(pods *group.Replicas) bool { return pods.Count > 0 }) && isCustom(x.Source.GVK.Group) && !x.Source.IsStored() {
+		x.Warnf("spec", "asks for no pods")
 	}
 	if len(members) == 0 || x.Err != nil {
 		return

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -45,20 +46,24 @@ func (l *Loader) shareGPUs() {
 	bound := map[string][]*group.Member{} // those that have GPUs, by node
 	anyShare := false
 	for m := range l.Groups.Members() {
-		switch hasShare := m.Share.Cards > 0; {
-		case m.IsPending() && hasShare:
+		switch {
+		case m.IsPending() && hasShare(m):
 			pending, anyShare = append(pending, m), true
-		case !m.IsPending() && (hasShare || m.Requests[convert.GPU] > 0):
-			bound[m.Node], anyShare = append(bound[m.Node], m), anyShare || hasShare
+		case !m.IsPending() && (hasShare(m) || m.Requests[convert.GPU] > 0):
+			bound[m.Node], anyShare = append(bound[m.Node], m), anyShare || hasShare(m)
 		}
 	}
-	if !anyShare || l.Catalog.Inventory.Serving[convert.GPU] != nil {
+	if !anyShare {
+		return
+	}
+	if class := l.Catalog.Inventory.Serving[convert.GPU]; class != nil {
+		l.Warn(fmt.Errorf("shares of a GPU are not counted, since the DeviceClass %q serves %s", class.Name, convert.GPU))
 		return
 	}
 	sizes := map[int]bool{}
 	for i := range l.nodes {
 		node := &l.nodes[i]
-		if count := node.Allocatable[convert.GPU]; count > 0 && count <= maxCards && (len(pending) > 0 || lacksReservation(bound[node.Name])) {
+		if count := node.Allocatable[convert.GPU]; count > 0 && count <= maxCards && (len(pending) > 0 || slices.ContainsFunc(bound[node.Name], hasShare)) {
 			cards := l.addCards(node)
 			l.allocateRunning(cards, bound[node.Name])
 			sizes[cards.mib] = true
@@ -69,6 +74,8 @@ func (l *Loader) shareGPUs() {
 	claimShares(pending, slices.Sorted(maps.Keys(sizes)))
 }
 
+func hasShare(m *group.Member) bool { return m.Share.Cards > 0 }
+
 // cardGroupsOf returns the values of cardGroup that a pod has, in order.
 func cardGroupsOf(m *group.Member) (groups []string) {
 	for key, value := range m.Labels {
@@ -78,21 +85,6 @@ func cardGroupsOf(m *group.Member) (groups []string) {
 	}
 	slices.Sort(groups)
 	return slices.Compact(groups)
-}
-
-// lacksReservation reports whether a share runs on a card that no pod requests. KAI keeps such a
-// pod for each shared card, and the node's count is then right as it is.
-func lacksReservation(members []*group.Member) bool {
-	reserved := map[string]bool{}
-	for _, m := range members {
-		if name := m.Labels[cardGroup]; name != "" && m.Share.Cards == 0 {
-			reserved[name] = true
-		}
-	}
-	return slices.ContainsFunc(members, func(m *group.Member) bool {
-		groups := cardGroupsOf(m)
-		return len(groups) < m.Share.Cards || slices.ContainsFunc(groups, func(name string) bool { return !reserved[name] })
-	})
 }
 
 func cardName(index int) string { return "gpu-" + strconv.Itoa(index) }
@@ -129,7 +121,7 @@ func portionOf(share convert.GPUShare, mib int) snapshot.Quantity {
 }
 
 // allocateRunning gives each running pod of a node a claim on its cards: first those whose labels
-// name theirs, so that a reservation is seen to be covered.
+// name theirs, then the other shares.
 func (l *Loader) allocateRunning(cards *cardNode, members []*group.Member) {
 	order := func(m *group.Member) int { return min(m.Share.Cards, 1) * (1 + min(len(cardGroupsOf(m)), 1)) }
 	slices.SortFunc(members, func(a, b *group.Member) int {
@@ -137,7 +129,7 @@ func (l *Loader) allocateRunning(cards *cardNode, members []*group.Member) {
 	})
 	for _, m := range members {
 		count, portion := cmp.Or(m.Share.Cards, int(min(m.Requests[convert.GPU], maxCards))), portionOf(m.Share, cards.mib)
-		if _, covered := cards.group[m.Labels[cardGroup]]; covered && m.Share.Cards == 0 {
+		if m.Labels[cardGroup] != "" && !hasShare(m) { // KAI's reservation, which lasts only as long as the card's shares
 			count = 0
 		}
 		m.Requests, m.Portions = maps.Clone(m.Requests), maps.Clone(m.Portions)

@@ -48,8 +48,10 @@ func Of(o *object.Object) *Kind { return cmp.Or(Find(o.GVK.GroupKind()), unknown
 func (k *Kind) MakesPods() bool { return k.Stage >= WorkloadStage }
 
 // IsCustom reports whether a kind is none of Kubernetes' own. Its type then has only the fields that are read.
-func (k *Kind) IsCustom() bool {
-	return strings.Contains(k.Group, ".") && !strings.HasSuffix(k.Group, ".k8s.io")
+func (k *Kind) IsCustom() bool { return isCustom(k.Group) }
+
+func isCustom(apiGroup string) bool {
+	return strings.Contains(apiGroup, ".") && !strings.HasSuffix(apiGroup, ".k8s.io")
 }
 
 // A Stage says when the objects of a kind are converted. Each reads only what

@@ -87,7 +87,7 @@ func expandKueueWorkload(x *expander, w *kueueWorkload) {
 			Template: labelled(&set.Template, map[string]string{"kueue.x-k8s.io/podset": name}), TemplateField: field + ".template",
 		}
 		pods.Template.Annotations = merged(pods.Template.Annotations, set.Topology.annotations())
-		if set.MinCount != nil {
+		if set.MinCount != nil && x.wrapper == nil {
 			pods.Optional = pods.Count - x.count(field+".minCount", set.MinCount, 0)
 			x.Require(pods.Optional >= 0, field+".minCount", "is above count")
 		}

@@ -13,6 +13,7 @@ import (
 // The labels of a LeaderWorkerSet's pods.
 const (
 	lwsName        = "leaderworkerset.sigs.k8s.io/name"
+	lwsGroupIndex  = "leaderworkerset.sigs.k8s.io/group-index"
 	lwsGroupKey    = "leaderworkerset.sigs.k8s.io/group-key"
 	lwsSubgroupKey = "leaderworkerset.sigs.k8s.io/subgroup-key"
 )
@@ -57,7 +58,7 @@ func (s *lwsSubgroups) of(worker, size int) (subgroup int, ok bool) {
 	return max(worker-1, 0) / int(s.Size), true
 }
 
-// expandLeaderWorkerSet makes a gang of each group.
+// expandLeaderWorkerSet makes a gang of each group that has no pods yet.
 func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
 	groups, size := x.count("spec.replicas", set.Spec.Replicas, 1), x.count(lwsTemplates+".size", set.Spec.Group.Size, 1)
 	x.Require(size >= 1, lwsTemplates+".size", "must be at least 1")
@@ -71,8 +72,17 @@ func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
 	if !x.loader.expansion.CheckCount(x.Findings, "spec.replicas", groups*size) {
 		return
 	}
+	running := map[string]bool{}
+	for _, pod := range x.livePods() {
+		running[pod.Labels[lwsGroupIndex]] = true
+	}
+	if len(running) > 0 {
+		x.Warnf("spec", "the groups that have pods are kept as they are")
+	}
 	for g := 0; g < groups && x.Err == nil; g++ {
-		x.addLeaderWorkerGroup(set, g, size)
+		if !running[strconv.Itoa(g)] {
+			x.addLeaderWorkerGroup(set, g, size)
+		}
 	}
 }
 
@@ -80,7 +90,7 @@ func (x *expander) addLeaderWorkerGroup(set *leaderWorkerSet, index, size int) {
 	name, templates := set.Name+"-"+strconv.Itoa(index), &set.Spec.Group
 	finish := func(pod *corev1.Pod, worker int) {
 		pod.Labels[lwsName], pod.Labels[lwsGroupKey] = set.Name, x.distinctID(name)
-		pod.Labels["leaderworkerset.sigs.k8s.io/group-index"] = strconv.Itoa(index)
+		pod.Labels[lwsGroupIndex] = strconv.Itoa(index)
 		pod.Labels["leaderworkerset.sigs.k8s.io/worker-index"] = strconv.Itoa(worker)
 		subgroup, inSubgroup := templates.Subgroups.of(worker, size)
 		if inSubgroup {

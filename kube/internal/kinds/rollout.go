@@ -36,7 +36,7 @@ func (x *expander) livePods() (pods []*corev1.Pod) {
 // since matchLabelKeys reads that. A pod is compared with the template's of the index that it returns.
 func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf func(*corev1.Pod) int) (current, outdated []*corev1.Pod) {
 	template, revision := pods.Template, x.Source.Value.GetName()
-	stored := storedTemplate(x.Source)
+	stored, _ := storedSpec(x.Source)
 	for _, pod := range x.livePods() {
 		made := func(template *corev1.PodTemplateSpec) *corev1.Pod {
 			like := *pods
@@ -52,6 +52,9 @@ func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf fu
 			outdated = append(outdated, pod)
 		}
 	}
+	if len(outdated) > 0 && stored == nil {
+		x.Warnf("spec.template", "differs from the pod %q, and is taken to have changed", outdated[0].Name)
+	}
 	pods.Template = labelled(template, map[string]string{label: revision})
 	return current, outdated
 }
@@ -63,28 +66,30 @@ func withRevisionOf(pod *corev1.Pod, template *corev1.PodTemplateSpec, label str
 	return template
 }
 
-// storedTemplate returns that of the stored workload which o is an edit of, or nil.
-func storedTemplate(o *object.Object) *corev1.PodTemplateSpec {
+// storedSpec returns the template and the replicas of the stored workload which o is an edit of, or nils.
+func storedSpec(o *object.Object) (template *corev1.PodTemplateSpec, replicas *int32) {
 	if o.Replaces == nil {
-		return nil
+		return nil, nil
 	}
 	switch stored := o.Replaces.Value.(type) {
 	case *appsv1.Deployment:
-		return &stored.Spec.Template
+		return &stored.Spec.Template, stored.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return &stored.Spec.Template, stored.Spec.Replicas
 	case *appsv1.StatefulSet:
-		return &stored.Spec.Template
+		return &stored.Spec.Template, stored.Spec.Replicas
 	case *appsv1.DaemonSet:
-		return &stored.Spec.Template
+		return &stored.Spec.Template, nil
 	}
-	return nil
+	return nil, nil
 }
 
-// replace takes out of the cluster the pods that a rollout deletes before it makes others.
+// replace takes out of the cluster the pods that an edit has the controller delete before it makes others.
 func (x *expander) replace(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		x.loader.replaced[object.PodRef(pod.Namespace, pod.Name)] = true
 	}
 	if len(pods) > 0 {
-		x.Warnf("spec", "its rollout first deletes %d of its pods, such as %q, whose room counts as free", len(pods), pods[0].Name)
+		x.Warnf("spec", "its controller first deletes %d of its pods, such as %q, whose room counts as free", len(pods), pods[0].Name)
 	}
 }

@@ -56,7 +56,7 @@ var table = []*Kind{
 	editable(workload("", "ReplicationController", expandReplicationController)),
 
 	workload("jobset.x-k8s.io", "JobSet", expandJobSet),
-	workload("leaderworkerset.x-k8s.io", "LeaderWorkerSet", expandLeaderWorkerSet),
+	editable(workload("leaderworkerset.x-k8s.io", "LeaderWorkerSet", expandLeaderWorkerSet)),
 	workload("kubeflow.org", "PyTorchJob", expandReplicaJob),
 	workload("kubeflow.org", "TFJob", expandReplicaJob),
 	workload("kubeflow.org", "XGBoostJob", expandReplicaJob),

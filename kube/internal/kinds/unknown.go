@@ -22,7 +22,7 @@ type Unknown struct {
 }
 
 // unknownKind is the row of every [Unknown].
-var unknownKind = workload("", "", reportUnknown)
+var unknownKind = editable(workload("", "", reportUnknown))
 
 // makeOwnPods are kinds whose controllers make pods from fields that are no pod template.
 var makeOwnPods = []string{
@@ -63,9 +63,10 @@ func AsUnknown(kind schema.GroupKind, document []byte) *Unknown {
 }
 
 func listsContainers(document []byte, path string) bool {
-	var containers []struct{ Name, Image any }
+	type container struct{ Name, Image any }
+	var containers []container
 	list, _ := manifest.At(document, path)
-	return json.Unmarshal(list, &containers) == nil && len(containers) > 0 && (containers[0].Name != nil || containers[0].Image != nil)
+	return json.Unmarshal(list, &containers) == nil && slices.ContainsFunc(containers, func(c container) bool { return c.Name != nil || c.Image != nil })
 }
 
 // reportUnknown fails a workload that is about to be applied, since its pods are what the
