@@ -24,6 +24,19 @@ func (e Evictions) RoomOnly() bool {
 	})
 }
 
+// Relevant returns the nodes whose pods may bear on the problem, and whether those are all. They
+// are fewer if every shape names its nodes, and has no rule that reaches beyond one.
+func (e Evictions) Relevant() (nodes []ledger.Slot, all bool) {
+	p := e.p
+	reaches := func(s Shape) bool {
+		return slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed && t.Rule != RuleHostPort })
+	}
+	if !p.Confined() || p.Devices != nil || len(p.Limits) > 0 || p.Ordered() || slices.ContainsFunc(p.Shapes, reaches) {
+		return p.Cluster.Nodes(), true
+	}
+	return p.NamedIn(p.Cluster), false
+}
+
 // Blocks reports whether a running pod keeps a shape off its node.
 func (e Evictions) Blocks(pod *snapshot.Pod, shape int, slot ledger.Slot) bool {
 	return Conflicts(e.p.snap, e.p.Shapes[shape].Pod, pod, e.p.Node(slot))

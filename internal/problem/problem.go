@@ -63,6 +63,15 @@ func (p *Problem) Confined() bool {
 	return !slices.ContainsFunc(p.Shapes, func(s Shape) bool { return !s.Confined })
 }
 
+// NamedIn returns, in order of name, the nodes of d that some shape names. All must be Confined.
+func (p *Problem) NamedIn(d *ledger.Domain) (nodes []ledger.Slot) {
+	for shape := range p.Shapes {
+		nodes = append(nodes, p.Shapes[shape].Among(d)...)
+	}
+	slices.SortFunc(nodes, p.Table.ByName)
+	return slices.Compact(nodes)
+}
+
 // LeastRoom returns the room below which no node holds a pod of the shape.
 func (p *Problem) LeastRoom(shape int) ledger.Room {
 	return p.Table.RoomOf(ledger.Taken{Resources: p.Resources, Amounts: p.Shapes[shape].Requests}.Of)

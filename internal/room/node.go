@@ -147,7 +147,8 @@ func (t *nodeTable) unitsFor(slots []ledger.Slot) (units []*Unit) {
 // findInteracting reads the pods of the tier, and no others.
 func (t *nodeTable) findInteracting() {
 	t.interacting = []*Unit{}
-	for _, slot := range t.group.Cluster.Nodes() {
+	nodes, _ := t.group.Evictions().Relevant()
+	for _, slot := range nodes {
 		for _, bound := range t.scan.inTier(slot) {
 			if !t.scan.meter.Tick(32) || !t.group.interacts(bound.Pod) {
 				continue

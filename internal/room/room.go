@@ -99,13 +99,8 @@ func usable(p *problem.Problem, domains []*ledger.Domain) []*ledger.Domain {
 	}
 	var parts []*ledger.Domain
 	for _, d := range domains {
-		var nodes []ledger.Slot
-		for shape := range p.Shapes {
-			nodes = append(nodes, p.Shapes[shape].Among(d)...)
-		}
-		if len(nodes) > 0 {
-			slices.SortFunc(nodes, p.Table.ByName)
-			parts = append(parts, d.Only(slices.Compact(nodes)))
+		if nodes := p.NamedIn(d); len(nodes) > 0 {
+			parts = append(parts, d.Only(nodes))
 		}
 	}
 	return parts
@@ -137,9 +132,9 @@ func (s *search) compile() (*solve.Search, error) {
 		return nil, err
 	}
 	w.group = compiled.Prepared()
-	for _, t := range ledger.Read(s.snap).Tagged(ledger.Tag{Kind: ledger.Terminating, Text: ledger.Yes}) {
-		if !compiled.Needs(t.Pod) {
-			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{t.Pod}, interacts: anyShape(compiled.Problem, t.Pod, compiled.Evictions().Interacts)})
+	for _, pod := range terminatingPods(s.snap, compiled.Problem) {
+		if !compiled.Needs(pod) {
+			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{pod}, interacts: anyShape(compiled.Problem, pod, compiled.Evictions().Interacts)})
 		}
 	}
 	if len(s.terminating) == 0 || len(compiled.Shortfalls) > 0 {
@@ -148,6 +143,30 @@ func (s *search) compile() (*solve.Search, error) {
 	compiled.Close()
 	w.base = w.without(s.terminating)
 	return w.engine.Open(w.base, w.group, w.meter)
+}
+
+// terminatingPods returns, in order of name, those that may bear on a problem.
+func terminatingPods(snap *snapshot.Snapshot, p *problem.Problem) (pods []*snapshot.Pod) {
+	if p.Root == nil {
+		return nil
+	}
+	store, tag := ledger.Read(snap), ledger.Tag{Kind: ledger.Terminating, Text: ledger.Yes}
+	nodes, all := p.Evictions().Relevant()
+	if all {
+		for _, t := range store.Tagged(tag) {
+			pods = append(pods, t.Pod)
+		}
+		return pods
+	}
+	for _, slot := range nodes {
+		pods = slices.AppendSeq(pods, store.TaggedOn(tag, slot))
+	}
+	slices.SortFunc(pods, podsByName)
+	return pods
+}
+
+func podsByName(a, b *snapshot.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 func (s *search) prepare(g *group, policy Policy, m *memory) {
@@ -201,9 +220,7 @@ func withEvictions(plan snapshot.Plan, units []*Unit) snapshot.Plan {
 	for _, u := range units {
 		pods = append(pods, u.Pods...)
 	}
-	slices.SortFunc(pods, func(a, b *snapshot.Pod) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(pods, podsByName)
 	for _, pod := range pods {
 		e := snapshot.Eviction{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, Node: pod.Node}
 		plan.WaitFor = append(plan.WaitFor, e)
