@@ -96,7 +96,7 @@ func shortestWait(snap *snapshot.Snapshot, group *snapshot.PodGroup) (wait, bool
 func quorate(snap *snapshot.Snapshot, g *snapshot.PodGroup) bool {
 	running := len(slices.Collect(snap.Members("", g.Name)))
 	for _, sub := range g.Subgroups {
-		if quorate(snap, sub) {
+		if quorate(snap, sub) && !sub.Optional {
 			running++
 		}
 	}

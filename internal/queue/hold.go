@@ -23,6 +23,9 @@ type heldRoom struct {
 	awaited map[snapshot.Eviction]bool
 	pods    []*snapshot.Pod // those of the plan, nominated
 	nodes   map[string]bool
+	// counted are pods that end within the wait, but that an affinity or a spread of the plan
+	// may rest on. They are taken to stay until they do go, and the plan is then checked.
+	counted map[snapshot.Eviction]bool
 
 	wait
 	// measured is the time for which wait was worked out. It stands until nextEnd, the
@@ -111,7 +114,12 @@ func findRoom(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *en
 	for _, b := range h.plan.Bindings {
 		h.nodes[b.Node] = true
 	}
-	h.measure(snap, now)
+	h.counted = map[snapshot.Eviction]bool{}
+	for _, pod := range h.measure(snap, now) {
+		if !h.awaited[evictionOf(pod)] && e.needs.counts(pod, snap) {
+			h.counted[evictionOf(pod)] = true
+		}
+	}
 	return h, answer
 }
 

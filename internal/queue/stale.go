@@ -129,7 +129,8 @@ func (h *heldRoom) measure(snap *snapshot.Snapshot, now time.Time) (ending []*sn
 	for node := range h.nodes {
 		if slot, ok := store.Slot(node); ok && !h.until.IsZero() {
 			for _, bound := range store.BoundPods(slot) {
-				if end := endOf(bound.Pod, now); !end.IsZero() && !end.After(h.until) && !h.awaited[evictionOf(bound.Pod)] && !isMember(bound.Pod, h.plan.Group) {
+				end, id := endOf(bound.Pod, now), evictionOf(bound.Pod)
+				if !end.IsZero() && !end.After(h.until) && !h.awaited[id] && !h.counted[id] && !isMember(bound.Pod, h.plan.Group) {
 					ending = append(ending, bound.Pod)
 				}
 			}

@@ -81,7 +81,7 @@ func (w *twin) hold(t *testing.T, snap *snapshot.Snapshot, now time.Time, e *ent
 	}
 	// Whatever changes were taken not to matter, the room must be usable.
 	h, then := w.holder.hold, snap.Fork()
-	for _, pod := range (&heldRoom{awaited: maps.Clone(h.awaited), nodes: h.nodes, plan: h.plan}).measure(snap, h.measured) {
+	for _, pod := range (&heldRoom{awaited: maps.Clone(h.awaited), counted: h.counted, nodes: h.nodes, plan: h.plan}).measure(snap, h.measured) {
 		then.Release(pod.Namespace, pod.Name)
 	}
 	require.NoError(t, then.Verify(h.plan))
