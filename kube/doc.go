@@ -33,7 +33,7 @@
 //   - An object that cannot be used, for a negative quantity or a misspelt
 //     scheduling field say, fails the whole input. The error wraps a
 //     [snapshot.Error] and names the file, the object and the field.
-//   - A constraint that muster does not implement, such as volume provisioning,
+//   - A constraint that muster does not implement, such as an in-line iSCSI disk,
 //     fails the scheduling of its own group and no other.
 //   - A pod that names a missing object is gated, so its group may have to wait.
 //

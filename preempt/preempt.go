@@ -70,7 +70,15 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		return Result{}, err
 	}
 	result := Result{Result: outcome.Result}
+	var detaching *snapshot.Attachment
+	if len(outcome.Victims) > 0 {
+		detaching = awaitedDetach(snap, outcome.Plan)
+	}
 	switch {
+	case detaching != nil:
+		message := fmt.Sprintf("it evicts no more pods until the volume %q is detached from the node %q", detaching.Handle, detaching.Node)
+		result.Verdict, result.Optimal, result.Plan = gang.Undecided, false, snapshot.Plan{Group: policy.group}
+		result.Explanation = gang.Explanation{Group: policy.group.Name, Message: message}
 	case outcome.Idle:
 		result.Result, err = p.solver.Solve(ctx, snap, group)
 	case outcome.Verdict == gang.Scheduled:

@@ -51,6 +51,9 @@ func (s *scheduler) report(ctx context.Context, g *group, outcomes []kube.Outcom
 				reason = corev1.PodReasonSchedulerError
 			}
 			for _, name := range o.Pending {
+				if o.Verdict == muster.Undecided { // its victims may have gone, and their volumes not yet
+					nominations[name] = pods[name].NominatedNode
+				}
 				s.tell(ctx, g, pods[name], podStatus{reason, o.Message, nominations[name]})
 			}
 		}

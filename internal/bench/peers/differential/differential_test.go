@@ -41,6 +41,13 @@ func TestPod(t *testing.T) {
 			case !status.IsSuccess() && !d.placed():
 				seen["both reject: "+cmp.Or(status.Plugin(), "by name")]++
 				continue
+			case len(result.Plan.Volumes) > 1 && status.Plugin() == "VolumeBinding":
+				// Upstream never takes back its choice for one claim to serve the next.
+				d.refusal = newReplay(t, theirs, cluster, pending, ours.cluster, result.Plan).accepts(result.Plan.Bindings[0])
+				if d.refusal == nil {
+					seen["muster matches more"]++
+					continue
+				}
 			default:
 				d.refusal = status.AsError()
 			}

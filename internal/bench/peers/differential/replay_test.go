@@ -37,6 +37,9 @@ var versions atomic.Int64
 
 func newReplay(t *testing.T, scheduler *upstream.Scheduler, cluster object.Cluster, gang object.Gang, loaded *kube.Cluster, plan snapshot.Plan) *replay {
 	t.Helper()
+	if len(plan.Volumes) > 0 {
+		scheduler = start(t, withVolumes(t, cluster, gang, plan))
+	}
 	r := &replay{t, scheduler, cluster, gang, plan, map[string]*resourcev1.AllocationResult{}, map[string]*resourcev1.AllocationResult{}}
 	allocations, err := loaded.Allocations(plan)
 	require.NoError(t, err)

@@ -39,6 +39,7 @@ type family struct {
 
 var families = []family{
 	{name: "nodes", cluster: (*trial).addNodes, role: (*trial).ruledRole},
+	{name: "volumes", cluster: (*trial).addStorage, role: (*trial).mountingRole},
 	{name: "devices", cluster: (*trial).addDevices, role: (*trial).claimingRole},
 	{name: "lists", cluster: (*trial).addDevices, role: (*trial).claimingRole, lists: true},
 }
