@@ -111,7 +111,7 @@ func (c *trial) storageCapacity() *storagev1.CSIStorageCapacity {
 	if c.chance(90) {
 		report.Capacity = new(c.size(1, 2, 3))
 	}
-	if c.chance(25) {
+	if report.Capacity != nil && c.chance(25) { // upstream's scorer panics on a maximum without a capacity
 		report.MaximumVolumeSize = new(c.size(1, 2, 3))
 	}
 	return report
