@@ -156,7 +156,7 @@ func roomiestCandidateFirst(a, b *candidate) int { return roomiestFirst(a.part, 
 
 func (d *decision) try(c *candidate) {
 	c.tried = true
-	for _, m := range strategies(d.Root) {
+	for _, m := range appendStrategies(make([]strategy, 0, mostStrategies), d.Root) {
 		if d.meter.Err() != nil {
 			return
 		}

@@ -39,20 +39,24 @@ type strategy struct {
 	matched bool
 }
 
-// strategies returns those that can give different results for u.
-func strategies(u *unit) []strategy {
-	all := []strategy{{}, {toQuorum: true, easiestFirst: true}, {toQuorum: true}}
-	switch {
-	case u.Parent == nil && u.HasSets:
-		return slices.Insert(all, 1, strategy{matched: true})
-	case len(u.Runs) > 0 && u.Least < u.Size:
-		return all
-	case len(u.Runs)+len(u.Lots) > 1 || len(u.Demand) > 1 || len(u.Nominated) > 0:
-		return all[:2]
-	default:
-		return all[:1]
+// appendStrategies appends those that can give different results for u.
+func appendStrategies(all []strategy, u *unit) []strategy {
+	all = append(all, strategy{})
+	if u.Parent == nil && u.HasSets {
+		all = append(all, strategy{matched: true})
 	}
+	elastic := len(u.Runs) > 0 && u.Least < u.Size
+	if elastic || len(u.Runs)+len(u.Lots) > 1 || len(u.Demand) > 1 || len(u.Nominated) > 0 {
+		all = append(all, strategy{toQuorum: true, easiestFirst: true})
+	}
+	if elastic {
+		all = append(all, strategy{toQuorum: true})
+	}
+	return all
 }
+
+// mostStrategies is how many there are. A list of that size stays on the stack.
+const mostStrategies = 4
 
 // attempt places what it can of u in a domain that meets its requirement. The
 // children that it starts reach their quorums, but u itself may fall short.

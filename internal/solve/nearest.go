@@ -17,7 +17,7 @@ func (s *Search) NearestAttempt(u *problem.Unit, domains Domains) (nearest *ledg
 	mark, best := len(s.Steps()), -1
 	var steps []problem.Step
 	attempt := func(p part) {
-		for _, how := range strategies(u) {
+		for _, how := range appendStrategies(make([]strategy, 0, mostStrategies), u) {
 			if p.mostPods <= best {
 				return
 			}
