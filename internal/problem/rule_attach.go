@@ -174,7 +174,8 @@ func (a *attachLimits) most(slot ledger.Slot, pattern []int, shape, most int) (n
 // leftAfter returns the places of a driver that a pattern and some more volumes leave, and
 // whether they add any volume. The limit does not bind those that add none.
 func (a *attachLimits) leftAfter(room attachRoom, driver string, pattern []int, more []string) (left int, adds bool) {
-	own, named := 0, append(a.added[:0], more...)
+	own, named := 0, a.added[:0]
+	named = append(named, more...)
 	for shape, pods := range pattern {
 		if pods == 0 {
 			continue

@@ -110,8 +110,9 @@ func (v *Volumes) servePlacement(more ...Assignment) *VolumeLack {
 	for _, step := range v.p.steps {
 		asked = append(asked, Assignment{step.Lot.Shape, step.Slot, step.Count})
 	}
-	v.ties.asked = append(asked, more...)
-	return v.Serve(v.ties.asked)
+	asked = append(asked, more...)
+	v.ties.asked = asked
+	return v.Serve(asked)
 }
 
 // A wantedVolume is a claim, with what all the nodes of its pods can get.
