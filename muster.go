@@ -47,7 +47,8 @@ type Options struct {
 	PreemptUndecided bool
 
 	// Solver and Preemptor, if not nil, replace the defaults. Their plans are
-	// verified before they are returned.
+	// verified before they are returned. Pods are evicted only if Solver then places the
+	// group, and the plan has its bindings.
 	Solver    Solver
 	Preemptor Preemptor
 }
@@ -59,11 +60,13 @@ type Scheduler struct {
 	// verify is set if either is the caller's, which the guarantee of a valid plan
 	// cannot rest on.
 	verify bool
+	// confirm is set if the solver is the caller's, whose rules the preemptor does not know.
+	confirm bool
 }
 
 // New returns a scheduler.
 func New(options Options) *Scheduler {
-	s := &Scheduler{options, options.Solver != nil || options.Preemptor != nil}
+	s := &Scheduler{options, options.Solver != nil || options.Preemptor != nil, options.Solver != nil}
 	solver := gang.New(options.Gang)
 	if options.Solver == nil {
 		s.options.Solver = solver
@@ -122,15 +125,43 @@ func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
 	return false
 }
 
-// preempt follows a refusal, whose explanation stands if evictions do not help.
+// preempt follows a refusal, whose explanation stands unless the preemptor has figures of its own.
 func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, refusal gang.Result) (Result, error) {
 	result, err := s.options.Preemptor.Preempt(ctx, snap, group)
+	if err == nil && result.Verdict == Scheduled && s.confirm {
+		result, err = s.confirmed(ctx, snap, group, result, refusal)
+	}
 	if result.Verdict != Scheduled {
-		refusal.Explanation.Message += "; " + result.Explanation.Message
-		result.Explanation, result.Enforced = refusal.Explanation, refusal.Enforced
+		if result.Explanation.Need == 0 {
+			refusal.Explanation.Message += "; " + result.Explanation.Message
+			result.Explanation = refusal.Explanation
+		}
+		result.Enforced = refusal.Enforced
 	}
 	result.Work = result.Work.Add(refusal.Work)
 	return result, err
+}
+
+// confirmed asks the solver to place a group in the room that a preemptor's plan makes. If it does
+// not, other victims might still do, so nothing is proved unless the plan made no room at all.
+func (s *Scheduler) confirmed(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, made Result, refusal gang.Result) (Result, error) {
+	declined := Result{Result: gang.Result{Verdict: refusal.Verdict, Plan: snapshot.Plan{Group: group.Group()}, Work: made.Work}}
+	if len(made.Plan.WaitFor) == 0 {
+		declined.Explanation.Message = "it does not lack room, so nothing is evicted"
+		return declined, nil
+	}
+	fork := snap.Fork()
+	for _, e := range made.Plan.WaitFor {
+		fork.Release(e.Namespace, e.Pod)
+	}
+	solved, err := s.options.Solver.Solve(ctx, fork, group)
+	if err != nil || solved.Verdict != Scheduled {
+		declined.Verdict, declined.Explanation.Message = Undecided, "the solver does not place it in the room that evictions would make"
+		return declined, err
+	}
+	made.Plan.Bindings, made.Plan.Claims, made.Optimal = solved.Plan.Bindings, solved.Plan.Claims, solved.Optimal
+	made.Work = made.Work.Add(solved.Work)
+	return made, nil
 }
 
 // Verify checks any plan against a snapshot: each binding in order against every

@@ -125,12 +125,7 @@ func (b brute) withoutTerminating() *snapshot.Snapshot {
 
 // leastCost tries every set of units, cheapest first.
 func (b brute) leastCost() (preempt.Cost, bool) {
-	base, sets := b.withoutTerminating(), [][]*snapshot.Pod{nil}
-	for _, unit := range b.units() {
-		for _, set := range sets {
-			sets = append(sets, slices.Concat(set, unit))
-		}
-	}
+	base, sets := b.withoutTerminating(), tiny.VictimSets(b.snap, b.units())
 	slices.SortFunc(sets, func(x, y []*snapshot.Pod) int { return b.compare(b.cost(x), b.cost(y)) })
 	for _, victims := range sets {
 		fork := base.Fork()
@@ -145,7 +140,7 @@ func (b brute) leastCost() (preempt.Cost, bool) {
 }
 
 func (b brute) units() (units [][]*snapshot.Pod) {
-	if b.Group.MinCount > 0 && b.quorate(b.Group) {
+	if b.Group.MinCount > 0 && tiny.HasQuorum(b.snap, b.Group) {
 		return nil
 	}
 	index := map[string]int{}
@@ -153,23 +148,16 @@ func (b brute) units() (units [][]*snapshot.Pod) {
 		if pod.Node == "" || pod.Terminating || pod.Priority >= b.Group.Priority || strings.HasPrefix(pod.Group, b.Group.Name) {
 			continue
 		}
-		name := cmp.Or(pod.EvictedWith, pod.Name)
+		name := tiny.UnitOf(b.snap, pod)
 		if _, ok := index[name]; !ok {
 			index[name], units = len(units), append(units, nil)
 		}
 		units[index[name]] = append(units[index[name]], pod)
 	}
-	return slices.DeleteFunc(units, func(unit []*snapshot.Pod) bool { return b.options.Filter != nil && !b.options.Filter.Allows(unit) })
-}
-
-func (b brute) quorate(g *snapshot.PodGroup) bool {
-	running := len(slices.Collect(b.snap.Members("", g.Name)))
-	for _, sub := range g.Subgroups {
-		if b.quorate(sub) && !sub.Optional {
-			running++
-		}
-	}
-	return running >= max(g.MinCount, 1)
+	return slices.DeleteFunc(units, func(unit []*snapshot.Pod) bool {
+		protected := slices.ContainsFunc(unit, func(pod *snapshot.Pod) bool { return pod.NeverEvicted })
+		return protected || b.options.Filter != nil && !b.options.Filter.Allows(unit)
+	})
 }
 
 func (b brute) cost(victims []*snapshot.Pod) preempt.Cost {

@@ -32,7 +32,7 @@ type policy struct {
 // Begin makes a tier of each priority, or one of all if the caller has a cost of its own.
 func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[[2]string]map[*snapshot.Pod]bool{}
-	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: true}
+	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: true, ExplainRefusal: true}
 	if !p.options.HardBudgets {
 		terms.MaxViolations = room.AnyViolations
 	}
@@ -66,6 +66,9 @@ func (p *policy) Select(pods []room.BoundPod, slot ledger.Slot, ceiling int64) [
 }
 
 func (p *policy) Price(u *room.Unit) bool {
+	if slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return pod.NeverEvicted }) {
+		return false
+	}
 	if p.options.Filter != nil && !p.options.Filter.Allows(u.Pods) {
 		return false
 	}
@@ -91,7 +94,7 @@ func (p *policy) Price(u *room.Unit) bool {
 // riskOf is 2 for a pod whose group has no extra pods, and otherwise 0 for as many of the
 // youngest as are extra and 1 for the rest.
 func (p *policy) riskOf(pod *snapshot.Pod) int64 {
-	if pod.GroupMinCount == 0 || pod.Group == "" || pod.EvictedWith != "" {
+	if pod.GroupMinCount == 0 || pod.Group == "" || pod.EvictedWith != "" && pod.EvictedBelow <= 0 {
 		return 0
 	}
 	group := [2]string{pod.Namespace, pod.Group}

@@ -56,8 +56,9 @@ func New(solver *gang.Solver, options Options) *Preemptor {
 }
 
 // Preempt returns the plan that starts a group at the least cost, which has no
-// victims if the group fits as it is. It never writes snap. A refusal says only
-// that evictions do not help: [gang.Solver.Solve] explains what is short.
+// victims if the group fits as it is. It never writes snap. A refusal gives what
+// is still short after every allowed eviction. If no pod may be evicted, or it is for a budget or
+// the rule of a gang, it has only a message: [gang.Solver.Solve] explains what is short.
 //
 // Errors and deadlines are as for Solve.
 func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
@@ -88,22 +89,27 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		}
 	default:
 		result.Plan.Group = policy.group
-		result.Explanation = gang.Explanation{Group: policy.group.Name, Message: p.explainRefusal(policy.group, outcome.Verdict)}
+		result.Explanation = p.explainRefusal(policy.group, &outcome)
 	}
 	return result, err
 }
 
-func (p *Preemptor) explainRefusal(group *snapshot.PodGroup, verdict gang.Verdict) string {
+func (p *Preemptor) explainRefusal(group *snapshot.PodGroup, o *room.Outcome) gang.Explanation {
+	e := gang.Explanation{Group: group.Name}
 	switch {
-	case verdict == gang.Undecided:
-		return "the search for victims ended before it found enough"
+	case o.Explanation.Message != "":
+		e = o.Explanation
+		e.Message += "; that is after every eviction that is allowed"
+	case o.Verdict == gang.Undecided:
+		e.Message = "the search for victims ended before it found enough"
 	case group.NeverPreempts:
-		return "the group never preempts"
+		e.Message = "the group never preempts"
 	case p.options.HardBudgets:
-		return "no evictions that are allowed and within their budgets would let it start"
+		e.Message = "no evictions that are allowed and within their budgets would let it start"
 	default:
-		return "no evictions that are allowed would let it start"
+		e.Message = "no evictions that are allowed would let it start"
 	}
+	return e
 }
 
 // explainPlan completes what the solver said, if anything, of the cluster without the victims.

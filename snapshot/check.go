@@ -95,7 +95,7 @@ func newChecker(s *Snapshot, plan Plan) *checker {
 		pending: make(map[string]*Pod, bindings), listed: map[*PodGroup][]*Pod{},
 		placed: make([]placement, 0, bindings), targets: map[string]*target{},
 	}
-	c.list(root, root, "")
+	c.list(root, root, &PodGroup{})
 	for _, r := range s.read().Tagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}) {
 		own := r.Pod.Namespace == root.Namespace && c.pending[r.Pod.Name] != nil
 		if !own && r.Pod.Priority >= root.Priority {
@@ -116,9 +116,9 @@ func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 
 // list finds the pending pods of g, and gives them what they inherit. Unit names the group
 // above g that is evicted whole, if one is.
-func (c *checker) list(root, g *PodGroup, unit string) {
-	if unit == "" && g.EvictedWhole {
-		unit = g.Name
+func (c *checker) list(root, g, unit *PodGroup) {
+	if unit.Name == "" && g.EvictedWhole {
+		unit = g
 	}
 	c.leaves[g.Name] = g
 	listed := make([]*Pod, 0, g.size())
@@ -132,7 +132,7 @@ func (c *checker) list(root, g *PodGroup, unit string) {
 			pod.Terminating = pod.Terminating || known.Terminating
 		}
 		pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
-		pod.EvictedWith, pod.GroupMinCount = unit, g.MinCount
+		pod.EvictedWith, pod.EvictedBelow, pod.GroupMinCount = unit.Name, unit.EvictedBelow, g.MinCount
 		c.pending[pod.Name], listed = &pod, append(listed, &pod)
 	}
 	c.listed[g] = listed

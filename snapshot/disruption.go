@@ -123,12 +123,15 @@ func (s *Snapshot) protection(pod *Pod, plan Plan) string {
 		return "the plan binds no pod"
 	case g.NeverPreempts:
 		return "the group never preempts"
+	case pod.NeverEvicted:
+		return "it is never evicted"
 	case pod.Priority >= g.Priority:
 		return fmt.Sprintf("its priority %d is not below %d", pod.Priority, g.Priority)
 	case pod.Namespace == g.Namespace && pod.Group != "" && g.includes(pod.Group):
 		return "it is a member of the group"
 	}
-	if left := s.read().Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith}); len(left) > 0 {
+	left := s.read().Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith})
+	if len(left) > 0 && (pod.EvictedBelow <= 0 || len(left) < pod.EvictedBelow) {
 		return fmt.Sprintf("the pod %q must go with it", left[0].Pod.Name)
 	}
 	return ""

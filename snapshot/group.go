@@ -43,6 +43,8 @@ type PodGroup struct {
 	Profile       string
 	// EvictedWhole makes one unit of eviction of all members, in any subgroup.
 	EvictedWhole bool
+	// EvictedBelow, beside EvictedWhole, lets members go one by one as long as so many remain.
+	EvictedBelow int
 
 	Pods      []Pod
 	Replicas  []Replicas

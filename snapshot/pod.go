@@ -28,6 +28,11 @@ type Pod struct {
 	// group, whose extra pods are evicted first. Applying a plan sets both.
 	EvictedWith   string
 	GroupMinCount int
+	// EvictedBelow, if positive, lets the pods of that unit go one by one as long as so many
+	// remain, and is equal for all of them. Applying a plan sets it.
+	EvictedBelow int
+	// NeverEvicted keeps a bound pod, and so its whole unit, from being a victim.
+	NeverEvicted bool
 	// Started is when a bound pod began to run. Younger pods are evicted first, and
 	// the zero value is the youngest.
 	Started time.Time

@@ -257,6 +257,7 @@ func (v *groupValidator) validate(g *PodGroup, depth int) error {
 		must(depth <= MaxGroupDepth, "Subgroups", "are nested too deep"),
 		must(g.Namespace == "" || g.Namespace == v.namespace, "Namespace", "differs from that of the root"),
 		must(g.MinCount >= 0, "MinCount", "is negative"),
+		must(g.EvictedBelow == 0 || g.EvictedBelow > 0 && g.EvictedWhole, "EvictedBelow", "is negative, or lacks EvictedWhole"),
 		must(!g.Optional || depth > 1, "Optional", "is only for a subgroup"),
 		g.MinResources.flaw("MinResources"),
 		must(!composite || len(g.Pods)+len(g.Replicas) == 0, "Subgroups", "cannot stand beside Pods or Replicas"),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -66,22 +67,17 @@ func shortestWait(snap *snapshot.Snapshot, group *snapshot.PodGroup) (wait, bool
 	var terminating []*snapshot.Pod
 	units := map[string][]*snapshot.Pod{}
 	for pod := range snap.Pods() {
-		switch name := cmp.Or(pod.EvictedWith, pod.Name); {
+		switch name := tiny.UnitOf(snap, pod); {
 		case pod.Node == "" || strings.HasPrefix(pod.Group, group.Name):
 		case pod.Terminating:
 			terminating = append(terminating, pod)
-		case group.MinCount == 0 || !quorate(snap, group):
+		case group.MinCount == 0 || !tiny.HasQuorum(snap, group):
 			units[name] = append(units[name], pod)
 		}
 	}
-	sets := [][]*snapshot.Pod{nil}
-	for _, unit := range units {
-		if !slices.ContainsFunc(unit, func(pod *snapshot.Pod) bool { return pod.Permanent }) {
-			for _, set := range sets {
-				sets = append(sets, slices.Concat(set, unit))
-			}
-		}
-	}
+	sets := tiny.VictimSets(snap, slices.DeleteFunc(slices.Collect(maps.Values(units)), func(unit []*snapshot.Pod) bool {
+		return slices.ContainsFunc(unit, func(pod *snapshot.Pod) bool { return pod.Permanent })
+	}))
 	slices.SortFunc(sets, func(a, b []*snapshot.Pod) int {
 		return cmp.Or(cmp.Compare(waitFor(a).end, waitFor(b).end), len(a)-len(b))
 	})
@@ -91,16 +87,6 @@ func shortestWait(snap *snapshot.Snapshot, group *snapshot.PodGroup) (wait, bool
 		}
 	}
 	return wait{}, false
-}
-
-func quorate(snap *snapshot.Snapshot, g *snapshot.PodGroup) bool {
-	running := len(slices.Collect(snap.Members("", g.Name)))
-	for _, sub := range g.Subgroups {
-		if quorate(snap, sub) && !sub.Optional {
-			running++
-		}
-	}
-	return running >= max(g.MinCount, 1)
 }
 
 // requireValid checks a hold's plan and time, and returns what it waits for.

@@ -63,13 +63,15 @@ func (r *refusal) update(snap *snapshot.Snapshot, c *changes, nodes []headroom.C
 }
 
 func (r *refusal) helpedByArrival(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
-	return r.needs.counts(pod, snap) || r.needs.sharesVolumes(pod) || r.decidesVictims(pod) || r.devices && snap.HoldsClaims(pod.Namespace, pod.Name)
+	addsExtra := pod.EvictedBelow > 0 // one more that its gang can spare
+	return addsExtra || r.needs.counts(pod, snap) || r.needs.sharesVolumes(pod) || r.decidesVictims(pod) ||
+		r.devices && snap.HoldsClaims(pod.Namespace, pod.Name)
 }
 
 // helpedByDeparture reports whether a pod that goes can help by more than the room on its node.
 func (r *refusal) helpedByDeparture(pod *snapshot.Pod, snap *snapshot.Snapshot) bool {
 	// A unit gives way whole, so one of its pods can keep the others in place.
-	keepsUnit := pod.EvictedWith != "" && (pod.Priority >= r.priority || pod.Permanent || r.needs.ordered || r.needs.sharesClaims)
+	keepsUnit := pod.EvictedWith != "" && (pod.Priority >= r.priority || pod.Permanent || pod.NeverEvicted || r.needs.ordered || r.needs.sharesClaims)
 	return keepsUnit || r.needs.related(pod, snap) || r.decidesVictims(pod) ||
 		r.repelled && len(constraintsOf(pod).AntiAffinity) > 0 || r.devices && usesDevices(pod, snap)
 }

@@ -80,7 +80,7 @@ func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot
 // searchNodes improves the best solution with the given nodes of a domain. If they are
 // all that could take a pod, what it proves raises the domain's bound.
 func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) {
-	units := t.nodes.unitsFor(slots)
+	units := withWholeGangs(t.nodes.unitsFor(slots), t.tier)
 	if len(units) > 16*mostNodes || !t.meter.Spend(releaseSteps*len(units)) {
 		return
 	}
@@ -101,6 +101,7 @@ func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) 
 				p.gone[u] = ilp.Sum(p.Decision(1))
 			}
 		}
+		p.addGangs()
 		lister := optionLister{group: t.group, devices: t.covers.devices, meter: t.meter}
 		for _, vars := range outline.Nodes {
 			n := t.nodes.at(vars.Slot)

@@ -49,6 +49,16 @@ func (g *group) counts(u *Unit) bool {
 	return u.interacts && slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return anyShape(g.Problem, pod, g.Evictions().CountedBy) })
 }
 
+// suitsAny reports whether some shape could use a node, whatever runs there.
+func (g *group) suitsAny(slot ledger.Slot) bool {
+	for shape := range g.Shapes {
+		if g.Shapes[shape].Suits(slot) {
+			return true
+		}
+	}
+	return false
+}
+
 // fewest returns the least number of pods that start g.
 func (g *group) fewest() int { return max(g.Root.Least, 1) }
 

@@ -128,8 +128,10 @@ func suggestedWeights(victims []*Unit, uses map[*Unit]int, othersInFull bool) fu
 		}
 		return amount
 	}
+	taken, surcharge := map[*elasticGang]int{}, map[*Unit]Cost{}
 	for _, u := range victims {
-		excess[u] = beyond(u)
+		excess[u], surcharge[u] = beyond(u), gangSurcharge(u, taken)
+		taken[u.gang]++
 		for _, c := range u.charges {
 			charged[c.total] += c.amount
 		}
@@ -137,11 +139,14 @@ func suggestedWeights(victims []*Unit, uses map[*Unit]int, othersInFull bool) fu
 	return func(u *Unit) {
 		cost := u.Cost
 		if uses[u] > 0 {
+			more := surcharge[u]
+			cost.add(&more)
 			cost[Violations] += excess[u]
 			u.weight = cost.shared(uses[u])
 			return
 		}
-		if othersInFull {
+		if more := gangSurcharge(u, taken); othersInFull || more != (Cost{}) {
+			cost.add(&more)
 			u.weight = cost.shared(1)
 		}
 		u.weight[Violations] = max(u.weight[Violations], scale*(cost[Violations]+beyond(u)))

@@ -38,8 +38,12 @@ func (b *incumbent) consider(s solution) {
 	if s.placement == nil {
 		s.placement = b.group.placementOf(s.plan)
 	}
-	s.victims = newReprieve(b.group, b.whatIf.meter, b.whatIf.base, s.plan, s.placement).needed(s.victims, nil)
-	s.cost = b.terms.costOf(s.victims)
+	fresh := func() *reprieve { return newReprieve(b.group, b.whatIf.meter, b.whatIf.base, s.plan, s.placement) }
+	victims, allowed := neededWithGangs(s.victims, fresh)
+	if !allowed {
+		return
+	}
+	s.victims, s.cost = victims, b.terms.costOf(victims)
 	if b.mayLoseTo(s.cost) {
 		b.solution = s
 	}

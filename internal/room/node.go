@@ -144,6 +144,24 @@ func (t *nodeTable) unitsFor(slots []ledger.Slot) (units []*Unit) {
 	return units
 }
 
+// unitsThatMatter returns those of the tier that interact with the group, or are on a node that
+// suits it, whether or not their going would let that take a pod.
+func (t *nodeTable) unitsThatMatter() []*Unit {
+	units := t.unitsFor(nil)
+	seen := map[*Unit]bool{}
+	for _, slot := range t.group.Cluster.Nodes() {
+		if !t.group.suitsAny(slot) {
+			continue
+		}
+		for _, bound := range t.scan.inTier(slot) {
+			if u := t.units.of(bound.Pod); u != nil && !u.interacts && !seen[u] && t.scan.meter.Tick(32) {
+				seen[u], units = true, append(units, u)
+			}
+		}
+	}
+	return units
+}
+
 // findInteracting reads the pods of the tier, and no others.
 func (t *nodeTable) findInteracting() {
 	t.interacting = []*Unit{}

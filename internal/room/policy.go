@@ -45,6 +45,8 @@ type Terms struct {
 	// Eager first tries, for a group of several shapes, the victims that its costliest shape
 	// needs. They are often enough, which saves taking the whole tier away.
 	Eager bool
+	// ExplainRefusal asks what a group that is refused would still lack.
+	ExplainRefusal bool
 }
 
 // AnyViolations is the MaxViolations under which every total is soft.

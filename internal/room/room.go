@@ -16,8 +16,8 @@ import (
 // An Outcome is what a search found.
 type Outcome struct {
 	// Result is Scheduled, Unschedulable or Undecided, unless the group is Idle. Its plan
-	// waits for no pod that it can do without. It has an Explanation only if the solver
-	// placed the whole group once the victims were gone.
+	// waits for no pod that it can do without. Its Explanation, if it has one, is the
+	// solver's: with the victims gone or, for a refusal, with every unit gone that may go.
 	gang.Result
 	// Idle is set if the group has no pod to place. The rest is then zero.
 	Idle bool
@@ -77,7 +77,7 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	case s.best.found() && s.whatIf.err == nil && !meter.Cancelled():
 		outcome = s.finish(ctx, solver, group, bound)
 	case meter.Err() == nil && !s.terms.allow(bound):
-		outcome.Verdict = gang.Unschedulable
+		outcome.Verdict, outcome.Explanation = gang.Unschedulable, s.explainRefusal(ctx, solver, group)
 	}
 	err = cmp.Or(s.whatIf.err, compiled.Devices.Failure())
 	if err == nil && s.whatIf.meter.Cancelled() {
@@ -201,7 +201,8 @@ func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Pr
 	}
 	// Victims first, so that none is reprieved on the strength of a pod that is terminating.
 	placed := s.group.placementOf(o.Plan)
-	victims := newReprieve(s.group, w.meter, w.base, o.Plan, placed).needed(best.victims, nil)
+	// The best solution has every member of a gang that goes whole, so this is allowed.
+	victims, _ := neededWithGangs(best.victims, func() *reprieve { return newReprieve(s.group, w.meter, w.base, o.Plan, placed) })
 	awaited := newReprieve(s.group, w.meter, s.snap, o.Plan, placed).needed(s.terminating, victims)
 	if best.cost.less(&bound) { // the bound may be only for solutions that are better
 		bound = best.cost
@@ -212,6 +213,24 @@ func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Pr
 		o.Victims = append(o.Victims, Unit{Pods: slices.Clone(u.Pods), Rank: u.Rank}) // u is in s.memory
 	}
 	return o
+}
+
+// explainRefusal says what the group would still lack without every unit that may go, other than
+// those that its rules count. It takes time in proportion to those on the nodes that suit the group.
+func (s *search) explainRefusal(ctx context.Context, solver *gang.Solver, group *gang.Prepared) gang.Explanation {
+	if !s.terms.ExplainRefusal || len(s.terms.Ceilings) == 0 {
+		return gang.Explanation{}
+	}
+	w, top := s.whatIf, len(s.terms.Ceilings)
+	units := slices.DeleteFunc(s.tierSearch(top, top).nodes.unitsThatMatter(), s.group.counts)
+	if len(units) == 0 {
+		return gang.Explanation{}
+	}
+	result, err := solver.Solve(ctx, w.without(units), group)
+	if err != nil || w.stopped() || result.Verdict != gang.Unschedulable { // the refusal stands without its figures
+		return gang.Explanation{}
+	}
+	return result.Explanation
 }
 
 // withEvictions returns a plan that waits for the units, in order of name.

@@ -1,9 +1,9 @@
 package room_test
 
 import (
-	"cmp"
 	"context"
 	"flag"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -99,16 +99,11 @@ func (p *reclaim) leastCost(snap *snapshot.Snapshot, group *snapshot.PodGroup) (
 	for pod := range snap.Pods() {
 		if pod.Terminating {
 			base.Release(pod.Namespace, pod.Name)
-		} else if name := cmp.Or(pod.EvictedWith, pod.Name); pod.Node != "" {
+		} else if name := tiny.UnitOf(snap, pod); pod.Node != "" {
 			units[name] = append(units[name], pod)
 		}
 	}
-	sets := [][]*snapshot.Pod{nil}
-	for _, unit := range units {
-		for _, set := range sets {
-			sets = append(sets, slices.Concat(set, unit))
-		}
-	}
+	sets := tiny.VictimSets(snap, slices.Collect(maps.Values(units)))
 	slices.SortFunc(sets, func(a, b []*snapshot.Pod) int {
 		x, y := p.cost(a), p.cost(b)
 		return slices.Compare(x[:], y[:])

@@ -19,6 +19,7 @@ type Unit struct {
 
 	charges []charge // to the other totals
 	nodes   int
+	gang    *elasticGang // that of which it is one member, if any
 	// interacts is set if it may matter for more than the room that it takes.
 	interacts bool
 	// weight is the share of its cost, scaled, that each node bears which needs it gone.
@@ -43,7 +44,7 @@ func (u *Unit) Charge(total *Total, amount int) {
 }
 
 // sharesCost reports whether the weight of u depends on what other nodes do.
-func (u *Unit) sharesCost() bool { return u.nodes > 1 || len(u.charges) > 0 }
+func (u *Unit) sharesCost() bool { return u.nodes > 1 || len(u.charges) > 0 || u.gang != nil }
 
 // coupled reports whether the cost or the use of taking u depends on other nodes.
 func (u *Unit) coupled() bool { return u.sharesCost() || u.interacts }
@@ -118,6 +119,10 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 	for _, member := range ledger.Read(t.whatIf.base).Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith}) {
 		pods, slots = append(pods, member.Pod), append(slots, member.Slot)
 	}
+	if extras := len(pods) - pod.EvictedBelow; pod.EvictedBelow > 0 && extras > 0 {
+		t.addElastic(pods, extras)
+		return t.byPod[pod]
+	}
 	slices.Sort(slots)
 	if len(pods) > 0 {
 		u = t.newUnit(pods, len(slices.Compact(slots)))
@@ -126,6 +131,19 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 		t.byPod[pod] = u
 	}
 	return u
+}
+
+// addElastic makes a unit of each member of a gang.
+func (t *unitTable) addElastic(pods []*snapshot.Pod, extras int) {
+	g := &elasticGang{extras: extras}
+	for i, pod := range pods {
+		u := t.newUnit(pods[i:i+1:i+1], 1)
+		t.byPod[pod] = u
+		if u != nil {
+			u.gang, g.members = g, append(g.members, u)
+		}
+	}
+	g.mayGoWhole = len(g.members) == len(pods)
 }
 
 func (t *unitTable) newUnit(pods []*snapshot.Pod, nodes int) *Unit {

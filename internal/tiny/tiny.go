@@ -198,6 +198,7 @@ func (d *decoder) outsider(i int) snapshot.Pod {
 }
 
 func (d *decoder) addVictims() {
+	elastic := d.pick(4) // how many members a gang needs, if there is one
 	for i := range 4 + d.pick(3) {
 		pod := d.role()
 		pod.Name, pod.Node, pod.Priority = fmt.Sprint("victim-", i), d.someNode(), oneOf[int32](d, -1, 0, 0, 1, 1, 2, 3)
@@ -206,7 +207,10 @@ func (d *decoder) addVictims() {
 		if d.pick(3) == 2 {
 			pod.Priority = int32(d.pick(2))
 			pod.EvictedWith = fmt.Sprint("unit-", pod.Priority)
+		} else if elastic > 0 && d.pick(3) > 0 {
+			pod.EvictedWith, pod.EvictedBelow = "elastic", elastic
 		}
+		pod.NeverEvicted = d.pick(16) == 15
 		d.Pods = append(d.Pods, pod)
 	}
 	for i := range d.pick(3) {

@@ -1,9 +1,11 @@
 package convert
 
 import (
+	"cmp"
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -72,10 +74,22 @@ func (c *podConverter) convert() snapshot.Pod {
 		by := metav1.GetControllerOfNoCopy(c.pod)
 		pod.Permanent = by != nil && (by.Kind == "DaemonSet" || by.Kind == "Node")
 	}
+	pod.NeverEvicted = c.isNeverEvicted()
 	if constraints := c.constraints; !reflect.ValueOf(&constraints).Elem().IsZero() {
 		pod.Constraints = &constraints
 	}
 	return pod
+}
+
+// isNeverEvicted reports whether a pod would come straight back to its node, or tells Volcano
+// that it may not be preempted.
+func (c *podConverter) isNeverEvicted() bool {
+	const preemptable = "volcano.sh/preemptable"
+	by := metav1.GetControllerOfNoCopy(c.pod)
+	_, static := c.pod.Annotations[corev1.MirrorPodAnnotationKey]
+	allowed, err := strconv.ParseBool(cmp.Or(c.pod.Annotations[preemptable], c.pod.Labels[preemptable], "true"))
+	return static || by != nil && by.Kind == "DaemonSet" || err != nil || !allowed ||
+		slices.ContainsFunc(c.pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Node" })
 }
 
 // convertConstraints has a line for each rule of placement, which has a file of its own.

@@ -24,6 +24,7 @@ const (
 	Composite    API = "compositepodgroup"
 	Coscheduling API = "coscheduling"
 	Volcano      API = "volcano"
+	VolcanoJob   API = "vcjob"
 	KAI          API = "kai"
 	kueueAPI     API = "kueue"
 	koordinator  API = "koordinator"

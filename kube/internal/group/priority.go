@@ -62,11 +62,22 @@ func (d *Declaration) forbidsPreemption() bool {
 		slices.ContainsFunc(d.children, (*Declaration).forbidsPreemption)
 }
 
+// evictedBelow returns how many members a gang needs to be of use, if its API has no disruption
+// mode to say so, or zero.
+func (d *Declaration) evictedBelow() int {
+	if d.MinCount < 2 || !slices.Contains([]API{Volcano, VolcanoJob, Coscheduling, labelsAPI, kueueAPI}, d.Key.API) {
+		return 0
+	}
+	return d.MinCount
+}
+
+func (d *Declaration) isUnit() bool { return d.EvictedWhole || d.evictedBelow() > 0 }
+
 // unit returns the name of the highest group at or above d that is evicted
 // whole, or "".
 func (d *Declaration) unit() (name string) {
 	for up := d; up != nil; up = up.parent {
-		if up.EvictedWhole {
+		if up.isUnit() {
 			name = up.Key.ModelName()
 		}
 	}
@@ -80,6 +91,6 @@ func (d *Declaration) applyToPod(pod *snapshot.Pod, part string, minCount int) {
 		pod.Priority = *d.treePriority
 	}
 	if pod.Node != "" && part != "" {
-		pod.EvictedWith, pod.GroupMinCount = d.unit(), minCount
+		pod.EvictedWith, pod.EvictedBelow, pod.GroupMinCount = d.unit(), d.evictedBelow(), minCount
 	}
 }

@@ -210,7 +210,7 @@ func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 	whole := &Part{name: d.Key.ModelName(), MinCount: d.MinCount, Topology: snapshot.Topology{Required: d.Required}, Members: d.members}
 	as.divide(d, whole)
 	converted := as.convertPart(d, whole)
-	converted.EvictedWhole = d.EvictedWhole
+	converted.EvictedWhole, converted.EvictedBelow = d.isUnit(), d.evictedBelow()
 	for _, child := range d.children {
 		converted.Subgroups = append(converted.Subgroups, as.model(g, child))
 	}

@@ -143,7 +143,7 @@ func (x *expander) namedGroup(pods *group.Replicas) (group.Key, bool) {
 func (x *expander) groupKey(name string) group.Key {
 	api := group.ControllerAPI(x.Source.GVK.Kind)
 	if _, volcano := x.Source.Value.(*volcanoJob); volcano {
-		api = "vcjob"
+		api = group.VolcanoJob
 	}
 	if x.wrapper != nil {
 		api = group.API(x.wrapper.Key.ModelName()) + "/" + api
