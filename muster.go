@@ -47,8 +47,8 @@ type Options struct {
 	PreemptUndecided bool
 
 	// Solver and Preemptor, if not nil, replace the defaults. Their plans are
-	// verified before they are returned. Pods are evicted only if Solver then places the
-	// group, and the plan has its bindings.
+	// verified before they are returned. If Solver refuses a group, pods are evicted only if it
+	// then places it, and the plan has its bindings.
 	Solver    Solver
 	Preemptor Preemptor
 }
@@ -128,8 +128,8 @@ func roomMayComeFree(snap *snapshot.Snapshot, group *snapshot.PodGroup) bool {
 // preempt follows a refusal, whose explanation stands unless the preemptor has figures of its own.
 func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, refusal gang.Result) (Result, error) {
 	result, err := s.options.Preemptor.Preempt(ctx, snap, group)
-	if err == nil && result.Verdict == Scheduled && s.confirm {
-		result, err = s.confirmed(ctx, snap, group, result, refusal)
+	if err == nil && result.Verdict == Scheduled && s.confirm && refusal.Verdict == Unschedulable {
+		result, err = s.confirmed(ctx, snap, group, result)
 	}
 	if result.Verdict != Scheduled {
 		if result.Explanation.Need == 0 {
@@ -143,21 +143,17 @@ func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 }
 
 // confirmed asks the solver to place a group in the room that a preemptor's plan makes. If it does
-// not, other victims might still do, so nothing is proved unless the plan made no room at all.
-func (s *Scheduler) confirmed(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, made Result, refusal gang.Result) (Result, error) {
-	declined := Result{Result: gang.Result{Verdict: refusal.Verdict, Plan: snapshot.Plan{Group: group.Group()}, Work: made.Work}}
-	if len(made.Plan.WaitFor) == 0 {
-		declined.Explanation.Message = "it does not lack room, so nothing is evicted"
-		return declined, nil
-	}
+// not, other victims might still do, so nothing is proved.
+func (s *Scheduler) confirmed(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, made Result) (Result, error) {
 	fork := snap.Fork()
 	for _, e := range made.Plan.WaitFor {
 		fork.Release(e.Namespace, e.Pod)
 	}
 	solved, err := s.options.Solver.Solve(ctx, fork, group)
 	if err != nil || solved.Verdict != Scheduled {
-		declined.Verdict, declined.Explanation.Message = Undecided, "the solver does not place it in the room that evictions would make"
-		return declined, err
+		declined := gang.Result{Verdict: Undecided, Plan: snapshot.Plan{Group: group.Group()}, Work: made.Work}
+		declined.Explanation.Message = "the solver does not place it in the room that the preemptor found"
+		return Result{Result: declined}, err
 	}
 	made.Plan.Bindings, made.Plan.Claims, made.Optimal = solved.Plan.Bindings, solved.Plan.Claims, solved.Optimal
 	made.Work = made.Work.Add(solved.Work)

@@ -45,9 +45,9 @@ func TestCycle(t *testing.T) {
 
 	futile := schedule(t, muster.Options{}, urgent(3))
 	assert.Equal(t, muster.Unschedulable, futile.Verdict)
-	assert.Equal(t, 1, futile.Explanation.Have)
-	assert.Contains(t, futile.Explanation.Message, "(2 short)")
-	assert.Contains(t, futile.Explanation.Message, "no evictions")
+	assert.Equal(t, 2, futile.Explanation.Have)
+	assert.Contains(t, futile.Explanation.Message, "(1 short)")
+	assert.Contains(t, futile.Explanation.Message, "after every eviction")
 
 	_, err := muster.New(muster.Options{}).Schedule(context.Background(), oneTaken(t), nil)
 	require.ErrorIs(t, err, snapshot.ErrInvalid)
@@ -75,6 +75,31 @@ func TestAnotherSolver(t *testing.T) {
 
 	_, err := muster.New(muster.Options{Solver: always("taken")}).Schedule(context.Background(), oneTaken(t), urgent(1))
 	require.ErrorIs(t, err, snapshot.ErrConflict)
+}
+
+// avoiding is a Solver with a rule of its own: it does not use a node.
+type avoiding string
+
+func (node avoiding) Solve(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error) {
+	fork := snap.Fork()
+	fork.RemoveNode(string(node))
+	return gang.New(gang.Options{}).Solve(ctx, fork, group)
+}
+
+func TestPreemptionDoesNotBypassAnotherSolver(t *testing.T) {
+	for _, c := range []struct {
+		avoided       avoiding
+		pods, victims int
+		want          muster.Verdict
+	}{
+		{"free", 1, 0, muster.Undecided}, // the default preemptor would use that node as it is
+		{"taken", 2, 0, muster.Undecided},
+		{"none", 2, 1, muster.Scheduled},
+	} {
+		result := schedule(t, muster.Options{Solver: c.avoided}, urgent(c.pods))
+		assert.Equal(t, c.want, result.Verdict, c.avoided)
+		assert.Len(t, result.Plan.Victims, c.victims, c.avoided)
+	}
 }
 
 func TestAnotherPreemptor(t *testing.T) {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/storage"
 )
@@ -180,7 +181,7 @@ func (s *Snapshot) bindVolumes(plan Plan, c *checker) {
 	}
 }
 
-// nominateVolumes gives the volumes of a plan to its first pod. They are held from all nodes,
+// nominateVolumes gives the volumes of a plan to its first pod by name. They are held from all nodes,
 // whichever pod has them.
 func (c *checker) nominateVolumes(plan Plan) {
 	var volumes []string
@@ -190,7 +191,7 @@ func (c *checker) nominateVolumes(plan Plan) {
 		}
 	}
 	if len(volumes) > 0 {
-		pod := c.placed[0].pod
+		pod := slices.MinFunc(c.placed, func(a, b placement) int { return strings.Compare(a.pod.Name, b.pod.Name) }).pod
 		holding := *pod.constraints()
 		holding.NominatedVolumes, pod.Constraints = volumes, &holding
 	}

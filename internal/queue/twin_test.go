@@ -464,7 +464,8 @@ func TestTheQueueDoesWhatRetryingEverythingWould(t *testing.T) {
 		tiny.Kind{Name: "victims and volumes", Features: tiny.Victims | tiny.Volumes}) {
 		t.Run(kind.Name, func(t *testing.T) {
 			var acts int
-			for seed := range uint64(*seeds) {
+			// In some histories almost nothing fits, so a few more make up for those.
+			for seed := uint64(0); seed < uint64(*seeds) || acts <= *seeds && seed < 4*uint64(*seeds); seed++ {
 				r := newTrial(t, kind.Features, seed)
 				for range 50 {
 					for range pick(r, 1, 1, 1, 3) {
