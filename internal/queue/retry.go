@@ -119,7 +119,7 @@ func (r *retries) decided(e *entry, d *Decision, a access, on *snapshot.Snapshot
 		r.file(e, onObjects)
 	case verdict == gang.Waiting:
 		r.file(e, onMembers)
-	case len(plan.WaitFor) > 0 && allBound(r.snap, plan) && !e.needs.ordered:
+	case len(plan.WaitFor) > 0 && allBound(r.snap, plan) && !e.needs.ordered && a == anywhere: // the end of a hold frees no room that counts
 		r.file(e, onRoom)
 		e.plan = plan
 	default:
