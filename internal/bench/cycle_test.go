@@ -173,18 +173,18 @@ func BenchmarkScorers(b *testing.B) {
 	}
 }
 
-// prepareTime returns the mean for the first groups of a backlog.
+// prepareTime returns the median for the first groups of a backlog. One collection would swamp a mean.
 func prepareTime(b *testing.B, backlog bench.Backlog) time.Duration {
 	b.Helper()
-	var total time.Duration
-	groups := min(b.N, 32)
-	for i := range groups {
+	times := make([]time.Duration, min(b.N, 32))
+	for i := range times {
 		group, start := backlog.Group(i), time.Now()
 		_, err := gang.Prepare(group)
-		total += time.Since(start)
+		times[i] = time.Since(start)
 		require.NoError(b, err)
 	}
-	return total / time.Duration(groups)
+	slices.Sort(times)
+	return times[len(times)/2]
 }
 
 // nextPlan returns a plan that is not yet applied, after some that are.
