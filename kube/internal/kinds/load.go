@@ -20,6 +20,7 @@ type Loader struct {
 	expansion *group.Expansion
 	owners    *owners
 	replaced  map[object.Ref]bool // the pods that a rollout deletes
+	spared    map[object.Ref]bool // those that it deletes later, which are no victims
 	runtimes  map[object.Ref]*object.Object
 
 	nodes       []snapshot.Node // in order of name
@@ -38,7 +39,8 @@ type Loader struct {
 // NewLoader returns one that files objects in c, and converts pods with it.
 func NewLoader(c *convert.Catalog) *Loader {
 	return &Loader{
-		Catalog: c, Groups: group.NewBuilder(c), replaced: map[object.Ref]bool{}, runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{},
+		Catalog: c, Groups: group.NewBuilder(c), replaced: map[object.Ref]bool{}, spared: map[object.Ref]bool{},
+		runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{},
 		namespaces: map[string]map[string]string{}, Limits: map[string]snapshot.Limit{}, warned: map[string]bool{},
 	}
 }
@@ -129,6 +131,10 @@ func (l *Loader) assemble() ([]snapshot.Pod, error) {
 	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending}
 	if err := as.AssembleAll(l.Groups); err != nil {
 		return nil, err
+	}
+	for i := 0; i < len(as.Pods) && len(l.spared) > 0; i++ {
+		pod := &as.Pods[i]
+		pod.NeverEvicted = pod.NeverEvicted || l.spared[object.PodRef(pod.Namespace, pod.Name)]
 	}
 	l.Pending = as.Pending
 	l.Warn(as.Warnings...)

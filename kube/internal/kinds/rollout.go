@@ -50,6 +50,7 @@ func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf fu
 			current, revision = append(current, pod), cmp.Or(pod.Labels[label], revision)
 		} else {
 			outdated = append(outdated, pod)
+			x.spareFromSuccessor(pod, template)
 		}
 	}
 	if len(outdated) > 0 && stored == nil {
@@ -57,6 +58,14 @@ func (x *expander) sortByRevision(pods *group.Replicas, label string, indexOf fu
 	}
 	pods.Template = labelled(template, map[string]string{label: revision})
 	return current, outdated
+}
+
+// spareFromSuccessor keeps a rollout that raises the priority from counting on evicting its own pods.
+func (x *expander) spareFromSuccessor(pod *corev1.Pod, template *corev1.PodTemplateSpec) {
+	before, _ := x.loader.Catalog.Priority(pod.Spec.Priority, pod.Spec.PriorityClassName)
+	if after, _ := x.loader.Catalog.Priority(template.Spec.Priority, template.Spec.PriorityClassName); after > before {
+		x.loader.spared[object.PodRef(pod.Namespace, pod.Name)] = true
+	}
 }
 
 func withRevisionOf(pod *corev1.Pod, template *corev1.PodTemplateSpec, label string) *corev1.PodTemplateSpec {
