@@ -36,15 +36,7 @@ func (s *scheduler) report(ctx context.Context, g *group, outcomes []kube.Outcom
 		switch {
 		case len(o.Bindings) > 0 && len(o.WaitFor) == 0: // any pods that are left get a turn of their own
 		case o.Verdict == muster.Waiting:
-			// Each pod that arrives changes the message, so only the first is told.
-			for _, name := range o.Pending[:min(len(o.Pending), 1)] {
-				s.events.Event(podReference(o.Namespace, name, pods[name].UID), corev1.EventTypeNormal, "Waiting", o.Message)
-			}
-			for _, name := range o.Pending {
-				if pods[name].NominatedNode != "" {
-					s.tell(ctx, g, pods[name], podStatus{corev1.PodReasonUnschedulable, o.Message, ""})
-				}
-			}
+			s.reportWaiting(ctx, g, &o, pods)
 		default:
 			reason := corev1.PodReasonUnschedulable
 			if o.Err != nil {
@@ -61,6 +53,19 @@ func (s *scheduler) report(ctx context.Context, g *group, outcomes []kube.Outcom
 			if err := s.setCondition(ctx, o.Namespace, o.Name, *o.Condition); err != nil {
 				slog.Warn("a condition could not be written", "namespace", o.Namespace, "group", o.Name, "error", err)
 			}
+		}
+	}
+}
+
+// reportWaiting tells only the first pod, since each that arrives changes the message, and takes
+// back any nominations.
+func (s *scheduler) reportWaiting(ctx context.Context, g *group, o *kube.Outcome, pods map[string]snapshot.Pod) {
+	for _, name := range o.Pending[:min(len(o.Pending), 1)] {
+		s.events.Event(podReference(o.Namespace, name, pods[name].UID), corev1.EventTypeNormal, "Waiting", o.Message)
+	}
+	for _, name := range o.Pending {
+		if pods[name].NominatedNode != "" {
+			s.tell(ctx, g, pods[name], podStatus{corev1.PodReasonUnschedulable, o.Message, ""})
 		}
 	}
 }
