@@ -140,7 +140,7 @@ func TestEveryPodField(t *testing.T) {
 		Constraints: &snapshot.Constraints{Features: []string{"swap"}},
 	}
 	unread := []string{ // by any rule, or like Labels only through selectors
-		"Namespace", "Name", "UID", "Labels", "Group", "Rank", "Priority", "EvictedWith", "GroupMinCount", "Started", "Ends",
+		"Namespace", "Name", "UID", "Labels", "Group", "Rank", "Priority", "EvictedWith", "GroupMinCount", "EvictedBelow", "NeverEvicted", "Started", "Ends",
 		"Permanent", "Node", "NominatedNode", "NominatedDevices", "Terminating",
 	}
 	for i, field := range reflect.VisibleFields(reflect.TypeOf(parting)) {
