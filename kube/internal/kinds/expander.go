@@ -49,7 +49,8 @@ func (x *expander) awaitsPods(k *Kind) bool {
 		return !slices.ContainsFunc(children, func(child *object.Object) bool { return child.GVK.Kind != "Pod" && !child.IsStored() })
 	}
 	i := slices.IndexFunc(children, func(child *object.Object) bool { return !owners.hasEnded(child) })
-	if i >= 0 {
+	// A new object that names its owner is meant as the expansion, and needs no warning.
+	if i >= 0 && (children[i].IsStored() || len(children[i].Value.GetOwnerReferences()) == 0) {
 		x.Warnf("metadata.name", "is in use: the %s %q has not ended, so no new pods are planned", children[i].GVK.Kind, children[i].Value.GetName())
 	}
 	return i < 0
