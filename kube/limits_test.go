@@ -1,3 +1,7 @@
+//go:build !race
+
+// These tests count the bytes allocated, and under the race detector a sync.Pool drops what it is given.
+
 package kube_test
 
 import (
