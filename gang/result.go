@@ -18,7 +18,8 @@ const (
 	Unschedulable Verdict = "Unschedulable"
 	// Undecided means that the budget or the deadline came before an answer.
 	Undecided Verdict = "Undecided"
-	// Waiting means that too few members exist, or are free of gates, to try.
+	// Waiting means that too few members exist, or are free of gates, to try, or that quota
+	// keeps the group out.
 	Waiting Verdict = "Waiting"
 )
 
@@ -91,6 +92,8 @@ type Explanation struct {
 	Obstacles []Obstacle
 	// Shortages are the resources of which Domain as a whole has too little.
 	Shortages []Shortage
+	// Quotas are those that keep out a group which is Waiting, in each flavor that it could take.
+	Quotas []QuotaShortage
 
 	// Within explains the first segment or subgroup that could not start.
 	Within *Explanation
@@ -134,6 +137,7 @@ const (
 	RuleAffinity     = Rule(problem.RuleAffinity)     // the topology key
 	RuleSpread       = Rule(problem.RuleSpread)       // the topology key
 	RuleLimit        = Rule(problem.RuleLimit)        // the resource that is limited
+	RuleQuota        = Rule(problem.RuleQuota)        // the resource of which its queue has no more
 	RuleClaim        = Rule(problem.RuleClaim)        // the entry of a claim whose devices are out of reach
 	RuleDevice       = Rule(problem.RuleDevice)       // which requests conflict, and what is short
 
@@ -152,4 +156,14 @@ const RuleTopology Rule = "topology"
 type Shortage struct {
 	Resource   string
 	Need, Free int64
+}
+
+// A QuotaShortage is a resource of a flavor of which the quorum needs Need, and its queue, or a
+// cap, has only Available.
+type QuotaShortage struct {
+	Queue string
+	// LimitedBy is the queue that has run out, or has reached its borrowing limit: Queue or one above it.
+	LimitedBy        string
+	Flavor, Resource string
+	Need, Available  int64
 }

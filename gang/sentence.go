@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/internal/quantity"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -41,7 +42,7 @@ func floorSentence(shortages []Shortage) string {
 	var clauses []string
 	for _, s := range shortages {
 		clauses = append(clauses, fmt.Sprintf("%s %s free of the %s needed (%s short)",
-			quantity(s.Resource, s.Free), s.Resource, quantity(s.Resource, s.Need), quantity(s.Resource, s.Need-s.Free)))
+			quantity.String(s.Resource, s.Free), s.Resource, quantity.String(s.Resource, s.Need), quantity.String(s.Resource, s.Need-s.Free)))
 	}
 	return "its minResources are not met: the cluster has " + strings.Join(clauses, ", and ")
 }
@@ -121,7 +122,7 @@ const listedObstacles = 4
 func (s shortfall) causes() (causes []string) {
 	for _, short := range s.Shortages {
 		causes = append(causes, fmt.Sprintf("it has %s %s free of the %s needed",
-			quantity(short.Resource, short.Free), short.Resource, quantity(short.Resource, short.Need)))
+			quantity.String(short.Resource, short.Free), short.Resource, quantity.String(short.Resource, short.Need)))
 	}
 	if s.Within != nil {
 		return append(causes, s.Within.Message)
@@ -157,7 +158,7 @@ func (f Fit) sentence() string {
 		cause := o.phrase()
 		for _, short := range f.Shortages {
 			if o.Rule == RuleResource && o.Subject == short.Resource && o.Subject != snapshot.Pods {
-				cause += fmt.Sprintf(" (%s free of the %s needed)", quantity(short.Resource, short.Free), quantity(short.Resource, short.Need))
+				cause += fmt.Sprintf(" (%s free of the %s needed)", quantity.String(short.Resource, short.Free), quantity.String(short.Resource, short.Need))
 			}
 		}
 		causes = append(causes, cause)
@@ -199,24 +200,4 @@ func (o Obstacle) phrase() string {
 	default:
 		return string(o.Rule) + " " + o.Subject
 	}
-}
-
-// quantity writes an amount as a Kubernetes manifest would.
-func quantity(resource string, amount int64) string {
-	if resource == snapshot.CPU {
-		if amount%1000 != 0 {
-			return fmt.Sprintf("%dm", amount)
-		}
-		return strconv.FormatInt(amount/1000, 10)
-	}
-	var suffix string
-	if resource == snapshot.Memory {
-		for _, larger := range []string{"Ki", "Mi", "Gi"} {
-			if amount == 0 || amount%1024 != 0 {
-				break
-			}
-			amount, suffix = amount/1024, larger
-		}
-	}
-	return strconv.FormatInt(amount, 10) + suffix
 }

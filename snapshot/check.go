@@ -10,6 +10,7 @@ import (
 type checker struct {
 	claimChecker
 	volumeChecker
+	quotaChecker
 
 	// pending has the pods that the plan may bind, by name, and listed the same by their group.
 	pending map[string]*Pod
@@ -44,11 +45,12 @@ type placement struct {
 type rule func(c *checker, pod *Pod, node *target) string
 
 // rules returns all of them, in the order in which they are tested.
-func rules() [10]rule {
+func rules() [11]rule {
 	return [...]rule{
 		(*checker).admission, (*checker).room, (*checker).limits, (*checker).ports, (*checker).volumes, (*checker).mounts,
 		(*checker).antiAffinity, (*checker).affinity, (*checker).spread,
 		func(c *checker, pod *Pod, node *target) string { return c.claims(pod, node.Node) },
+		(*checker).quota,
 	}
 }
 
@@ -81,6 +83,9 @@ func (s *Snapshot) replay(plan Plan) (*checker, error) {
 	if _, err := c.group(plan.Group, plan.Group.Namespace, nil); err != nil {
 		return nil, err
 	}
+	if err := c.reclaims(s, plan); err != nil {
+		return nil, err
+	}
 	if err := c.spareVolumes(plan); err != nil {
 		return nil, err
 	}
@@ -98,7 +103,7 @@ func newChecker(s *Snapshot, plan Plan) *checker {
 	c.list(root, root, &PodGroup{})
 	for _, r := range s.read().Tagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}) {
 		own := r.Pod.Namespace == root.Namespace && c.pending[r.Pod.Name] != nil
-		if !own && r.Pod.Priority >= root.Priority {
+		if !own && r.Pod.HoldsRoomAgainst(root) {
 			c.nominees = with(c.nominees, r.Pod.NominatedNode, append(c.nominees[r.Pod.NominatedNode], r.Pod))
 		}
 	}
@@ -133,6 +138,7 @@ func (c *checker) list(root, g, unit *PodGroup) {
 		}
 		pod.Namespace, pod.Group, pod.Priority = root.Namespace, g.Name, root.Priority
 		pod.EvictedWith, pod.EvictedBelow, pod.GroupMinCount = unit.Name, unit.EvictedBelow, g.MinCount
+		pod.Charge = c.inherit(pod.Charge, root)
 		c.pending[pod.Name], listed = &pod, append(listed, &pod)
 	}
 	c.listed[g] = listed

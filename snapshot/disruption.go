@@ -125,10 +125,15 @@ func (s *Snapshot) protection(pod *Pod, plan Plan) string {
 		return "the group never preempts"
 	case pod.NeverEvicted:
 		return "it is never evicted"
-	case pod.Priority >= g.Priority:
+	case g.Queue == "" && pod.Priority >= g.Priority:
 		return fmt.Sprintf("its priority %d is not below %d", pod.Priority, g.Priority)
 	case pod.Namespace == g.Namespace && pod.Group != "" && g.includes(pod.Group):
 		return "it is a member of the group"
+	}
+	if g.Queue != "" {
+		if why := s.queueProtection(pod, g); why != "" {
+			return why
+		}
 	}
 	left := s.read().Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith})
 	if len(left) > 0 && (pod.EvictedBelow <= 0 || len(left) < pod.EvictedBelow) {
@@ -165,7 +170,8 @@ func (s *Snapshot) reserve(plan Plan, placed []placement) {
 		pod := p.pod
 		pod.Node, pod.NominatedNode = "", pod.Node
 		if known, _ := s.Pod(pod.Namespace, pod.Name); known == nil || known.NominatedNode != pod.NominatedNode ||
-			known.Priority != pod.Priority || !reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) ||
+			known.Priority != pod.Priority || !reflect.DeepEqual(known.Charge, pod.Charge) ||
+			!reflect.DeepEqual(known.NominatedDevices, pod.NominatedDevices) ||
 			!slices.Equal(known.constraints().NominatedVolumes, pod.constraints().NominatedVolumes) {
 			s.setPod(pod)
 		}

@@ -30,6 +30,9 @@
 // A [Mount] is a pod's use of a volume claim. One that has no volume yet takes a free
 // [Volume] or has one provisioned, and each counts against the attach limit of its node.
 //
+// A [Queue] has quota on the nodes of each [Flavor], and lends what it leaves idle to the others
+// of its tree. A pod's [Charge] says which it uses.
+//
 // Rules are tested only for a pod that is being placed. Overcommitted nodes,
 // running pods that break their own rules and pods on missing nodes are all legal
 // state.

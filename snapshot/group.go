@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // A PodGroup is a set of pods that is placed as one decision. It is a tree: a
@@ -41,6 +42,13 @@ type PodGroup struct {
 	Priority      int32
 	NeverPreempts bool
 	Profile       string
+	// Queue, which is read from the root like the next two, names the [Queue] that the group is
+	// charged to, if any. Only package muster and package quota decide by it.
+	Queue string
+	// QueuePriority, if not nil, stands for Priority within and between queues. Submitted
+	// is for [EvictLowerOrNewer].
+	QueuePriority *int32
+	Submitted     time.Time
 	// EvictedWhole makes one unit of eviction of all members, in any subgroup.
 	EvictedWhole bool
 	// EvictedBelow, beside EvictedWhole, lets members go one by one as long as so many remain.

@@ -19,6 +19,12 @@ func (indexer) Meta(p *Pod) ledger.Meta {
 
 func (indexer) Record(p *Pod) ledger.PodRecord {
 	r := ledger.PodRecord{Node: p.Node, NominatedNode: p.NominatedNode, Priority: p.Priority, Requests: p.Requests, Draws: p.Draws}
+	if charge := p.Charge; charge != nil && (p.Node != "" || p.NominatedNode != "" && !p.Terminating) {
+		r.Flavors, r.Caps = charge.Flavors, charge.Caps
+		if !p.Terminating {
+			r.Queue = charge.Queue
+		}
+	}
 	if p.Node == "" {
 		if p.NominatedNode != "" && !p.Terminating {
 			r.Tags[ledger.Nominated] = ledger.Yes
@@ -29,7 +35,7 @@ func (indexer) Record(p *Pod) ledger.PodRecord {
 	if p.Terminating {
 		r.Tags[ledger.Terminating] = ledger.Yes
 	} else {
-		r.Tags[ledger.EvictionUnit] = p.EvictedWith
+		r.Tags[ledger.EvictionUnit], r.Tags[ledger.Charged] = p.EvictedWith, r.Queue
 	}
 	c := p.Constraints
 	if c == nil {

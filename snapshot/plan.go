@@ -8,7 +8,8 @@ import (
 // A Plan says where the pending pods of a group go. It holds names and UIDs, so
 // it can be checked against any later state of the cluster.
 type Plan struct {
-	// Group has the pods that the bindings name.
+	// Group has the pods that the bindings name. For a group in a queue it may be a copy, whose
+	// pods have the flavors that were chosen.
 	Group *PodGroup
 	// Bindings are in an order in which each pod passes every rule, given the
 	// pods before it.
@@ -40,7 +41,8 @@ type Binding struct {
 // Verify reports whether a plan holds for s, and changes nothing. It makes sure
 // that the victims may be evicted, takes away all that the plan waits for, replays
 // the bindings in order against every rule, and then tests the quorum and topology
-// of each group that gains a pod, and the devices of each claim. The error is an
+// of each group that gains a pod, and the devices of each claim. One of the rules is that no queue
+// is overdrawn, so of two plans that together would do that, the second conflicts. The error is an
 // [ErrConflict] that names the first rule broken, or an [ErrInvalid] if the plan's
 // group or one of its claims is malformed.
 //

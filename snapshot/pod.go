@@ -50,9 +50,11 @@ type Pod struct {
 	// different devices, so two portions may share a shareable one. They add up to at
 	// most the entry. A resource that is not listed is one portion.
 	Portions map[string][]int64
-	// Draws are quantities that no node has to offer and only a Limit counts,
+	// Draws are quantities that no node has to offer and only a Limit or a Queue counts,
 	// such as watts.
 	Draws Resources
+	// Charge, which may be nil, says whose quota it uses.
+	Charge *Charge
 	// Claims are the devices that it needs.
 	Claims []ClaimRef
 	// Constraints may be nil, and may be shared by any number of pods.

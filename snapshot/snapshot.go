@@ -29,6 +29,7 @@ type Snapshot struct {
 
 	catalogue
 	budgets cow.Set[budgetEntry]
+	flavors cow.Set[flavorEntry]
 }
 
 type (
@@ -80,7 +81,7 @@ func (s *Snapshot) Fork() *Snapshot {
 	if s == nil {
 		return new(Snapshot)
 	}
-	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets}
+	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets, flavors: s.flavors}
 	*fork.pools(), *fork.volumes() = *s.pools(), *s.volumes()
 	ledger.Fork(&fork.handle, &s.handle)
 	return fork

@@ -120,12 +120,13 @@ func (p *Pod) templateFlaw() flaw {
 		p.Requests.flaw("Requests"),
 		p.portionsFlaw(),
 		p.Draws.flaw("Draws"),
+		p.Charge.flaw(),
 		p.Constraints.flaw(),
 	)
 }
 
 func (p *Pod) sharesTemplate(q *Pod) bool {
-	return p.Constraints == q.Constraints && fingerprint.SameMap(p.Requests, q.Requests) &&
+	return p.Constraints == q.Constraints && p.Charge == q.Charge && fingerprint.SameMap(p.Requests, q.Requests) &&
 		fingerprint.SameMap(p.Portions, q.Portions) && fingerprint.SameMap(p.Draws, q.Draws)
 }
 
@@ -234,15 +235,15 @@ func (g *PodGroup) Validate() error {
 	if g == nil {
 		return invalid("group", "", "is nil")
 	}
-	v := groupValidator{namespace: g.Namespace, groups: map[string]bool{}, specs: map[*ClaimSpec]bool{}}
+	v := groupValidator{namespace: g.Namespace, queue: g.Queue, groups: map[string]bool{}, specs: map[*ClaimSpec]bool{}}
 	return v.validate(g, 1)
 }
 
 type groupValidator struct {
-	namespace    string
-	groups, pods map[string]bool // the names seen so far
-	specs        map[*ClaimSpec]bool
-	mounts       map[string]*Mount // one with a Request for each claim
+	namespace, queue string
+	groups, pods     map[string]bool // the names seen so far
+	specs            map[*ClaimSpec]bool
+	mounts           map[string]*Mount // one with a Request for each claim
 }
 
 func (v *groupValidator) validate(g *PodGroup, depth int) error {
@@ -309,6 +310,7 @@ func (v *groupValidator) memberFlaw(g *PodGroup, pod *Pod, template flaw) flaw {
 			_, listed := g.claim(r.Name)
 			return must(listed || r.Claim != "" || r.Spec != nil, "", "needs a Claim, a Spec or an entry of its name in the group")
 		}),
+		must(pod.Charge == nil || !slices.Contains(pod.Charge.Caps, v.queue), "Charge.Caps", "has the queue of the group"),
 		must(pod.Rank != nil || len(g.Topology.Segments) == 0, "Rank", "is needed in a group with segments"),
 		must(len(v.pods) > others, "Name", "is used twice in the group"),
 		must(pod.Namespace == "" || pod.Namespace == v.namespace, "Namespace", "differs from that of its group"),

@@ -28,6 +28,10 @@ type PodRecord struct {
 	NominatedNode   string
 	Priority        int32
 	Requests, Draws map[string]int64
+	// Queue, in the given flavors, and Caps are the queues that are charged for it.
+	Queue   string
+	Flavors map[string]string
+	Caps    []string
 	// Tags has the text of each kind of which a pod has at most one, or "". MoreTags
 	// has the others.
 	Tags     [tagKinds]string
@@ -104,6 +108,7 @@ func (w Writer[N, P]) unindex(r StoredPod[P]) {
 // index adds a pod to all that is kept about pods if sign is 1, and takes it out if sign is -1.
 func (w Writer[N, P]) index(r StoredPod[P], meta Meta, record *PodRecord, sign int) {
 	w.indexTags(r, meta.Namespace, record, sign)
+	w.chargeQueues(record, sign)
 	if r.Slot == NoSlot {
 		return
 	}

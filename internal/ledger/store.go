@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/muster/muster/internal/cow"
+	"github.com/muster/muster/internal/forest"
 )
 
 // A Store is a Table with the objects that it was made from: nodes of type N
@@ -19,6 +20,7 @@ type Store[N, P any] struct {
 	bound      cow.Vec[cow.Slice[BoundPod[P]]] // by Slot
 	namespaces cow.Set[named[map[string]string]]
 	limits     cow.Set[named[Limit]]
+	forest     forest.Forest
 
 	pods          cow.Index[StoredPod[P]] // by PodKey
 	pendingSerial uint32                  // that of the last pod without a slot

@@ -22,6 +22,7 @@ const (
 	attachedVolume                 // bound, with the volume that VolumeTag names
 	Nominated                      // pending and nominated; the text is Yes
 	Terminating                    // bound and terminating; the text is Yes
+	Charged                        // bound, not terminating, and charged to the queue of that name
 	tagKinds
 )
 

@@ -46,6 +46,8 @@ type Group struct {
 	// hasMounts is set if a listed pod has any. volumes is nil until a snapshot has resolved them.
 	hasMounts bool
 	volumes   *groupVolumes
+	// allowances are those of [Group.Within].
+	allowances []Allowance
 	// frozen is set if the group is taken to apply to any snapshot as it is.
 	frozen bool
 }
@@ -127,7 +129,7 @@ func (g *Group) list(group *snapshot.PodGroup, none *snapshot.Constraints) {
 func (g *Group) build(in setting) (*Group, error) {
 	built := &Group{
 		Source: g.Source, listed: g.listed, byKey: g.byKey, leaves: g.leaves, names: g.names, saysBound: g.saysBound,
-		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, hasMounts: g.hasMounts, keepers: map[string]bool{},
+		namesClaims: g.namesClaims, ownSpecs: g.ownSpecs, hasMounts: g.hasMounts, keepers: map[string]bool{}, allowances: g.allowances,
 	}
 	pending := make([]member, 0, len(g.listed))
 	seen := map[string]bool{}

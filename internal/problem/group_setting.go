@@ -144,7 +144,7 @@ func (g *Group) nominees(s *store) (nominees []resident) {
 	for _, n := range s.Tagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}) {
 		_, listed := slices.BinarySearchFunc(g.listed, n.Pod.Name, func(m member, name string) int { return strings.Compare(m.pod.Name, name) })
 		own := listed && n.Pod.Namespace == g.Source.Namespace
-		if slot, ok := s.Slot(n.Pod.NominatedNode); ok && !own && n.Pod.Priority >= g.Source.Priority {
+		if slot, ok := s.Slot(n.Pod.NominatedNode); ok && !own && n.Pod.HoldsRoomAgainst(g.Source) {
 			n.Slot = slot
 			nominees = append(nominees, n)
 		}

@@ -123,10 +123,14 @@ type spec struct {
 	requests, draws snapshot.Resources
 	portions        map[string][]int64
 	constraints     snapshot.Constraints
+	caps            []string
 }
 
 func newSpec(pod *snapshot.Pod) *spec {
-	s := &spec{pod.Requests, pod.Draws, pod.Portions, *pod.Constraints}
+	s := &spec{pod.Requests, pod.Draws, pod.Portions, *pod.Constraints, nil}
+	if pod.Charge != nil {
+		s.caps = pod.Charge.Caps
+	}
 	s.constraints.ExclusiveVolumes, s.constraints.Gates, s.constraints.Unsupported = nil, nil, nil
 	s.constraints.Mounts, s.constraints.NominatedVolumes = nil, nil
 	return s
@@ -154,7 +158,7 @@ func distinctSpecs(pending []member) (specs []*snapshot.Pod, indexes []int) {
 
 // sameSpec is a quick test for neighbours by name, which mostly come from one template.
 func sameSpec(a, b *snapshot.Pod) bool {
-	return a.Constraints == b.Constraints && fingerprint.EqualMaps(a.Requests, b.Requests) &&
+	return a.Constraints == b.Constraints && a.Charge == b.Charge && fingerprint.EqualMaps(a.Requests, b.Requests) &&
 		fingerprint.EqualMaps(a.Draws, b.Draws) && fingerprint.SameMap(a.Portions, b.Portions)
 }
 

@@ -44,6 +44,7 @@ var rules = [...]rule{
 	{compile: compileAffinity, selectors: affinitySelectors, has: hasAffinity, counts: affinityCounts},
 	{compile: compileSpread, selectors: spreadSelectors, has: hasHardSpread, counts: spreadCounts},
 	{compile: compileLimits},
+	{compile: compileAllowances},
 	{compile: compileClaimUse},
 	{compile: compileNodePreferences},
 	{compile: compilePodPreferences, selectors: preferenceSelectors},

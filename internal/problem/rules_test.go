@@ -137,7 +137,7 @@ func TestEveryPodField(t *testing.T) {
 	parting := snapshot.Pod{
 		Requests: snapshot.Resources{"gpu": 3}, Portions: map[string][]int64{"gpu": {1, 1}}, Draws: snapshot.Resources{"watts": 1},
 		Claims:      []snapshot.ClaimRef{{Name: "gpu", Spec: &snapshot.ClaimSpec{Requests: []snapshot.DeviceRequest{{Name: "gpu"}}}}},
-		Constraints: &snapshot.Constraints{Features: []string{"swap"}},
+		Constraints: &snapshot.Constraints{Features: []string{"swap"}}, Charge: &snapshot.Charge{Caps: []string{"team"}},
 	}
 	unread := []string{ // by any rule, or like Labels only through selectors
 		"Namespace", "Name", "UID", "Labels", "Group", "Rank", "Priority", "EvictedWith", "GroupMinCount", "EvictedBelow", "NeverEvicted", "Started", "Ends",

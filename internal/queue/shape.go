@@ -68,6 +68,7 @@ func shapeOf(e *entry) *shape {
 func appendGroup(key []byte, g snapshot.PodGroup) []byte {
 	key = fingerprint.Append(key, &[]int{len(g.Subgroups), len(g.Pods), len(g.Replicas)})
 	g.Namespace, g.Name, g.Pods, g.Replicas, g.Subgroups, g.Claims, g.Conditions = "", "", nil, nil, nil, nil, nil
+	g.Queue, g.QueuePriority, g.Submitted = "", nil, time.Time{}
 	return fingerprint.Append(key, &g)
 }
 

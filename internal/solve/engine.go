@@ -46,7 +46,10 @@ func (e *Engine) Meter(ctx context.Context) *budget.Meter {
 }
 
 // A Prepared is what lies behind a gang.Prepared, for the same reason.
-type Prepared struct{ group *problem.Group }
+type Prepared struct {
+	group    *problem.Group
+	eviction any
+}
 
 // Prepare prepares a group.
 func Prepare(group *snapshot.PodGroup) (*Prepared, error) {
@@ -54,7 +57,7 @@ func Prepare(group *snapshot.PodGroup) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Prepared{g}, nil
+	return &Prepared{group: g}, nil
 }
 
 // Source returns the group that was prepared, or nil if p is nil or zero.
@@ -105,7 +108,7 @@ func (e *Engine) OpenUnordered(snap *snapshot.Snapshot, group *Prepared, meter *
 
 func (e *Engine) open(snap *snapshot.Snapshot, group *Prepared, meter *budget.Meter, options problem.Options) (*Search, error) {
 	if snap == nil || group.Source() == nil {
-		return nil, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot and a prepared group"}
+		return nil, errNoInput()
 	}
 	memory := e.takeScratch()
 	options.Scratch, options.Meter = &memory.problem, meter
@@ -135,7 +138,7 @@ func (e *Engine) putScratch(memory *scratch) {
 
 // Prepared returns the search's group, with the same shapes on any fork of its
 // snapshot that lacks some pods of other groups.
-func (s *Search) Prepared() *Prepared { return &Prepared{s.Frozen()} }
+func (s *Search) Prepared() *Prepared { return &Prepared{group: s.Frozen()} }
 
 // Close ends the use of s and keeps its scratch for another search. It must not
 // be deferred: scratch that a hook's panic left half written has to be dropped.

@@ -25,6 +25,18 @@ func (s Sum) Int64() int64 {
 	return int64(s.lo)
 }
 
+// Within returns a total that may be negative, or the nearest to it from -bound to bound.
+func (s Sum) Within(bound int64) int64 {
+	switch n := int64(s.lo); {
+	case s.hi == uint64(n>>63):
+		return min(max(n, -bound), bound)
+	case int64(s.hi) < 0:
+		return -bound
+	default:
+		return bound
+	}
+}
+
 // Add returns a+b, or math.MaxInt64 if that is more.
 func Add(a, b int64) int64 {
 	if sum := a + b; sum >= a {
