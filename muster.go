@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/admit"
 	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/snapshot"
@@ -21,7 +22,7 @@ const (
 	Scheduled     = gang.Scheduled     // the group runs once the plan is applied
 	Unschedulable = gang.Unschedulable // proved: no placement exists
 	Undecided     = gang.Undecided     // the budget or the deadline came first
-	Waiting       = gang.Waiting       // too few members to try
+	Waiting       = gang.Waiting       // too few members to try, or too little quota
 )
 
 // A Solver places a group on the room that is free. [gang.Solver] is one.
@@ -79,7 +80,8 @@ func New(options Options) *Scheduler {
 
 // Schedule decides where the pending members of a group go and, if it is proved
 // that they do not fit, which pods to evict for them. It never writes
-// snap: pass the result's plan to [snapshot.Snapshot.Apply] for that.
+// snap: pass the result's plan to [snapshot.Snapshot.Apply] for that. For a group in a queue it
+// decides the flavors and the quota too, as package quota describes.
 //
 // A group that does not fit is a result. An error is for a group that cannot be
 // judged (a [*snapshot.Error]) or a cancelled context. A context that reaches
@@ -98,12 +100,11 @@ func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapsho
 	if s.options.Solver == nil { // the zero value
 		s = New(Options{})
 	}
-	solved, err := s.options.Solver.Solve(ctx, snap, group)
-	result := Result{Result: solved}
-	refused := solved.Verdict == Unschedulable || solved.Verdict == Undecided && s.options.PreemptUndecided
-	if err == nil && refused && !s.options.NoPreempt && roomMayComeFree(snap, group.Group()) {
-		result, err = s.preempt(ctx, snap, group, solved)
+	decide := s.place
+	if admit.Applies(group.Group()) {
+		decide = s.admit
 	}
+	result, err := decide(ctx, snap, group)
 	if err == nil && s.verify {
 		err = Verify(snap, result.Plan)
 	}
@@ -111,6 +112,24 @@ func (s *Scheduler) SchedulePrepared(ctx context.Context, snap *snapshot.Snapsho
 		return Result{}, err
 	}
 	return result, nil
+}
+
+// place decides a group that no quota bears on.
+func (s *Scheduler) place(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
+	solved, err := s.options.Solver.Solve(ctx, snap, group)
+	if err == nil && s.mayPreempt(solved.Verdict) && roomMayComeFree(snap, group.Group()) {
+		return s.preempt(ctx, snap, group, solved)
+	}
+	return Result{Result: solved}, err
+}
+
+// admit decides a group's flavors and quota with the same searches.
+func (s *Scheduler) admit(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (Result, error) {
+	return admit.Decide(ctx, snap, group, admit.Searches{Solve: s.options.Solver.Solve, Preempt: s.preempt, MayPreempt: s.mayPreempt})
+}
+
+func (s *Scheduler) mayPreempt(v Verdict) bool {
+	return !s.options.NoPreempt && (v == Unschedulable || v == Undecided && s.options.PreemptUndecided)
 }
 
 // roomMayComeFree reports whether any pod is terminating or of a lower priority.

@@ -66,7 +66,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		p = New(nil, p.options)
 	}
 	policy := &policy{options: p.options, group: group.Group(), movable: func(unit []*snapshot.Pod) bool { return p.movable(ctx, snap, unit) }}
-	outcome, err := p.finder.Find(ctx, p.solver, snap, group, policy)
+	outcome, err := p.finder.Find(ctx, p.solver, snap, group, policy.withRightsOf(group))
 	if err != nil {
 		return Result{}, err
 	}
@@ -85,7 +85,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	case outcome.Verdict == gang.Scheduled:
 		result.Explanation = explainPlan(outcome.Plan, outcome.Explanation)
 		if len(outcome.Victims) > 0 {
-			result.Preemption = p.report(ctx, snap, &outcome)
+			result.Preemption = p.report(ctx, snap, &outcome, policy.group)
 		}
 	default:
 		result.Plan.Group = policy.group
@@ -133,7 +133,7 @@ func pods(n int) string {
 	return fmt.Sprint(n, " pods")
 }
 
-func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *room.Outcome) *Report {
+func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *room.Outcome, group *snapshot.PodGroup) *Report {
 	var moves map[*snapshot.Pod]string
 	if p.options.Relocate {
 		moves = p.moves(ctx, snap, o)
@@ -141,7 +141,11 @@ func (p *Preemptor) report(ctx context.Context, snap *snapshot.Snapshot, o *room
 	r, highest := &Report{Least: o.Least()}, int32(math.MinInt32)
 	for _, e := range o.Plan.Victims {
 		pod, _ := snap.Pod(e.Namespace, e.Pod)
-		r.Victims, highest = append(r.Victims, Victim{e, pod.Priority, o.For[pod], moves[pod]}), max(highest, pod.Priority)
+		priority := pod.Priority
+		if group.Queue != "" {
+			priority = pod.PriorityInQueue()
+		}
+		r.Victims, highest = append(r.Victims, Victim{e, priority, o.For[pod], moves[pod]}), max(highest, priority)
 	}
 	r.Cost, r.LowerBound = costOf(o.Cost, highest), costOf(o.Bound, int32(max(o.BoundRank, math.MinInt32)))
 	if r.Least {

@@ -39,6 +39,7 @@ type Cost struct {
 // A Victim is a pod to evict.
 type Victim struct {
 	snapshot.Eviction
+	// Priority is that within its queue, if the group that evicts it is in one.
 	Priority int32
 	// For names the pods that it makes room for. It is empty if the pod goes only
 	// because its unit does.

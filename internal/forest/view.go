@@ -2,7 +2,6 @@ package forest
 
 import (
 	"iter"
-	"math"
 	"slices"
 )
 
@@ -95,6 +94,8 @@ type Node struct {
 	// lendable is what its children could have of each resource if nothing were in use. It is
 	// nil until it is needed.
 	lendable []float64
+	// levelsDown is one more than its height, or zero until that is needed.
+	levelsDown int
 }
 
 func (n *Node) read() {
@@ -171,17 +172,6 @@ func (n *Node) Used(id ID) int64 { return n.at(id).used }
 // Floor returns the use below which no reclaim may take n.
 func (n *Node) Floor(id ID) int64 { return n.at(id).floor }
 
-// Borrowed returns what n uses beyond its total, which is negative if it uses less.
-func (n *Node) Borrowed(id ID) int64 {
-	l := n.at(id)
-	return l.used - l.total
-}
-
-// BorrowsAny reports whether n uses more than its total of one of some pairs.
-func (n *Node) BorrowsAny(ids []ID) bool {
-	return slices.ContainsFunc(ids, func(id ID) bool { return n.Borrowed(id) > 0 })
-}
-
 // Charge adds an amount, which is negative to take it back, to the use of n.
 func (n *Node) Charge(id ID, amount int64) {
 	for amount = min(max(amount, -mostUsed), mostUsed); n != nil && amount != 0; n = n.Parent {
@@ -229,50 +219,4 @@ func (n *Node) Potential(id ID) int64 {
 		potential = min(potential, l.total+l.borrow)
 	}
 	return clamp(potential)
-}
-
-// Share returns n's dominant share: the largest part of any resource that it borrows, of
-// all that its parent could lend, divided by its weight. It is zero if n borrows nothing, and
-// otherwise infinite if the weight is zero.
-func (n *Node) Share() (share float64) {
-	if n.Parent == nil {
-		return 0
-	}
-	sums, borrows := n.view.sums, false
-	for id := range n.levels {
-		if l := &n.levels[id]; l.used > l.total {
-			sums[n.view.resources[id]] += float64(l.used - l.total)
-			borrows = true
-		}
-	}
-	for id := 0; borrows && id < len(n.levels); id++ {
-		// One division, so that equal fractions give equal numbers.
-		if lendable := n.Parent.lendableOf(ID(id)); sums[id] > 0 && lendable > 0 {
-			share = max(share, sums[id]/(lendable*n.Config.Weight))
-		}
-		sums[id] = 0
-	}
-	return share
-}
-
-// MostWithin returns no less than what n can add of a pair without its share passing a given one.
-func (n *Node) MostWithin(id ID, share float64) int64 {
-	lendable := n.Parent.lendableOf(id)
-	if lendable == 0 || math.IsInf(share, 1) {
-		return Unlimited
-	}
-	const rounding = 1 + 1e-9
-	return int64(min(share*lendable*n.Config.Weight*rounding, Unlimited)) - n.Borrowed(id)
-}
-
-// lendableOf returns what n could lend of a pair's resource, in all flavors.
-func (n *Node) lendableOf(id ID) float64 {
-	v := n.view
-	if len(n.lendable) < len(v.pairs) {
-		n.lendable = make([]float64, len(v.pairs))
-		for pair, resource := range v.resources {
-			n.lendable[resource] += float64(max(n.Potential(ID(pair)), 0))
-		}
-	}
-	return n.lendable[v.resources[id]]
 }

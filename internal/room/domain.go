@@ -40,8 +40,12 @@ type domain struct {
 // run looks for solutions in the domains, and returns a bound on their cost.
 func (t *tierSearch) run(all []*ledger.Domain) Cost {
 	var domains []*domain
+	floor := t.best.condition.startTier(t.tier)
 	for _, d := range all {
-		bound := t.quickBound(d, len(all) > 1)
+		bound := floor
+		if bound.possible() {
+			bound = slices.MaxFunc([]Cost{floor, t.quickBound(d, len(all) > 1)}, compareCosts)
+		}
 		if bound.possible() {
 			open := t.nodes.domainArena.New()
 			open.Domain, open.bound = d, bound

@@ -80,7 +80,8 @@ func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot
 // searchNodes improves the best solution with the given nodes of a domain. If they are
 // all that could take a pod, what it proves raises the domain's bound.
 func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) {
-	units := withWholeGangs(t.nodes.unitsFor(slots), t.tier)
+	units, all := t.best.condition.withHelpers(t.nodes.unitsFor(slots))
+	units, complete = withWholeGangs(units, t.tier), complete && all
 	if len(units) > 16*mostNodes || !t.meter.Spend(releaseSteps*len(units)) {
 		return
 	}
@@ -102,6 +103,7 @@ func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) 
 			}
 		}
 		p.addGangs()
+		p.addNeeds()
 		lister := optionLister{group: t.group, devices: t.covers.devices, meter: t.meter}
 		for _, vars := range outline.Nodes {
 			n := t.nodes.at(vars.Slot)
@@ -225,6 +227,9 @@ func (p *program) cost(term int) (e ilp.Expr) {
 // judge asks the solver whether the victims of a point are enough, and cuts it off if not.
 func (p *program) judge(point []int64) ilp.Ruling {
 	victims := slices.DeleteFunc(slices.Clone(p.units), func(u *Unit) bool { return p.gone[u].At(point) == 0 })
+	if !p.meetsCondition(victims) {
+		return ilp.Ruling{Answer: budget.No}
+	}
 	answer := p.try(victims, true)
 	if answer == budget.Yes {
 		return ilp.Ruling{Answer: budget.Yes}

@@ -21,6 +21,8 @@ type incumbent struct {
 	terms    *Terms
 	group    *group
 	whatIf   *whatIf
+	// condition is nil if the policy has none.
+	condition *conditionCheck
 }
 
 func (b *incumbent) found() bool { return b.domain != nil }
@@ -38,9 +40,14 @@ func (b *incumbent) consider(s solution) {
 	if s.placement == nil {
 		s.placement = b.group.placementOf(s.plan)
 	}
-	fresh := func() *reprieve { return newReprieve(b.group, b.whatIf.meter, b.whatIf.base, s.plan, s.placement) }
-	victims, allowed := neededWithGangs(s.victims, fresh)
-	if !allowed {
+	fresh := func() *reprieve {
+		return newReprieve(b.group, b.whatIf.meter, b.whatIf.base, s.plan, s.placement).under(b.condition)
+	}
+	victims, allowed := b.condition.complete(s.victims)
+	if allowed {
+		victims, allowed = neededWithGangs(victims, fresh)
+	}
+	if !allowed || !b.condition.allows(victims) {
 		return
 	}
 	s.victims, s.cost = victims, b.terms.costOf(victims)

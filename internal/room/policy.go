@@ -47,6 +47,8 @@ type Terms struct {
 	Eager bool
 	// ExplainRefusal asks what a group that is refused would still lack.
 	ExplainRefusal bool
+	// Condition, if not nil, is what the victims must meet as a whole. It needs Totals to be set.
+	Condition Condition
 }
 
 // AnyViolations is the MaxViolations under which every total is soft.

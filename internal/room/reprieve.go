@@ -2,6 +2,7 @@ package room
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -21,6 +22,7 @@ type reprieve struct {
 	surplus   map[string][]int64
 	frees     []int64
 	repulsion *repulsion
+	condition *conditionCheck
 }
 
 const unlimited = math.MaxInt64
@@ -39,6 +41,12 @@ func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan sn
 		}
 		r.surplus[g.Table.Name(slot)] = surplus
 	}
+	return r
+}
+
+// under makes r keep enough victims for a condition, which may be nil.
+func (r *reprieve) under(c *conditionCheck) *reprieve {
+	r.condition = c
 	return r
 }
 
@@ -108,7 +116,7 @@ func (r *reprieve) try(units []*Unit) {
 	for _, u := range units {
 		delete(r.gone, u)
 	}
-	enough := r.shift(units, -1)
+	enough := r.shift(units, -1) && (r.condition == nil || r.condition.enough(slices.Collect(maps.Keys(r.gone))))
 	if enough && (!slices.ContainsFunc(units, func(u *Unit) bool { return u.interacts }) || r.planHolds()) {
 		return
 	}

@@ -178,7 +178,7 @@ func (s *search) prepare(g *group, policy Policy, m *memory) {
 	s.group, s.policy, s.terms, s.memory = g, policy, &terms, m
 	s.units = &unitTable{&m.units, policy, s.terms, g, s.whatIf}
 	s.devices = newDeviceCheck(g, s.whatIf, policy, s.terms)
-	s.best = &incumbent{terms: s.terms, group: g, whatIf: s.whatIf}
+	s.best = &incumbent{terms: s.terms, group: g, whatIf: s.whatIf, condition: newConditionCheck(terms.Condition, s.units)}
 }
 
 // finish lets the extra pods take what room the best solution leaves.
@@ -202,7 +202,7 @@ func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Pr
 	// Victims first, so that none is reprieved on the strength of a pod that is terminating.
 	placed := s.group.placementOf(o.Plan)
 	// The best solution has every member of a gang that goes whole, so this is allowed.
-	victims, _ := neededWithGangs(best.victims, func() *reprieve { return newReprieve(s.group, w.meter, w.base, o.Plan, placed) })
+	victims, _ := neededWithGangs(best.victims, func() *reprieve { return newReprieve(s.group, w.meter, w.base, o.Plan, placed).under(s.best.condition) })
 	awaited := newReprieve(s.group, w.meter, s.snap, o.Plan, placed).needed(s.terminating, victims)
 	if best.cost.less(&bound) { // the bound may be only for solutions that are better
 		bound = best.cost

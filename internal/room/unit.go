@@ -22,6 +22,8 @@ type Unit struct {
 	gang    *elasticGang // that of which it is one member, if any
 	// interacts is set if it may matter for more than the room that it takes.
 	interacts bool
+	// judged is set if a Condition has a say in whether it goes.
+	judged bool
 	// weight is the share of its cost, scaled, that each node bears which needs it gone.
 	weight Cost
 }
@@ -47,7 +49,7 @@ func (u *Unit) Charge(total *Total, amount int) {
 func (u *Unit) sharesCost() bool { return u.nodes > 1 || len(u.charges) > 0 || u.gang != nil }
 
 // coupled reports whether the cost or the use of taking u depends on other nodes.
-func (u *Unit) coupled() bool { return u.sharesCost() || u.interacts }
+func (u *Unit) coupled() bool { return u.sharesCost() || u.interacts || u.judged }
 
 func (u *Unit) terminating() bool { return u.Pods[0].Terminating }
 
@@ -158,7 +160,7 @@ func (t *unitTable) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
 	if !t.policy.Price(u) {
 		return nil
 	}
-	u.interacts = slices.ContainsFunc(pods, t.group.interacts)
+	u.interacts, u.judged = slices.ContainsFunc(pods, t.group.interacts), t.terms.Condition != nil
 	t.whatIf.meter.Tick(40 * len(pods))
 	return u
 }

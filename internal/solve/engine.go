@@ -47,8 +47,8 @@ func (e *Engine) Meter(ctx context.Context) *budget.Meter {
 
 // A Prepared is what lies behind a gang.Prepared, for the same reason.
 type Prepared struct {
-	group    *problem.Group
-	eviction any
+	group *problem.Group
+	terms any
 }
 
 // Prepare prepares a group.

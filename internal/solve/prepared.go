@@ -13,16 +13,22 @@ func (p *Prepared) On(snap *snapshot.Snapshot) (*problem.Group, error) {
 	return p.group.On(snap)
 }
 
-// Admitted returns p with the terms on which a queue admits it: what its plans may take, and
-// whom they may evict. The latter is for package room, whose types this one cannot name. The terms
-// travel with the group so that they reach the searches through any solver or preemptor that
-// wraps the default ones.
-func (p *Prepared) Admitted(allowances []problem.Allowance, eviction any) *Prepared {
-	return &Prepared{p.group.Within(allowances), eviction}
+// Within returns p for plans that keep to some allowances.
+func (p *Prepared) Within(allowances []problem.Allowance) *Prepared {
+	return &Prepared{p.group.Within(allowances), p.terms}
 }
 
-// Eviction returns what was given to Admitted, or nil.
-func (p *Prepared) Eviction() any { return p.eviction }
+// WithTerms returns p with a value for a package above, whose types this one cannot name. It
+// travels with the group, and so passes through any solver or preemptor that wraps the default one.
+func (p *Prepared) WithTerms(terms any) *Prepared { return &Prepared{p.group, terms} }
+
+// Terms returns what was given to WithTerms, or nil.
+func (p *Prepared) Terms() any {
+	if p == nil {
+		return nil
+	}
+	return p.terms
+}
 
 func errNoInput() error {
 	return &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot and a prepared group"}
