@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,8 +82,13 @@ func (o *option) inFlavors() string {
 }
 
 // Behind explains why a group of a strict queue was not tried.
-func Behind(group *snapshot.PodGroup, first string) gang.Result {
-	return waiting(group, gang.Explanation{Group: group.Name, Message: fmt.Sprintf("the queue %q keeps strict order, and %q is ahead", group.Queue, first)})
+func Behind(group, first *snapshot.PodGroup) gang.Result {
+	ahead := first.Name
+	for pod := range first.Members() {
+		ahead = cmp.Or(ahead, pod.Name)
+		break
+	}
+	return waiting(group, gang.Explanation{Group: group.Name, Message: fmt.Sprintf("the queue %q keeps strict order, and %q is ahead", group.Queue, ahead)})
 }
 
 func waiting(group *snapshot.PodGroup, e gang.Explanation) gang.Result {

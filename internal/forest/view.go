@@ -83,6 +83,14 @@ func (v *View) Follow(f *Forest, changed ...string) {
 	}
 }
 
+// FollowAll is Follow for a forest whose use may differ anywhere.
+func (v *View) FollowAll(f *Forest) {
+	v.forest = f
+	for _, n := range v.nodes {
+		n.read()
+	}
+}
+
 // A Node is a queue in a view.
 type Node struct {
 	Name   string
