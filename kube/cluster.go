@@ -95,11 +95,18 @@ func (c *Cluster) Pod(pod *corev1.Pod) (converted snapshot.Pod, live bool, err e
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	f, l := object.Findings{Source: object.New(pod)}, c.loaded()
 	f.Require(pod.Name != "", "metadata.name", "is missing")
-	converted, err = l.Groups.ConvertOne(&f, pod)
+	converted, err = l.Groups.ConvertOne(&f, pod, c.findNode)
 	if l.SharesGPUs(converted.Node) && converted.Requests[convert.GPU] > 0 {
 		return snapshot.Pod{}, false, f.Source.Errorf(snapshot.ErrUnsupported, "spec.nodeName", "names a node whose GPUs are shared, so it must be loaded with the cluster")
 	}
 	return converted, err == nil, err
+}
+
+func (c *Cluster) findNode(name string) (snapshot.Node, bool) {
+	if node, found := cmp.Or(c.Snapshot, new(snapshot.Snapshot)).Node(name); found {
+		return *node, true
+	}
+	return snapshot.Node{}, false
 }
 
 // An Allocation is an entry of a plan's claims, as an API server takes it.

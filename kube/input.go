@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,8 +12,12 @@ import (
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/kube/internal/read"
 )
+
+// ErrQuotaNotRead is wrapped by the warning for an input that has queues, and not [Input.Quota].
+var ErrQuotaNotRead = errors.New("quota is not checked")
 
 // An Input gathers objects, in any order, for [Input.Load]. Kinds that make no
 // pods and have no bearing on scheduling are passed over. The zero value is empty and ready to
@@ -20,6 +25,10 @@ import (
 type Input struct {
 	// Namespace is given to the objects that name none as they are added or read. Empty is "default".
 	Namespace string
+	// Quota, which must be set before any object is added, reads the queues of Kueue, Volcano and
+	// KAI, and ResourceQuotas, into the snapshot, and charges the pods and groups to them. Otherwise
+	// they are passed over, with one warning.
+	Quota bool
 
 	read read.Input
 }
@@ -28,7 +37,7 @@ type Input struct {
 // ones, or any that encode to the same JSON. All but the first sort must have
 // their apiVersion and kind set.
 func (in *Input) Add(objects ...metav1.Object) error {
-	in.read.Namespace = in.Namespace
+	in.read.Namespace, in.read.Quota = in.Namespace, in.Quota
 	for i, value := range objects {
 		if object.IsNil(value) {
 			return object.ErrNil(object.Item("objects", i))
@@ -48,7 +57,7 @@ func (in *Input) ReadPath(path string) error { return manifest.EachFile(path, in
 // them. Errors about its objects begin with name. A list is read item by item, and
 // of a cluster's nodes and running pods only what bears on scheduling is kept.
 func (in *Input) Read(name string, r io.Reader) error {
-	in.read.Namespace = in.Namespace
+	in.read.Namespace, in.read.Quota = in.Namespace, in.Quota
 	return in.read.Read(name, r)
 }
 
@@ -62,6 +71,12 @@ func (in *Input) Load() (*Cluster, error) {
 	}
 	l := kinds.NewLoader(convert.NewCatalog())
 	l.Warn(in.read.Warnings...)
+	if in.Quota || in.read.Quota {
+		l.ChargeTo(queues.NewSet())
+	}
+	if first := in.read.UnreadQueue; first != "" {
+		l.Warn(fmt.Errorf("%w: the input has queues, such as the %s", ErrQuotaNotRead, first))
+	}
 	snap, err := l.Load(objects)
 	if err != nil {
 		return nil, err

@@ -21,11 +21,20 @@ import (
 //
 // A change costs the conversion of the object and of those that refer to it, and
 // for a pod, if anything of note has changed, time in proportion to its group.
-type Tracker struct{ state *track.Tracker }
+type Tracker struct {
+	// Quota, which must be set before the first call, is as [Input.Quota]. A pod is then in the
+	// queue that it or its group names. ResourceQuotas are passed over, as the server enforces them.
+	Quota bool
+
+	state *track.Tracker
+}
 
 func (t *Tracker) tracker() *track.Tracker {
 	if t.state == nil {
 		t.state = track.New()
+		if t.Quota {
+			t.state.FollowQuota()
+		}
 	}
 	return t.state
 }

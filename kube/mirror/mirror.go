@@ -36,6 +36,11 @@ type Options struct {
 	// Shared, if not nil, is the state to keep current. The caller may add what the
 	// server does not know of, such as limits, and must leave the rest alone.
 	Shared *snapshot.Shared
+	// Quota also follows the queues of Kueue, Volcano and KAI as [kube.Tracker.Quota] does.
+	Quota bool
+	// Settings are taken as if the server had them. They are for what it keeps in no API of
+	// their own, such as Kueue's Configuration.
+	Settings []metav1.Object
 	// Logger is told of objects that cannot be used. Nil is [slog.Default].
 	Logger *slog.Logger
 }
@@ -64,12 +69,17 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 	if options.Client == nil || options.Dynamic == nil {
 		return nil, errors.New("mirror: Options.Client and Options.Dynamic are required")
 	}
-	resources, err := discover(options.Client.Discovery())
+	resources, err := discover(options.Client.Discovery(), options.Quota)
 	if err != nil {
 		return nil, err
 	}
 	m := newMirror(options)
-	m.resources = resources
+	m.resources, m.stale = resources, len(options.Settings) > 0
+	for _, setting := range options.Settings {
+		if err := m.tracker.Set(setting); err != nil {
+			return nil, err
+		}
+	}
 	var synced []cache.InformerSynced
 	all := informers(options, resources)
 	for _, informer := range all {
@@ -93,7 +103,7 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 
 func newMirror(options Options) *Mirror {
 	return &Mirror{
-		shared: options.Shared, log: cmp.Or(options.Logger, slog.Default()),
+		tracker: kube.Tracker{Quota: options.Quota}, shared: options.Shared, log: cmp.Or(options.Logger, slog.Default()),
 		arrived: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 	}
 }

@@ -29,17 +29,32 @@ var optional = []schema.GroupVersionResource{
 	{Group: "resource.k8s.io", Resource: "devicetaintrules"},
 }
 
+// ofQuota are the optional resources that only [Options.Quota] asks for.
+var ofQuota = []schema.GroupVersionResource{
+	{Group: "kueue.x-k8s.io", Resource: "clusterqueues"},
+	{Group: "kueue.x-k8s.io", Resource: "cohorts"},
+	{Group: "kueue.x-k8s.io", Resource: "localqueues"},
+	{Group: "kueue.x-k8s.io", Resource: "resourceflavors"},
+	{Group: "kueue.x-k8s.io", Resource: "workloadpriorityclasses"},
+	{Group: "scheduling.volcano.sh", Resource: "queues"},
+	{Group: "scheduling.run.ai", Resource: "queues"},
+}
+
 // discover finds each optional resource in the first version that has it; a server
 // lists its preferred ones first. It asks about no other group, so that an
 // aggregated API which is down does not stop it.
-func discover(server discovery.DiscoveryInterface) (map[schema.GroupResource]schema.GroupVersionResource, error) {
+func discover(server discovery.DiscoveryInterface, quota bool) (map[schema.GroupResource]schema.GroupVersionResource, error) {
+	sought := optional
+	if quota {
+		sought = slices.Concat(optional, ofQuota)
+	}
 	groups, err := server.ServerGroups()
 	if err != nil {
 		return nil, fmt.Errorf("mirror: listing the server's APIs: %w", err)
 	}
 	found := map[schema.GroupResource]schema.GroupVersionResource{}
 	for _, group := range groups.Groups {
-		if !slices.ContainsFunc(optional, func(r schema.GroupVersionResource) bool { return r.Group == group.Name }) {
+		if !slices.ContainsFunc(sought, func(r schema.GroupVersionResource) bool { return r.Group == group.Name }) {
 			continue
 		}
 		for _, version := range group.Versions {
@@ -49,7 +64,7 @@ func discover(server discovery.DiscoveryInterface) (map[schema.GroupResource]sch
 			}
 			for _, resource := range served.APIResources {
 				name := schema.GroupResource{Group: group.Name, Resource: resource.Name}
-				wanted := slices.Contains(optional, name.WithVersion("")) || slices.Contains(optional, name.WithVersion(version.Version))
+				wanted := slices.Contains(sought, name.WithVersion("")) || slices.Contains(sought, name.WithVersion(version.Version))
 				if _, have := found[name]; wanted && !have {
 					found[name] = name.WithVersion(version.Version)
 				}

@@ -68,7 +68,7 @@ func (o *options) loadingRules() *clientcmd.ClientConfigLoadingRules {
 // connect returns nil if no cluster is to be read. It settles the namespace of objects that
 // name none, as kubectl apply would.
 func (l *loader) connect() (*rest.Config, error) {
-	l.input.Namespace = l.namespace
+	l.input.Namespace, l.input.Quota = l.namespace, l.quota
 	if !l.namesCluster() && !l.readsCluster {
 		return nil, nil
 	}
@@ -96,7 +96,7 @@ func (l *loader) connect() (*rest.Config, error) {
 }
 
 func (l *loader) readCluster(ctx context.Context, server *rest.Config) error {
-	gaps, err := live.Read(ctx, server, l.skip, l.read)
+	gaps, err := live.Read(ctx, server, live.Options{Skip: l.skip, Quota: l.quota}, l.read)
 	if forbidden, ok := errors.AsType[*live.ForbiddenError](err); ok {
 		return fmt.Errorf("%w; ask for the verb list on them, or plan without them by --skip %s", err, strings.Join(forbidden.Resources, ","))
 	} else if err != nil {

@@ -11,8 +11,9 @@ import (
 
 // jsonPlan is the output of -o json. Fields may be added, and never renamed.
 type jsonPlan struct {
-	Groups  []jsonGroup `json:"groups"`
-	Summary *totals     `json:"summary"`
+	Groups  []jsonGroup   `json:"groups"`
+	Queues  []queueReport `json:"queues,omitempty"`
+	Summary *totals       `json:"summary"`
 }
 
 type jsonGroup struct {
@@ -108,8 +109,8 @@ type jsonCondition struct {
 	Reason string `json:"reason"`
 }
 
-func printJSON(out printer, decisions []*decision, sum *totals, opts *options) error {
-	plan := jsonPlan{Groups: []jsonGroup{}, Summary: sum}
+func printJSON(out printer, decisions []*decision, queues []queueReport, sum *totals, opts *options) error {
+	plan := jsonPlan{Groups: []jsonGroup{}, Queues: queues, Summary: sum}
 	for _, d := range decisions {
 		for i := range d.outcomes {
 			g := newJSONGroup(&d.outcomes[i], &d.result)

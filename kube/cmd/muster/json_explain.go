@@ -24,6 +24,7 @@ type jsonRefusal struct {
 	Alike     int            `json:"alike,omitempty"`
 	Obstacles []jsonObstacle `json:"obstacles,omitempty"`
 	Shortages []jsonShortage `json:"shortages,omitempty"`
+	Quotas    []jsonQuota    `json:"quotas,omitempty"`
 	Within    *jsonRefusal   `json:"within,omitempty"`
 }
 
@@ -43,6 +44,16 @@ type jsonShortage struct {
 	Need     string `json:"need"`
 	Free     string `json:"free"`
 	Short    string `json:"short"`
+}
+
+type jsonQuota struct {
+	Queue     string `json:"queue"`
+	LimitedBy string `json:"limitedBy"`
+	Flavor    string `json:"flavor,omitempty"`
+	Resource  string `json:"resource"`
+	Need      string `json:"need"`
+	Available string `json:"available"`
+	Short     string `json:"short"`
 }
 
 type jsonFit struct {
@@ -72,6 +83,10 @@ func newJSONRefusal(e *gang.Explanation) *jsonRefusal {
 	}
 	if e.Within != nil && e.Within.Group != e.Group {
 		r.Within.Subgroup = e.Within.Group
+	}
+	for _, q := range e.Quotas {
+		amount := func(n int64) string { return quantity(strings.TrimPrefix(q.Resource, "limits."), n) }
+		r.Quotas = append(r.Quotas, jsonQuota{q.Queue, q.LimitedBy, q.Flavor, q.Resource, amount(q.Need), amount(q.Available), amount(q.Need - q.Available)})
 	}
 	for _, label := range e.Domain {
 		r.NearestDomain = append(r.NearestDomain, jsonLabel{label.Key, label.Value})

@@ -19,6 +19,7 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/muster/muster/kube"
 	"github.com/muster/muster/topology"
 )
 
@@ -74,6 +75,9 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 		return 0, err
 	}
 	for _, warning := range cluster.Warnings {
+		if errors.Is(warning, kube.ErrQuotaNotRead) {
+			warning = fmt.Errorf("%w; give --quota to hold the groups to them", warning)
+		}
 		in.diagnostics.linef("muster: warning: %v", warning)
 	}
 	if len(cluster.Pending) > 0 && topology.Cluster(cluster.Snapshot).Len() == 0 {
@@ -83,10 +87,12 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 		return 0, fmt.Errorf("--explain: the input has no node %q", opts.explainNode)
 	}
 	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot}
+	before := cluster.Snapshot.Fork()
 	decisions, sum := p.plan(ctx, cluster.Pending)
+	queues := reportQueues(before, cluster.Snapshot)
 	if opts.output == "json" {
-		return sum.exitStatus(), printJSON(out, decisions, sum, opts)
+		return sum.exitStatus(), printJSON(out, decisions, queues, sum, opts)
 	}
-	printText(out, cluster.Snapshot, decisions, sum, opts)
+	printText(out, cluster.Snapshot, decisions, queues, sum, opts)
 	return sum.exitStatus(), nil
 }

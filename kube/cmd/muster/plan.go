@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/kube"
 	"github.com/muster/muster/profile"
+	"github.com/muster/muster/quota"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -38,17 +39,27 @@ type planner struct {
 	snap     *snapshot.Snapshot
 }
 
-// plan decides groups in the given order, and applies each plan before the next.
+// plan decides groups in the given order, or that of their queues, and applies each plan before the next.
 func (p *planner) plan(ctx context.Context, pending []*kube.Group) (decisions []*decision, sum *totals) {
 	sum = new(totals)
+	var groups []*kube.Group
+	var models []*snapshot.PodGroup
 	for _, group := range pending {
 		if p.onlyNew && group.Stored {
 			sum.Skipped++
-			continue
+		} else {
+			groups, models = append(groups, group), append(models, group.PodGroup)
 		}
-		d := &decision{group: group}
-		err := p.decide(ctx, d)
-		d.outcomes, decisions = group.Outcomes(d.result, err), append(decisions, d)
+	}
+	for turn := range quota.Turns(p.snap, models) {
+		d := &decision{group: groups[turn.Index]}
+		var err error
+		if turn.Blocked != nil {
+			d.result.Result = *turn.Blocked
+		} else {
+			err = p.decide(ctx, d)
+		}
+		d.outcomes, decisions = d.group.Outcomes(d.result, err), append(decisions, d)
 		sum.add(d)
 	}
 	return decisions, sum

@@ -14,8 +14,9 @@ import (
 )
 
 // printText prints each group's verdict, its pods by domain and node, and then the totals.
-func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, sum *totals, opts *options) {
+func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, queues []queueReport, sum *totals, opts *options) {
 	if sum.Groups+sum.Skipped == 0 {
+		printQueues(out, queues)
 		out.linef("Nothing to schedule: the input has no pending pod.")
 		return
 	}
@@ -49,6 +50,7 @@ func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, sum 
 			out.linef("  prepared in %v, decided in %v", d.preparing, d.deciding)
 		}
 	}
+	printQueues(out, queues)
 	out.linef("Summary: %s", sum)
 }
 

@@ -46,8 +46,9 @@ type group struct {
 }
 
 // schedule runs a scheduler until ctx ends.
-func schedule(ctx context.Context, name string, profiles *profile.Set, client kubernetes.Interface, untyped dynamic.Interface) error {
-	m, err := mirror.Start(ctx, mirror.Options{Client: client, Dynamic: untyped})
+func schedule(ctx context.Context, name string, profiles *profile.Set, followed mirror.Options) error {
+	client, untyped := followed.Client, followed.Dynamic
+	m, err := mirror.Start(ctx, followed)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (s *scheduler) compare(a, b muster.Entry) int {
 	case second && !first:
 		return +1
 	}
-	return cmp.Or(cmp.Compare(b.Group.Priority, a.Group.Priority), a.Created.Compare(b.Created))
+	return cmp.Or(cmp.Compare(b.Group.PriorityInQueue(), a.Group.PriorityInQueue()), a.Created.Compare(b.Created))
 }
 
 // act carries out a decision, and tells the group's owner of it.

@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	scheduler [--kubeconfig FILE] [--scheduler-name NAME] [--profile FILE]
+//	scheduler [--kubeconfig FILE] [--scheduler-name NAME] [--profile FILE] [--quota [--fair-share]]
 //
 // rbac.yaml, beside this file, has the permissions that it needs.
 package main
@@ -21,6 +21,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -30,6 +31,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/kube/mirror"
 	"github.com/muster/muster/profile"
 )
 
@@ -37,6 +39,7 @@ type options struct {
 	kubeconfig, name, profiles string
 	leaseNamespace             string
 	leaseDuration              time.Duration
+	quota, fairShare           bool
 }
 
 func main() {
@@ -44,6 +47,8 @@ func main() {
 	pflag.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE`; without one, the pod's service account is used")
 	pflag.StringVar(&o.name, "scheduler-name", "muster", "the schedulerName of the pods to place, and the `NAME` of the lease")
 	pflag.StringVar(&o.profiles, "profile", "", "a YAML or JSON `FILE` of profiles, which groups name in the annotation muster/profile")
+	pflag.BoolVar(&o.quota, "quota", false, "hold groups to the queues of Kueue, Volcano and KAI that the cluster has")
+	pflag.BoolVar(&o.fairShare, "fair-share", false, "with --quota, take Kueue's queues by fair share, as its Configuration would say")
 	pflag.StringVar(&o.leaseNamespace, "lease-namespace", metav1.NamespaceSystem, "the `NAMESPACE` of the lease")
 	pflag.DurationVar(&o.leaseDuration, "lease-duration", 15*time.Second, "the `TIME` after which a silent leader is replaced")
 	pflag.Parse()
@@ -58,6 +63,9 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
+	if o.fairShare && !o.quota {
+		return errors.New("--fair-share: needs --quota")
+	}
 	profiles, err := readProfiles(o.profiles)
 	if err != nil {
 		return fmt.Errorf("--profile: %w", err)
@@ -75,8 +83,14 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
+	followed := mirror.Options{Client: client, Dynamic: untyped, Quota: o.quota}
+	if o.fairShare {
+		followed.Settings = append(followed.Settings, &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "fairSharing": map[string]any{},
+		}})
+	}
 	return whileLeading(ctx, client, o, func(ctx context.Context) error {
-		return schedule(ctx, o.name, profiles, client, untyped)
+		return schedule(ctx, o.name, profiles, followed)
 	})
 }
 

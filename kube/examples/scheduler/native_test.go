@@ -21,6 +21,7 @@ import (
 
 	"github.com/muster/muster/kube"
 	"github.com/muster/muster/kube/internal/controlplane"
+	"github.com/muster/muster/kube/mirror"
 )
 
 func typed[T any](t *testing.T, manifest string) *T {
@@ -94,6 +95,8 @@ func runScheduler(t *testing.T, client *fake.Clientset, untyped *dynamicfake.Fak
 	profiles, err := readProfiles(path)
 	require.NoError(t, err)
 	done := make(chan error)
-	go func() { done <- schedule(t.Context(), "muster", profiles, client, untyped) }()
+	go func() {
+		done <- schedule(t.Context(), "muster", profiles, mirror.Options{Client: client, Dynamic: untyped})
+	}()
 	t.Cleanup(func() { assert.ErrorIs(t, <-done, context.Canceled) })
 }

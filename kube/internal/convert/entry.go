@@ -10,8 +10,8 @@ import (
 )
 
 // An Entry is a value that a snapshot holds under a name: a Node, Pod, Slice,
-// DeviceClass, Claim, DisruptionBudget, Volume, StorageCapacity or Attachment of the
-// model, a namespace, a limit, a selected node or the attach limits of a node.
+// DeviceClass, Claim, DisruptionBudget, Volume, StorageCapacity, Attachment, Queue or Flavor
+// of the model, a namespace, a limit, a selected node or the attach limits of a node.
 type Entry any
 
 // A Namespace is the labels of one, which selectors of namespaces read.
@@ -55,6 +55,10 @@ func Record(snap *snapshot.Snapshot, f Entry) error {
 		return snap.SetStorageCapacity(f)
 	case snapshot.Attachment:
 		return snap.SetAttachment(f)
+	case snapshot.Queue:
+		return snap.SetQueue(f)
+	case snapshot.Flavor:
+		return snap.SetFlavor(f)
 	case AttachLimits:
 		return snap.SetAttachLimits(f.Node, f.Limits)
 	case SelectedNode:
@@ -90,6 +94,10 @@ func Erase(snap *snapshot.Snapshot, f Entry) {
 		snap.RemoveStorageCapacity(f.Name)
 	case snapshot.Attachment:
 		snap.RemoveAttachment(f.Name)
+	case snapshot.Queue:
+		snap.RemoveQueue(f.Name)
+	case snapshot.Flavor:
+		snap.RemoveFlavor(f.Name)
 	case AttachLimits:
 		_ = snap.SetAttachLimits(f.Node, nil) // it took the name before
 	case SelectedNode:

@@ -27,9 +27,6 @@ func Node(f *object.Findings, node *corev1.Node) snapshot.Node {
 	if _, listed := allocatable[corev1.ResourcePods]; !listed {
 		f.Warnf("status.allocatable", `lists no "pods", so the node takes none`)
 	}
-	for i, taint := range node.Spec.Taints {
-		effect := taintEffect(f, object.Item("spec.taints", i), taint.Effect)
-		converted.Taints = append(converted.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: effect})
-	}
+	converted.Taints = Taints(f, "spec.taints", node.Spec.Taints)
 	return converted
 }

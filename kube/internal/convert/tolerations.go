@@ -8,21 +8,35 @@ import (
 )
 
 func (c *podConverter) convertTolerations() {
-	for i, t := range c.pod.Spec.Tolerations {
+	c.constraints.Tolerations = Tolerations(c.Findings, c.pod.Spec.Tolerations)
+}
+
+// Tolerations converts those of the field spec.tolerations.
+func Tolerations(f *object.Findings, tolerations []corev1.Toleration) (all []snapshot.Toleration) {
+	for i, t := range tolerations {
 		field := object.Item("spec.tolerations", i)
 		converted := snapshot.Toleration{Key: t.Key, Value: t.Value}
 		if t.Effect != "" {
-			converted.Effect = taintEffect(c.Findings, field, t.Effect)
+			converted.Effect = taintEffect(f, field, t.Effect)
 		}
 		switch t.Operator {
 		case "", corev1.TolerationOpEqual:
 		case corev1.TolerationOpExists, corev1.TolerationOpGt, corev1.TolerationOpLt:
 			converted.Operator = snapshot.Operator(t.Operator)
 		default:
-			c.Failf(field+".operator", "%q is not Equal, Exists, Gt or Lt", t.Operator)
+			f.Failf(field+".operator", "%q is not Equal, Exists, Gt or Lt", t.Operator)
 		}
-		c.constraints.Tolerations = append(c.constraints.Tolerations, converted)
+		all = append(all, converted)
 	}
+	return all
+}
+
+// Taints converts those of a field.
+func Taints(f *object.Findings, field string, taints []corev1.Taint) (all []snapshot.Taint) {
+	for i, taint := range taints {
+		all = append(all, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: taintEffect(f, object.Item(field, i), taint.Effect)})
+	}
+	return all
 }
 
 func taintEffect(f *object.Findings, parent string, effect corev1.TaintEffect) snapshot.Effect {

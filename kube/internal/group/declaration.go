@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 )
 
 // A Declaration is a group as the input has it, in whichever API.
@@ -30,6 +31,7 @@ type Declaration struct {
 	Condition ConditionState
 
 	profile      string
+	queue        *queues.Ref // nil unless its object names one
 	MinCount     int
 	Required     string // a node label
 	priority     *int32 // nil for that of the members
@@ -70,6 +72,9 @@ func (d *Declaration) isMissing() bool { return d.source == nil && d.Key.API.obj
 
 // A Builder gathers the groups of an input and their members, for an [Assembler].
 type Builder struct {
+	// Quota is nil unless groups are charged to queues.
+	Quota *Quota
+
 	catalog *convert.Catalog
 	groups  map[Key]*Declaration
 	// all are in the order in which they came. That is nearly by name, and so quick to sort.
@@ -108,6 +113,7 @@ func (b *Builder) DeclareFor(key Key, workload *object.Object) *Declaration {
 	d := b.Declaration(key)
 	d.source, d.created = workload, workload.Value.GetCreationTimestamp().Time
 	d.profile = workload.Value.GetAnnotations()[convert.ProfileAnnotation]
+	d.NameQueue(queues.Named(workload.Value.GetLabels(), workload.Value.GetAnnotations()))
 	return d
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -26,7 +27,8 @@ type Member struct {
 	request     convert.TopologyRequest
 	role        string // set if a workload made it
 	Share       convert.GPUShare
-	fault       error // fails its group alone, if it is pending
+	quota       *memberQuota // nil unless groups are charged to queues
+	fault       error        // fails its group alone, if it is pending
 
 	neverPreempts bool
 	stored        bool // it has a UID, or the workload that makes it has
@@ -67,7 +69,7 @@ func (b *Builder) AddPod(f *object.Findings) {
 		return
 	}
 	pod := b.unpacker.Pod(f.Source)
-	key := OfPod(pod)
+	key := b.Quota.GroupOf(f.Source, pod)
 	m := b.Join(f, key, pod, convert.PodOptions{})
 	if packed != nil && m != nil && m.fault == nil && len(f.Warnings) == 0 && !hasEphemeralVolume(pod) { // those name their pod
 		b.prototype = prototype{packed, m, key}
@@ -123,14 +125,14 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	f.Require(len(pod.Spec.Containers) > 0 || pod.Spec.NodeName != "", "spec.containers", "is missing")
 	b.warnOfUnequalLimit(f, pod, options)
 	m := &Member{
-		Pod:         convert.Pod(f, b.catalog, pod, options),
 		created:     pod.CreationTimestamp.Time,
 		runTime:     convert.RunTime(pod),
 		scheduler:   cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		stored:      f.Source.IsStored(),
 		Annotations: pod.Annotations,
-		request:     convert.ParseTopologyRequest(f, pod.Annotations),
 	}
+	b.Quota.convert(f, b.catalog, pod, options, m)
+	m.request = convert.ParseTopologyRequest(f, pod.Annotations)
 	m.Share, m.fault = convert.ParseGPUShare(f, pod.Annotations, m.Requests)
 	b.warnOfUnknownPriority(f, d, &pod.Spec)
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
@@ -199,16 +201,22 @@ func (m *Member) KeepIdentity(pod *corev1.Pod) {
 }
 
 // ConvertOne converts a pod that comes after the groups have been formed.
-func (b *Builder) ConvertOne(f *object.Findings, pod *corev1.Pod) (snapshot.Pod, error) {
-	key := OfPod(pod)
-	d := cmp.Or(b.groups[key], &Declaration{Key: key})
-	converted := convert.Pod(f, b.catalog, pod, convert.PodOptions{GroupClaims: d.Claims})
+func (b *Builder) ConvertOne(f *object.Findings, pod *corev1.Pod, findNode func(name string) (snapshot.Node, bool)) (snapshot.Pod, error) {
+	key := b.Quota.GroupOf(f.Source, pod)
+	d, m := cmp.Or(b.groups[key], &Declaration{Key: key}), &Member{}
+	b.Quota.convert(f, b.catalog, pod, convert.PodOptions{GroupClaims: d.Claims}, m)
 	switch {
 	case f.Err != nil:
 		return snapshot.Pod{}, f.Err
 	case d.reshaped:
 		return snapshot.Pod{}, f.Source.Errorf(snapshot.ErrUnsupported, "", "must be loaded with the rest of group %q", key.Name)
 	}
-	d.applyToPod(&converted, key.ModelName(), d.MinCount)
-	return converted, nil
+	if b.Quota != nil {
+		as, alone := Assembler{Quota: b.Quota, FindNode: findNode, Demand: queues.Demand{}}, *d
+		alone.gates = nil
+		as.account(&Pending{Created: cmp.Or(d.created, pod.CreationTimestamp.Time)}, &alone, []*Member{m})
+		d = &alone
+	}
+	d.applyToPod(&m.Pod, key.ModelName(), d.MinCount)
+	return m.Pod, nil
 }

@@ -169,13 +169,19 @@ func OfPod(pod *corev1.Pod) Key {
 		return key
 	}
 	if convert.AsksForTopology(pod.Annotations) {
-		if name := pod.Labels["jobset.sigs.k8s.io/jobset-name"]; name != "" {
-			return Key{ControllerAPI("JobSet"), pod.Namespace, name}
-		}
-		// Kueue admits the pods of a Deployment one at a time.
-		if ref := metav1.GetControllerOf(pod); ref != nil && ref.Kind != "ReplicaSet" && ref.Kind != "Deployment" {
-			return Key{ControllerAPI(ref.Kind), pod.Namespace, ref.Name}
-		}
+		return ofController(pod)
+	}
+	return Key{LonePod, pod.Namespace, pod.Name}
+}
+
+// ofController returns the group of the pods that Kueue admits together with one.
+func ofController(pod *corev1.Pod) Key {
+	if name := pod.Labels["jobset.sigs.k8s.io/jobset-name"]; name != "" {
+		return Key{ControllerAPI("JobSet"), pod.Namespace, name}
+	}
+	// Kueue admits the pods of a Deployment one at a time.
+	if ref := metav1.GetControllerOf(pod); ref != nil && ref.Kind != "ReplicaSet" && ref.Kind != "Deployment" {
+		return Key{ControllerAPI(ref.Kind), pod.Namespace, ref.Name}
 	}
 	return Key{LonePod, pod.Namespace, pod.Name}
 }

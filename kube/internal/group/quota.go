@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -111,7 +112,7 @@ func (as *Assembler) account(g *Pending, root *Declaration, members []*Member) q
 	var pending *snapshot.Charge // the last, so that pods go on sharing
 	for _, m := range members {
 		caps := as.capsOf(m)
-		switch node := m.Node + m.NominatedNode; {
+		switch node := cmp.Or(m.Node, m.NominatedNode); {
 		case node != "" && (account.Queue != "" || len(caps) > 0):
 			found, _ := as.FindNode(node)
 			m.Charge = &snapshot.Charge{Queue: account.Queue, Priority: account.Priority, Submitted: g.Created, Flavors: as.Quota.Flavors(account.Queue, &found), Caps: caps}

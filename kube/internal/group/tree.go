@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -26,6 +27,9 @@ type Assembler struct {
 	// Catalog converts the placeholders of pods that do not exist yet. Without it there are none.
 	Catalog      *convert.Catalog
 	placeholders int
+	// Quota, if not nil, charges the groups, and what their pods request is added to Demand.
+	Quota  *Quota
+	Demand queues.Demand
 
 	// These are what it has made.
 	Pending  []*Pending
@@ -119,7 +123,14 @@ func (as *Assembler) assemble(root *Declaration) {
 		g.Err = members[i].fault
 	}
 	g.Err = cmp.Or(root.Err, g.Err)
+	var account queues.Account
+	if as.Quota != nil {
+		account = as.account(g, root, members)
+	}
 	g.PodGroup = as.model(g, root)
+	if account.Queue != "" {
+		g.PodGroup.Queue, g.PodGroup.QueuePriority, g.PodGroup.Submitted = account.Queue, account.Priority, g.Created
+	}
 	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
 	if len(g.Leaves) > 0 {
@@ -224,7 +235,7 @@ func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 func (as *Assembler) inferFromMembers(g *Pending, d *Declaration) {
 	switch by := d.Key.API.membership(); {
 	case d.isMissing():
-		d.gates = []string{convert.Missing(d.Key.API.objectKind(), d.Key.Name)}
+		d.Gate(convert.Missing(d.Key.API.objectKind(), d.Key.Name))
 	case by == nil || len(d.members) == 0:
 		d.MinCount = len(d.members)
 	default:

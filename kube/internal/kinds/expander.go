@@ -14,10 +14,9 @@ import (
 
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
-
-const kueueQueue = "kueue.x-k8s.io/queue-name"
 
 // An expander turns one workload, the source of its findings, into pods and groups.
 type expander struct {
@@ -89,7 +88,9 @@ type gangSpec struct {
 }
 
 // isAdmittedWhole reports whether Kueue lets the workload start only with all its pods.
-func (x *expander) isAdmittedWhole() bool { return x.labels[kueueQueue] != "" || x.wrapper != nil }
+func (x *expander) isAdmittedWhole() bool {
+	return x.queue().System == queues.Kueue || x.wrapper != nil
+}
 
 // addGang adds pods and the group that they form. A template that names a group keeps it.
 func (x *expander) addGang(g gangSpec) {
@@ -111,6 +112,7 @@ func (x *expander) addGang(g gangSpec) {
 		return
 	}
 	d := x.loader.Groups.DeclareFor(x.groupKey(g.name), x.Source)
+	d.NameQueue(x.queue())
 	minimums, elastic := map[string]int{}, false
 	for _, pods := range members {
 		pods.Group, elastic = d.Key, elastic || pods.Optional > 0

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -93,7 +94,7 @@ func expandJob(x *expander, j *job) {
 func (x *expander) jobMinimum(j *job, pods *group.Replicas) int {
 	text, partial := x.annotations[kueueMinParallelism]
 	switch {
-	case x.labels[kueueQueue] != "" && partial && x.wrapper == nil:
+	case x.queue().System == queues.Kueue && partial && x.wrapper == nil:
 		const field = convert.AnnotationsField + kueueMinParallelism
 		minimum := convert.ParsePositive(x.Findings, field, text)
 		x.Require(minimum <= int(j.Spec.parallelism()), field, "is above parallelism")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -24,6 +25,7 @@ type kaiGroup struct {
 	Spec struct {
 		kaiRules `json:",inline"`
 
+		Queue             string        `json:"queue"`
 		PriorityClassName string        `json:"priorityClassName"`
 		SubGroups         []kaiSubGroup `json:"subGroups"`
 	} `json:"spec"`
@@ -63,6 +65,7 @@ func declareKAI(l *Loader, f *object.Findings, d *group.Declaration, g *kaiGroup
 		return
 	}
 	d.MinCount, d.UsesLevels = int(max(g.Spec.MinMember, 1)), true
+	d.NameQueue(queues.Ref{System: queues.KAI, Name: g.Spec.Queue})
 	if g.Spec.PriorityClassName != "" {
 		l.Groups.ApplyPriority(d, nil, g.Spec.PriorityClassName, "")
 	}

@@ -47,6 +47,11 @@ func Of(o *object.Object) *Kind { return cmp.Or(Find(o.GVK.GroupKind()), unknown
 // MakesPods reports whether an object of the kind is a pod or a workload.
 func (k *Kind) MakesPods() bool { return k.Stage >= WorkloadStage }
 
+// SetsLimits reports whether an object of the kind is a queue or a quota, and not merely read by one.
+func (k *Kind) SetsLimits() bool {
+	return k.Stage == QuotaStage && (strings.HasSuffix(k.Kind, "Queue") || k.Kind == "ResourceQuota")
+}
+
 // IsCustom reports whether a kind is none of Kubernetes' own. Its type then has only the fields that are read.
 func (k *Kind) IsCustom() bool { return isCustom(k.Group) }
 
@@ -63,6 +68,7 @@ const (
 	AdmissionStage   Stage = iota // what an API server applies to a new pod
 	SettingStage                  // few objects, of which one bears on the others as a default does
 	IndependentStage              // objects that depend on no other
+	QuotaStage                    // read only if groups are to be charged to queues
 	VolumeStage
 	AttachmentStage
 	BudgetStage

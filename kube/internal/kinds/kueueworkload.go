@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 )
 
 // A kueueWorkload makes no pods, and mostly describes another object that does.
@@ -20,8 +21,9 @@ type kueueWorkload struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		PodSets  []kueuePodSet `json:"podSets"`
-		Priority *int32        `json:"priority"`
+		PodSets   []kueuePodSet `json:"podSets"`
+		QueueName string        `json:"queueName"`
+		Priority  *int32        `json:"priority"`
 	} `json:"spec"`
 	Status struct {
 		conditionList `json:",inline"`
@@ -93,8 +95,13 @@ func expandKueueWorkload(x *expander, w *kueueWorkload) {
 		}
 		g.podSets = append(g.podSets, pods)
 	}
-	if w.Spec.Priority != nil {
-		g.declare = func(d *group.Declaration) { x.loader.Groups.ApplyPriority(d, w.Spec.Priority, "", "") }
+	g.declare = func(d *group.Declaration) {
+		if w.Spec.Priority != nil {
+			x.loader.Groups.ApplyPriority(d, w.Spec.Priority, "", "")
+		}
+		if w.Spec.QueueName != "" {
+			d.NameQueue(queues.Ref{System: queues.Kueue, Name: w.Spec.QueueName})
+		}
 	}
 	x.addGang(g)
 }

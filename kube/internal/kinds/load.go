@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -28,6 +29,7 @@ type Loader struct {
 	Hierarchies [][]string // the levels of each Kueue Topology
 	Limits      map[string]snapshot.Limit
 	additions   []addition
+	demand      queues.Demand
 	network     network
 	sharedNodes map[string]bool // those whose GPUs have become devices
 
@@ -41,7 +43,7 @@ func NewLoader(c *convert.Catalog) *Loader {
 	return &Loader{
 		Catalog: c, Groups: group.NewBuilder(c), replaced: map[object.Ref]bool{}, spared: map[object.Ref]bool{},
 		runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{},
-		namespaces: map[string]map[string]string{}, Limits: map[string]snapshot.Limit{}, warned: map[string]bool{},
+		namespaces: map[string]map[string]string{}, Limits: map[string]snapshot.Limit{}, warned: map[string]bool{}, demand: queues.Demand{},
 	}
 }
 
@@ -59,6 +61,7 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.addQueues()
 	snap, err := l.snapshot(pods)
 	l.nodes, l.additions = nil, nil
 	return snap, err
@@ -97,6 +100,10 @@ func (l *Loader) derive() *Loader {
 	derived := NewLoader(l.Catalog)
 	derived.nodes, derived.Hierarchies, derived.network = slices.Clip(l.nodes), l.Hierarchies, l.network
 	derived.runtimes, derived.sharedNodes = l.runtimes, l.sharedNodes
+	if quota := l.Groups.Quota; quota != nil {
+		derived.ChargeTo(quota.Set)
+		derived.Groups.Quota.LabelsOf = quota.LabelsOf
+	}
 	return derived
 }
 
@@ -128,7 +135,7 @@ func (l *Loader) convertAll(objects []*object.Object, elsewhere func(pod object.
 
 // assemble forms the pending groups, and returns the pods that are bound or nominated.
 func (l *Loader) assemble() ([]snapshot.Pod, error) {
-	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending}
+	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending, Quota: l.Groups.Quota, Demand: l.demand}
 	if err := as.AssembleAll(l.Groups); err != nil {
 		return nil, err
 	}

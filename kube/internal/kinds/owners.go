@@ -24,6 +24,7 @@ func keyOf(o *object.Object) ownerKey {
 type owners struct {
 	children  map[ownerKey][]*object.Object // pods and workloads
 	podGroups map[ownerKey]*object.Object
+	workloads map[ownerKey]*object.Object
 	pods      map[object.Ref]*object.Object
 	// applied are the workloads that have no UID.
 	applied  map[ownerKey]bool
@@ -32,7 +33,7 @@ type owners struct {
 
 func newOwners() *owners {
 	return &owners{
-		children: map[ownerKey][]*object.Object{}, podGroups: map[ownerKey]*object.Object{},
+		children: map[ownerKey][]*object.Object{}, podGroups: map[ownerKey]*object.Object{}, workloads: map[ownerKey]*object.Object{},
 		pods: map[object.Ref]*object.Object{}, applied: map[ownerKey]bool{},
 	}
 }
@@ -54,6 +55,9 @@ func (w *owners) note(o *object.Object, k *Kind) {
 	isPodGroup := k.Group == "scheduling.k8s.io" && k.Kind == "PodGroup"
 	if k.Stage == WorkloadStage && !o.IsStored() {
 		w.applied[keyOf(o)] = true
+	}
+	if k.Stage == WorkloadStage {
+		w.workloads[keyOf(o)] = o
 	}
 	if !k.MakesPods() && !isPodGroup || onlyDescribes {
 		return
@@ -96,6 +100,22 @@ func (w *owners) childrenOf(o *object.Object) []*object.Object {
 		children = slices.Concat(children, w.children[key])
 	}
 	return children
+}
+
+// parentOf returns the nearest workload of the input above an object, or nil.
+func (w *owners) parentOf(o *object.Object) *object.Object {
+	namespace := o.Value.GetNamespace()
+	for _, by := range o.Value.GetOwnerReferences() {
+		if parent := w.workloads[ownerKey{by.APIVersion[:max(strings.IndexByte(by.APIVersion, '/'), 0)], by.Kind, namespace, by.Name}]; parent != nil {
+			return parent
+		}
+	}
+	for _, by := range ownerLabels {
+		if parent := w.workloads[ownerKey{by.group, by.kind, namespace, o.Value.GetLabels()[by.label]}]; parent != nil && parent != o {
+			return parent
+		}
+	}
+	return nil
 }
 
 // podGroupOf returns the name of the PodGroup that the controller of a Job has made, if any. A

@@ -1,8 +1,6 @@
 package kinds
 
 import (
-	"slices"
-
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/kube/internal/queues"
@@ -51,10 +49,10 @@ func (l *Loader) addQueues() {
 		return
 	}
 	forest := l.Groups.Quota.Forest(l.nodes, l.demand)
-	for entry := range slices.Values(forest.Flavors) {
+	for _, entry := range forest.Flavors {
 		l.addEntry(nil, entry)
 	}
-	for entry := range slices.Values(forest.Queues) {
+	for _, entry := range forest.Queues {
 		l.addEntry(nil, entry)
 	}
 	l.Warn(forest.Warnings...)

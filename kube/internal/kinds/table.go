@@ -7,6 +7,7 @@ package kinds
 import (
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
+	"github.com/muster/muster/kube/internal/queues"
 )
 
 // table has every kind that bears on scheduling.
@@ -29,6 +30,16 @@ var table = []*Kind{
 	row("", "PersistentVolume", clusterWide, VolumeStage, asEntry((*convert.Catalog).AddVolume)),
 	row("storage.k8s.io", "VolumeAttachment", clusterWide, AttachmentStage, asEntry((*convert.Catalog).Attachment)),
 	row("policy", "PodDisruptionBudget", namespaced, BudgetStage, addBudget),
+
+	row("", "ResourceQuota", namespaced, QuotaStage, inQuota((*queues.Set).AddResourceQuota)),
+	row("kueue.x-k8s.io", "ClusterQueue", clusterWide, QuotaStage, inQuota((*queues.Set).AddClusterQueue)),
+	row("kueue.x-k8s.io", "Cohort", clusterWide, QuotaStage, inQuota((*queues.Set).AddCohort)),
+	row("kueue.x-k8s.io", "LocalQueue", namespaced, QuotaStage, inQuota((*queues.Set).AddLocalQueue)),
+	row("kueue.x-k8s.io", "ResourceFlavor", clusterWide, QuotaStage, inQuota((*queues.Set).AddFlavor)),
+	row("kueue.x-k8s.io", "WorkloadPriorityClass", clusterWide, QuotaStage, inQuota((*queues.Set).AddPriorityClass)),
+	row("config.kueue.x-k8s.io", "Configuration", clusterWide, QuotaStage, inQuota((*queues.Set).AddConfiguration)),
+	row("scheduling.volcano.sh", "Queue", clusterWide, QuotaStage, inQuota((*queues.Set).AddVolcanoQueue)),
+	row("scheduling.run.ai", "Queue", clusterWide, QuotaStage, inQuota((*queues.Set).AddKAIQueue)),
 
 	row("resource.k8s.io", "ResourceSlice", clusterWide, SliceStage, notePool, addSlice),
 	row("resource.k8s.io", "DeviceClass", clusterWide, ClassStage, addDeviceClass),

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -34,6 +35,7 @@ type volcanoGroup struct {
 type volcanoSpec struct {
 	quorumSpec `json:",inline"`
 
+	Queue             string           `json:"queue"`
 	MinTaskMember     map[string]int32 `json:"minTaskMember"`
 	PriorityClassName string           `json:"priorityClassName"`
 	NetworkTopology   *volcanoNetwork  `json:"networkTopology"`
@@ -55,6 +57,7 @@ func declareVolcano(l *Loader, f *object.Findings, d *group.Declaration, g *volc
 	applyQuorum(f, d, g.Spec.quorumSpec)
 	checkVolcano(f, &g.Spec)
 	l.Groups.ApplyPriority(d, nil, g.Spec.PriorityClassName, "")
+	d.NameQueue(queues.Ref{System: queues.Volcano, Name: g.Spec.Queue})
 	d.HasHadPods = g.Status.Phase == "Completed"
 	d.Divide = func(whole *group.Part) { g.Spec.divide(&l.network, d, whole) }
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 )
 
 const volcanoPartition = "volcano.sh/partition-id"
@@ -41,6 +42,7 @@ type volcanoCronJob struct {
 
 type volcanoJobSpec struct {
 	MinAvailable      *int32          `json:"minAvailable"`
+	Queue             string          `json:"queue"`
 	SchedulerName     string          `json:"schedulerName"`
 	PriorityClassName string          `json:"priorityClassName"`
 	NetworkTopology   *volcanoNetwork `json:"networkTopology"`
@@ -99,6 +101,7 @@ func (x *expander) addVolcanoJob(job *volcanoJobSpec) {
 	}
 	g.declare = func(d *group.Declaration) {
 		x.applyPriorityClass(d, job.PriorityClassName)
+		d.NameQueue(queues.Ref{System: queues.Volcano, Name: job.Queue})
 		for _, pods := range g.podSets {
 			if pods.Group != d.Key {
 				delete(spec.MinTaskMember, pods.Role)

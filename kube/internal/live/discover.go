@@ -36,7 +36,7 @@ func (r resource) path() string {
 
 // discover finds each kind of the table in the version that the server prefers. An API group
 // that is down, as an aggregated one often is, matters only if the table has a kind in it.
-func discover(server discovery.DiscoveryInterface) (resources []resource, gaps Gaps, err error) {
+func discover(server discovery.DiscoveryInterface, quota bool) (resources []resource, gaps Gaps, err error) {
 	lists, err := server.ServerPreferredResources()
 	failures, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
@@ -51,8 +51,9 @@ func discover(server discovery.DiscoveryInterface) (resources []resource, gaps G
 	for _, k := range kinds.All() {
 		r, found := served[k]
 		switch failure := down[k.Group]; {
-		case found:
+		case found && (quota || k.Stage != kinds.QuotaStage || k.SetsLimits()):
 			resources = append(resources, r)
+		case k.Stage == kinds.QuotaStage && (!quota || k.Kind == "Configuration"): // no server has the latter
 		case failure != nil && isEssential(k):
 			return nil, gaps, fmt.Errorf("%s: %w", k.GroupKind, failure)
 		case failure != nil:

@@ -42,9 +42,18 @@ func (e *ForbiddenError) Error() string {
 	return fmt.Sprintf("not allowed to list %s in all namespaces, without which the plan could be wrong (%v)", strings.Join(e.Resources, ", "), e.First)
 }
 
-// Read passes each resource to read in turn, but for those to skip, which are named as
-// "pods" or "jobs.batch". The objects of one resource are of one moment, and two resources are not.
-func Read(ctx context.Context, config *rest.Config, skip []string, read ReadFunc) (Gaps, error) {
+// Options say what to list.
+type Options struct {
+	// Skip names resources to leave out, as "pods" or "jobs.batch".
+	Skip []string
+	// Quota is set if the plan needs the queues. Otherwise they are listed only to tell that there are
+	// some, and it is no gap if they cannot be.
+	Quota bool
+}
+
+// Read passes each resource to read in turn. The objects of one resource are of one moment, and two
+// resources are not.
+func Read(ctx context.Context, config *rest.Config, options Options, read ReadFunc) (Gaps, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1                           // it waits for each page before it asks for the next
 	config.WarningHandler = rest.NoWarnings{} // which are of versions that the user did not choose
@@ -52,11 +61,11 @@ func Read(ctx context.Context, config *rest.Config, skip []string, read ReadFunc
 	if err != nil {
 		return Gaps{}, err
 	}
-	resources, gaps, err := discover(client)
+	resources, gaps, err := discover(client, options.Quota)
 	if err != nil {
 		return Gaps{}, fmt.Errorf("cannot discover the APIs of the cluster: %w", err)
 	}
-	resources, err = without(resources, skip)
+	resources, err = without(resources, options.Skip)
 	if err != nil {
 		return Gaps{}, err
 	}
@@ -64,7 +73,7 @@ func Read(ctx context.Context, config *rest.Config, skip []string, read ReadFunc
 	for _, r := range resources {
 		var refusal apierrors.APIStatus
 		switch err := readList(ctx, client.RESTClient(), r, read); {
-		case err == nil:
+		case err == nil || errors.As(err, &refusal) && r.kind.Stage == kinds.QuotaStage && !options.Quota:
 		case errors.As(err, &refusal) && !isEssential(r.kind):
 			gaps.Warnings = append(gaps.Warnings, fmt.Errorf("planning without the cluster's %s: %w", r, err))
 		case apierrors.IsForbidden(err):
@@ -88,10 +97,10 @@ func (e *ForbiddenError) add(r resource, err error) {
 
 // isEssential reports whether a kind is one of Kubernetes' own that says what fits. A workload is
 // not, because the room that it takes shows in its pods. Nor is a custom resource, because the pods
-// that name a missing one wait, and say so.
+// that name a missing one wait, and say so. Without a queue, though, its pods' use would be missed.
 func isEssential(k *kinds.Kind) bool {
 	builtIn := !strings.Contains(k.Group, ".") || strings.HasSuffix(k.Group, ".k8s.io")
-	return builtIn && k.Stage != kinds.WorkloadStage
+	return builtIn && k.Stage != kinds.WorkloadStage || k.Stage == kinds.QuotaStage
 }
 
 // without refuses a name that would skip nothing, which is likely a slip.

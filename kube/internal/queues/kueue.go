@@ -208,9 +208,9 @@ func (k *kueueSet) resolve(ref Ref, namespace string, labelsOf func(string) map[
 	account.Queue = local.clusterQueue
 	switch q := k.queues[local.clusterQueue]; {
 	case local.held:
-		account.Gate = fmt.Sprintf("hold on the LocalQueue %q of the ClusterQueue %q", ref.Name, local.clusterQueue)
+		account.Gate = fmt.Sprintf("the end of the hold on the LocalQueue %q of the ClusterQueue %q", ref.Name, local.clusterQueue)
 	case q != nil && !q.namespaces.Matches(convert.NewNamespace(namespace, labelsOf(namespace)).Labels):
-		account.Gate = fmt.Sprintf("namespaceSelector of the ClusterQueue %q, which does not select %q", q.Name, namespace)
+		account.Gate = fmt.Sprintf("the namespaceSelector of the ClusterQueue %q to select %q", q.Name, namespace)
 	}
 	return account
 }

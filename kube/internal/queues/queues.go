@@ -210,7 +210,7 @@ func (f *Forest) warnf(source *object.Object, field, format string, args ...any)
 // notExpressed warns of a setting, if it is there, that the model has no terms for.
 func notExpressed(f *object.Findings, set bool, field, consequence string) {
 	if set {
-		f.Warnf(field, "is not implemented, so %s", consequence)
+		f.Warnf(field, "is not followed in full: %s", consequence)
 	}
 }
 

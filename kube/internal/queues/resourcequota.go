@@ -96,7 +96,7 @@ func (s *Set) Caps(f *object.Findings, pod *corev1.Pod, converted *snapshot.Pod)
 				converted.Draws[key] = limits[resource]
 			}
 			if container := omits(pod, corev1.ResourceName(resource), ofLimits); container != "" && gate == "" {
-				gate = fmt.Sprintf("ResourceQuota %q, which caps %s and so refuses the container %q without a value for it", q.objectName, key, container)
+				gate = fmt.Sprintf("its container %q to state %s, which the ResourceQuota %q caps", container, key, q.objectName)
 			}
 		}
 	}

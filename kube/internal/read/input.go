@@ -31,6 +31,10 @@ type Input struct {
 	Warnings []error
 	// Namespace is that of the objects which name none. Empty is "default".
 	Namespace string
+	// Quota keeps the objects of queues and quotas. Otherwise they are not even decoded.
+	Quota bool
+	// UnreadQueue names the first of those that sets a limit and was not kept, or is empty.
+	UnreadQueue string
 
 	passedOver []string // the kinds that were of no use, each once
 	tally      tally
@@ -100,6 +104,12 @@ func (in *Input) add(value metav1.Object, copyPod func(*corev1.Pod) metav1.Objec
 // keepWhole decodes an object and returns the memory that it takes. Its kind is nil if the
 // table lacks it, and it is then kept only if it makes pods.
 func (in *Input) keepWhole(o *object.Object, k *kinds.Kind, document []byte) (size int, err error) {
+	if k != nil && k.Stage == kinds.QuotaStage && !in.Quota {
+		if name := k.Kind + " " + strconv.Quote(o.Value.GetName()); k.SetsLimits() && (in.UnreadQueue == "" || name < in.UnreadQueue) {
+			in.UnreadQueue = name
+		}
+		k = nil
+	}
 	if k == nil && !in.decodeUnknown(o, document) {
 		return 0, nil
 	}

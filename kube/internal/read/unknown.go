@@ -69,7 +69,7 @@ var (
 // a constraint is kept, to fail the groups that it bears on. The rest belong to
 // newer releases and are passed over.
 func judgeUnknown(o *object.Object, k *kinds.Kind, decoded any, paths []string) error {
-	partial := k.IsCustom() && (k.MakesPods() || k.Stage == kinds.TemplateStage && k.Kind != "HyperNode" || k.API == group.KAI)
+	partial := k.IsCustom() && (k.MakesPods() || k.Stage == kinds.QuotaStage || k.Stage == kinds.TemplateStage && k.Kind != "HyperNode" || k.API == group.KAI)
 	for _, path := range paths {
 		name := path[strings.LastIndexByte(path, '.')+1:]
 		// A template is judged as if it stood where a Deployment has its own.

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -48,6 +49,7 @@ type trackedPod struct {
 type tree struct {
 	groups  []group.Key
 	pending *group.Pending // nil if there is nothing to place
+	demand  queues.Demand  // nil unless the queues depend on it
 }
 
 // siblings are the pods of one controller, each of which shares what it can with the last.

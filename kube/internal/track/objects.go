@@ -63,6 +63,9 @@ func (v *taskRun) node(o *object.Object) {
 	for _, name := range append(v.catalog.CountResources(node, +1), v.catalog.CountResources(old, -1)...) {
 		v.touch(object.Ref{Kind: object.KindResource, Name: name})
 	}
+	if v.queues != nil && !maps.Equal(old.Allocatable, node.Allocatable) {
+		v.due.add(stageForest, object.Ref{})
+	}
 	if old.Name != node.Name || !maps.Equal(old.Labels, node.Labels) {
 		v.touch(v.of)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -24,7 +25,8 @@ func (v *taskRun) convertPod() *trackedPod {
 		return nil
 	}
 	pod, l := v.assumedPod(v.of), kinds.NewLoader(v.catalog)
-	p := &trackedPod{group: group.OfPod(pod), devices: v.placed[v.of].devices, volumes: v.placed[v.of].volumes}
+	l.Groups.Quota = v.groupQuota()
+	p := &trackedPod{group: l.Groups.Quota.GroupOf(o, pod), devices: v.placed[v.of].devices, volumes: v.placed[v.of].volumes}
 	if len(pod.Spec.ResourceClaims) > 0 { // they may be those of its group
 		v.reads.Note(p.group.Ref())
 		if source := v.object(p.group.Ref()); source != nil {
@@ -49,7 +51,10 @@ func (v *taskRun) tree() {
 	root := group.KeyOf(v.of)
 	formed := tree{groups: v.groupsOf(root)}
 	if len(formed.groups) > 0 {
-		formed.pending = v.form(root, formed.groups)
+		formed.pending, formed.demand = v.form(root, formed.groups)
+	}
+	if v.queues != nil && v.queues.ReadsDemand() && !reflect.DeepEqual(formed.demand, v.trees[root].demand) {
+		v.due.add(stageForest, object.Ref{})
 	}
 	if old := v.trees[root].pending; reflect.DeepEqual(old, formed.pending) {
 		formed.pending = old
@@ -63,7 +68,7 @@ func (v *taskRun) tree() {
 	}
 }
 
-func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
+func (v *taskRun) form(root group.Key, groups []group.Key) (*group.Pending, queues.Demand) {
 	l := kinds.NewLoader(v.catalog)
 	var err error
 	for _, key := range groups {
@@ -81,7 +86,11 @@ func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
 			}
 		}
 	}
-	as := group.Assembler{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads}
+	as := group.Assembler{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads, Quota: v.groupQuota()}
+	if as.Quota != nil {
+		as.Demand = queues.Demand{}
+		v.reads.Note(object.Ref{Kind: kindQuota})
+	}
 	err = cmp.Or(as.AssembleTree(l.Groups.Declaration(root)), err)
 	for _, pod := range as.Pods {
 		r := object.PodRef(pod.Namespace, pod.Name)
@@ -89,11 +98,14 @@ func (v *taskRun) form(root group.Key, groups []group.Key) *group.Pending {
 		holdVolumes(&pod, v.pods[r].volumes)
 		v.output(r, pod)
 	}
+	if len(as.Demand) == 0 || !v.queues.ReadsDemand() {
+		as.Demand = nil
+	}
 	if len(as.Pending) == 0 {
-		return nil
+		return nil, as.Demand
 	}
 	as.Pending[0].Err = cmp.Or(err, as.Pending[0].Err)
-	return as.Pending[0]
+	return as.Pending[0], as.Demand
 }
 
 func (v *taskRun) findNode(name string) (snapshot.Node, bool) {

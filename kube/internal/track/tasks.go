@@ -15,6 +15,9 @@ const (
 	kindPool      = "pool"      // by driver and name
 	kindLimit     = "limit"     // of a Topology
 	kindEvictions = "evictions" // those assumed in a namespace
+	kindQuota     = "quota"     // an object of any kind of quota
+	kindQueue     = "queue"     // of the model
+	kindFlavor    = "flavor"
 )
 
 // A relation pairs keys with sets of values, and keeps no empty set.
@@ -41,6 +44,7 @@ type stage int
 const (
 	stageTable  stage = iota // all the objects of a kind that has few
 	stageObject              // one that depends on no other
+	stageQuota
 	stageVolume
 	stageAttachment
 	stagePool
@@ -49,6 +53,7 @@ const (
 	stagePod
 	stageBudget
 	stageTree
+	stageForest
 	stages
 )
 

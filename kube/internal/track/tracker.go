@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
+	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/kube/internal/read"
 	"github.com/muster/muster/snapshot"
 )
@@ -28,6 +29,7 @@ type Tracker struct {
 	catalog     *convert.Catalog
 	slices      relation[object.Ref, object.Ref] // by pool
 	hierarchies [][]string
+	queues      *queues.Set // nil unless groups are charged to them
 
 	// These are of the Sync that is under way.
 	changed map[types.NamespacedName]*group.Pending
@@ -48,7 +50,7 @@ func New() *Tracker {
 // Set adds a copy of an object, or replaces the one of its kind and name. One that
 // cannot be decoded is an error, and counts as deleted.
 func (t *Tracker) Set(value metav1.Object) error {
-	var in read.Input
+	in := read.Input{Quota: t.queues != nil}
 	if err := in.AddWhole(value); err != nil {
 		t.Delete(value)
 		return err
@@ -71,10 +73,13 @@ func (t *Tracker) Delete(value metav1.Object) {
 // refOf returns a nil kind for an object that is not followed.
 func refOf(o *object.Object) (object.Ref, *kinds.Kind) {
 	k := kinds.Find(o.GVK.GroupKind())
-	if k == nil || !k.Stage.IsLive() {
+	if k == nil || !k.Stage.IsLive() || k.Kind == "ResourceQuota" { // which every pod of a server has passed
 		return object.Ref{}, nil
 	}
 	r := object.Ref{Kind: cmp.Or(string(k.API), k.Kind), Name: o.Value.GetName()}
+	if k.Stage == kinds.QuotaStage {
+		r.Kind, r.Name = kindQuota, k.String()+"/"+r.Name
+	}
 	if k.Namespaced {
 		r.Namespace = cmp.Or(o.Value.GetNamespace(), metav1.NamespaceDefault)
 	}
@@ -92,6 +97,11 @@ func (t *Tracker) replace(k *kinds.Kind, r object.Ref, o *object.Object) {
 		t.due.add(stageTable, object.Ref{Kind: r.Kind})
 	case kinds.IndependentStage:
 		t.due.add(stageObject, r)
+		if r.Kind == "Namespace" {
+			t.touch(r)
+		}
+	case kinds.QuotaStage:
+		t.replaceQuota(old, o)
 	case kinds.VolumeStage:
 		t.due.add(stageVolume, r)
 	case kinds.AttachmentStage:
@@ -140,6 +150,7 @@ func (t *Tracker) Sync(snap *snapshot.Snapshot) (map[types.NamespacedName]*group
 	for s, convert := range [stages]func(*taskRun){
 		stageTable:      (*taskRun).table,
 		stageObject:     (*taskRun).loneObject,
+		stageQuota:      (*taskRun).quota,
 		stageVolume:     (*taskRun).volume,
 		stageAttachment: (*taskRun).attachment,
 		stagePool:       (*taskRun).pool,
@@ -148,6 +159,7 @@ func (t *Tracker) Sync(snap *snapshot.Snapshot) (map[types.NamespacedName]*group
 		stagePod:        (*taskRun).pod,
 		stageBudget:     (*taskRun).budget,
 		stageTree:       (*taskRun).tree,
+		stageForest:     (*taskRun).forest,
 	} {
 		if stage(s) == stageTree {
 			t.queueDirtyTrees()
