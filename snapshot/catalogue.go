@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -83,6 +84,20 @@ func (s *Snapshot) RemoveClaim(namespace, name string) bool {
 func (s *Snapshot) Claim(namespace, name string) (*Claim, bool) {
 	found, ok := s.claims.Get(claimEntry{namespace: namespace, name: name})
 	return found.claim, ok
+}
+
+// ClaimsReservedFor yields the claims that list a pod among their Pods, in order of name.
+func (s *Snapshot) ClaimsReservedFor(namespace, pod string) iter.Seq[*Claim] {
+	return func(yield func(*Claim) bool) {
+		for r := range s.reservations.From(reservation{namespace: namespace, pod: pod}) {
+			if r.namespace != namespace || r.pod != pod {
+				return
+			}
+			if claim, _ := s.Claim(namespace, r.claim); !yield(claim) {
+				return
+			}
+		}
+	}
 }
 
 // holds returns what some allocated devices use up.

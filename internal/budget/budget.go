@@ -30,6 +30,7 @@ type Meter struct {
 	ctx         context.Context
 	err         error
 	used, limit int64
+	end         int64 // no limit goes beyond it
 	untilPoll   int64
 	overtime    bool
 
@@ -40,7 +41,7 @@ type Meter struct {
 
 // New returns a meter with the given number of steps.
 func New(ctx context.Context, steps int64) *Meter {
-	return &Meter{ctx: ctx, err: ctx.Err(), limit: steps, untilPoll: pollEvery}
+	return &Meter{ctx: ctx, err: ctx.Err(), limit: steps, end: steps, untilPoll: pollEvery}
 }
 
 // Overtime returns a meter without steps, for work that is owed even after the deadline
@@ -80,6 +81,9 @@ func (m *Meter) Tick(steps int) bool {
 // Spent reports whether the search must stop.
 func (m *Meter) Spent() bool { return m.err != nil || m.used > m.limit }
 
+// Ended reports whether the search must stop even once Within has returned.
+func (m *Meter) Ended() bool { return m.err != nil || m.used > m.end }
+
 // Used returns the number of steps counted.
 func (m *Meter) Used() int64 { return m.used }
 
@@ -108,5 +112,11 @@ func (m *Meter) Within(steps int64, f func()) {
 		m.limit = m.used + steps
 	}
 	f()
-	m.limit = limit
+	m.limit = min(limit, m.end)
+}
+
+// Shorten leaves at most the given number of steps, also once Within has returned.
+func (m *Meter) Shorten(steps int64) {
+	m.end = m.used + min(steps, m.end-m.used)
+	m.limit = min(m.limit, m.end)
 }

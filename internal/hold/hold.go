@@ -97,7 +97,7 @@ func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 	}
 	ceilings := slices.DeleteFunc(slices.Clone(all), func(rank int64) bool { return rank >= unknown })
 	slices.Sort(ceilings)
-	return room.Terms{Ceilings: append(slices.Compact(ceilings), unknown), MaxRank: unknown, RankName: "end", Eager: true}
+	return room.Terms{Ceilings: append(slices.Compact(ceilings), unknown), MaxRank: unknown, RankName: "end"}
 }
 
 // farthest is a number of seconds, some 285,000 years, whose microseconds fit an int64.

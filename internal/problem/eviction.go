@@ -17,11 +17,19 @@ func (p *Problem) Evictions() Evictions { return Evictions{p} }
 // RoomOnly reports whether running pods matter only for the room that they take.
 // A rule that some pod holds against the group is a test of a shape, and one that
 // no pod does so yet cannot begin to by an eviction, unless it is Ordered.
-func (e Evictions) RoomOnly() bool {
+func (e Evictions) RoomOnly() bool { return e.p.Devices == nil && e.Local() }
+
+// Local reports whether running pods matter only for their room, and for the devices of their own nodes.
+func (e Evictions) Local() bool {
 	p := e.p
-	return !p.Patterned() && len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
+	return p.Volumes == nil && !e.devicesReach() && len(p.Limits) == 0 && !p.Ordered() && !slices.ContainsFunc(p.Shapes, func(s Shape) bool {
 		return slices.ContainsFunc(s.tests, func(t test) bool { return !t.fixed })
 	})
+}
+
+// devicesReach reports whether the devices that a pod frees may matter beyond what its node holds.
+func (e Evictions) devicesReach() bool {
+	return e.p.Devices != nil && (e.p.Ties != nil || !e.p.Devices.NodeLocal())
 }
 
 // Relevant returns the nodes whose pods may bear on the problem, and whether those are all. They
@@ -62,11 +70,11 @@ func (e Evictions) CountedBy(pod *snapshot.Pod, shape int) bool {
 	return Counts(e.p.snap, e.p.Shapes[shape].Pod, pod) || e.p.volumes.leansOn(pod)
 }
 
-// Interacts reports whether a running pod may matter to a shape for more than the
-// room that it takes.
-func (e Evictions) Interacts(pod *snapshot.Pod, shape int) bool {
+// Reaches reports whether a running pod may matter to a shape for more than the room that it takes
+// and the devices of its own node.
+func (e Evictions) Reaches(pod *snapshot.Pod, shape int) bool {
 	s := &e.p.Shapes[shape]
-	return Conflicts(e.p.snap, s.Pod, pod, nil) || e.CountedBy(pod, shape) || s.claiming && e.HasDevices(pod) ||
+	return Conflicts(e.p.snap, s.Pod, pod, nil) || e.CountedBy(pod, shape) || s.claiming && e.devicesReach() && e.HasDevices(pod) ||
 		slices.ContainsFunc(e.p.Limits, func(l *Limit) bool { return l.Amounts[shape] > 0 && pod.Consumes(l.resource) > 0 })
 }
 

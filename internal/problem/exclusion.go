@@ -14,7 +14,8 @@ type Exclusion struct {
 	left, right *counter
 }
 
-func (e *Exclusion) allows(shape int, slot ledger.Slot) bool {
+// Allows reports whether one more pod of a shape may go on a node.
+func (e *Exclusion) Allows(shape int, slot ledger.Slot) bool {
 	return (!e.Left[shape] || e.right.at(slot) == 0) && (!e.Right[shape] || e.left.at(slot) == 0)
 }
 
@@ -32,7 +33,7 @@ func (c *compiler) exclude(reason Reason, partition Partition, left, right Shape
 		case partition.PerNode:
 			s.nodeRules = append(s.nodeRules, e)
 		default:
-			allows := func(slot ledger.Slot) bool { return e.allows(shape, slot) }
+			allows := func(slot ledger.Slot) bool { return e.Allows(shape, slot) }
 			s.couplings = append(s.couplings, coupling{reason, []Partition{partition}, allows})
 		}
 	}

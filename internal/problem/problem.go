@@ -96,7 +96,7 @@ func (p *Problem) Capacity(shape int, slot ledger.Slot, most int) int {
 		return 0
 	}
 	for _, e := range s.nodeRules {
-		if !e.allows(shape, slot) {
+		if !e.Allows(shape, slot) {
 			return 0
 		}
 		if e.Left[shape] && e.Right[shape] && e.Of(slot) != NoPart {
@@ -182,7 +182,7 @@ func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) b
 		}
 	}
 	for _, e := range s.nodeRules {
-		if !e.allows(shape, slot) && !yield(e.reason) {
+		if !e.Allows(shape, slot) && !yield(e.reason) {
 			return
 		}
 	}
@@ -212,13 +212,13 @@ func (p *Problem) eachObstacle(shape int, slot ledger.Slot, yield func(Reason) b
 // room, devices or what the volumes of its pods take together.
 func (p *Problem) Eligible(shape int, slot ledger.Slot) bool {
 	s := &p.Shapes[shape]
-	return (!s.Restricted || s.passesTests(slot, p.Table)) && !slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return !e.allows(shape, slot) })
+	return (!s.Restricted || s.passesTests(slot, p.Table)) && !slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return !e.Allows(shape, slot) })
 }
 
 // MostOnNode returns how many pods of a shape can share a node that has no others.
-func (p *Problem) MostOnNode(shape int) int {
+func (p *Problem) MostOnNode(shape int, slot ledger.Slot) int {
 	s := &p.Shapes[shape]
-	if slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return e.Left[shape] && e.Right[shape] }) {
+	if slices.ContainsFunc(s.nodeRules, func(e *Exclusion) bool { return e.Left[shape] && e.Right[shape] && e.Of(slot) != NoPart }) {
 		return 1
 	}
 	return s.Count

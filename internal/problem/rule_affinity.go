@@ -15,6 +15,7 @@ const RuleAffinity Rule = "pod affinity"
 // before it. Providers are the shapes that the terms select.
 type Affinity struct {
 	Partitions        []Partition
+	Keys              []string // of the partitions
 	Owners, Providers ShapeSet
 
 	present []*counter // by partition: the selected pods, bound and placed
@@ -75,7 +76,7 @@ func compileAffinity(c *compiler) {
 		a := &Affinity{Owners: o.owners, Providers: c.selectedShapes(o.rule...)}
 		for i, term := range o.rule {
 			domains := ByKey(c.Table, term.TopologyKey)
-			a.Partitions = append(a.Partitions, domains)
+			a.Partitions, a.Keys = append(a.Partitions, domains), append(a.Keys, term.TopologyKey)
 			a.present = append(a.present, c.counting(c.selected(domains, o.pod, ledger.Affinity, i), a.Providers))
 			c.requireOf(o.owners, Reason{RuleAffinity, term.TopologyKey}, domains.has)
 		}

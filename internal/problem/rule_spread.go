@@ -36,6 +36,9 @@ type Spread struct {
 // Count returns the number of counted pods in a domain.
 func (s *Spread) Count(domain Part) int64 { return s.pods.in(domain) }
 
+// Empty reports whether no domain has a counted pod.
+func (s *Spread) Empty() bool { return s.pods.total == 0 }
+
 func (s *Spread) allows(shape int, slot ledger.Slot) bool {
 	count, nominees := s.pods.at(slot), s.nominees.at(slot)
 	least := s.minimum.least

@@ -122,7 +122,7 @@ func TestEveryConstraint(t *testing.T) {
 			}
 			slot, _ := p.Table.Slot("a")
 			evictions := p.Evictions()
-			require.Equal(t, related, evictions.Interacts(&running, 0), "a rule between pods has conflicts or counts")
+			require.Equal(t, related, evictions.Reaches(&running, 0), "a rule between pods has conflicts or counts")
 			require.Equal(t, related, !evictions.RoomOnly())
 			require.Equal(t, beside.fits() || alone.fits(), p.Shapes[0].Suits(slot))
 			if beside.fits() && !alone.fits() {

@@ -200,27 +200,26 @@ func (c *conditionCheck) byWorth(victims []*Unit, taken map[*Unit]bool) []*Unit 
 		violations int64
 		worth      float64
 	}
-	freed, charged, lost := c.freedBy(victims...), map[*Total]int{}, map[*elasticGang]int{}
+	// The units and totals count these victims, of which those of any draft are a part.
 	for _, u := range victims {
-		lost[u.gang]++
-		for _, ch := range u.charges {
-			charged[ch.total] += ch.amount
-		}
+		u.use(1)
 	}
+	freed := c.freedBy(victims...)
 	offers := make([]offer, 0, len(c.helpers))
 	for _, h := range c.helpers {
 		if taken[h.Unit] {
 			continue
 		}
-		o := offer{Unit: h.Unit, violations: h.Cost[Violations]}
-		for _, ch := range h.charges {
-			o.violations += int64(max(ch.amount-max(ch.total.Allowed-charged[ch.total], 0), 0))
-		}
+		adds := h.marginal()
+		o := offer{Unit: h.Unit, violations: adds[Violations]}
 		for i, need := range c.needs {
 			o.worth += float64(min(h.frees[i], need.Amount-freed[i])) / float64(need.Amount)
 		}
-		o.worth /= float64(h.Cost[Pods] + gangSurcharge(h.Unit, lost)[Pods] + h.Cost[Custom])
+		o.worth /= float64(max(adds[Pods]+adds[Custom], 1))
 		offers = append(offers, o)
+	}
+	for _, u := range victims {
+		u.use(-1)
 	}
 	c.meter.Tick(32 * len(offers))
 	slices.SortStableFunc(offers, func(a, b offer) int {

@@ -70,15 +70,22 @@ func (c Cost) inTier(tier int) Cost {
 const scale = 840
 
 // shared returns the weight of one of some equal parts of c, rounded down.
-func (c Cost) shared(parts int) Cost {
+func (c Cost) shared(parts int) Cost { return c.times(scale).divided(parts) }
+
+func (c Cost) times(factor int64) Cost {
 	for i := range c {
-		c[i] *= scale
-		if parts > 1 {
-			if c[i] < 0 {
-				c[i] -= int64(parts - 1)
-			}
-			c[i] /= int64(parts)
+		c[i] *= factor
+	}
+	return c
+}
+
+// divided rounds each term down.
+func (c Cost) divided(parts int) Cost {
+	for i := 0; parts > 1 && i < len(c); i++ {
+		if c[i] < 0 {
+			c[i] -= int64(parts - 1)
 		}
+		c[i] /= int64(parts)
 	}
 	return c
 }

@@ -18,10 +18,39 @@ type deviceCheck struct {
 	// emptied, if not nil, is the devices with every possible victim gone. It knows which
 	// claims could be met by devices that pods on other nodes hold.
 	emptied *problem.Devices
+
+	// Covers go by the stocks alone, until a node turns out to need the allocator.
+	asked    map[ledger.Slot]bool
+	lessons  int
+	allAsked bool
+}
+
+// mostLessons is the number of drafts that may fail on their devices before all nodes are asked about.
+const mostLessons = 6
+
+// isAsked reports whether the covers of a node ask the allocator.
+func (c *deviceCheck) isAsked(slot ledger.Slot) bool {
+	return c.group.Devices != nil && (c.allAsked || c.asked[slot])
+}
+
+func (c *deviceCheck) askAll() { c.allAsked = true }
+
+// askAbout makes the covers of some nodes ask the allocator, and reports whether any did not.
+func (c *deviceCheck) askAbout(slots []ledger.Slot) (learnt bool) {
+	for _, slot := range slots {
+		if c.group.Devices != nil && !c.isAsked(slot) {
+			c.asked[slot], learnt = true, true
+		}
+	}
+	if learnt {
+		c.lessons++
+		c.allAsked = c.lessons == mostLessons
+	}
+	return learnt
 }
 
 func newDeviceCheck(g *group, w *whatIf, policy Policy, terms *Terms) *deviceCheck {
-	c := &deviceCheck{group: g, whatIf: w}
+	c := &deviceCheck{group: g, whatIf: w, asked: map[ledger.Slot]bool{}, allAsked: len(g.stocks.All) == 0}
 	if g.Devices == nil || g.Devices.NodeLocal() || len(terms.Ceilings) == 0 {
 		return c
 	}

@@ -14,6 +14,8 @@ type tierSearch struct {
 	// floor is the lowest tier for which this one stands in: those between have not
 	// been explored, and are taken to be as good.
 	floor int
+	// revisited is set once every tier that is worth it has been explored.
+	revisited bool
 
 	terms  *Terms
 	group  *group
@@ -31,50 +33,71 @@ type tierSearch struct {
 type domain struct {
 	*ledger.Domain
 	bound Cost
-	// A domain that is not tightened has only its quick bound. The estimate is for the
-	// shape that is costliest, and may have no assignments.
+	// A domain that is not tightened has only its quick bound. Any other has the need that
+	// is costliest there, and the victims of its estimate.
 	tightened bool
-	estimate  estimate
+	need      need
+	victims   []*Unit
+
+	// The best draft so far, if there is one.
+	pieces   []*piece
+	cost     Cost
+	strategy strategy
+	prices   prices // those that gave the best bound
 }
 
-// run looks for solutions in the domains, and returns a bound on their cost.
-func (t *tierSearch) run(all []*ledger.Domain) Cost {
-	var domains []*domain
-	floor := t.best.condition.startTier(t.tier)
-	for _, d := range all {
-		bound := floor
-		if bound.possible() {
-			bound = slices.MaxFunc([]Cost{floor, t.quickBound(d, len(all) > 1)}, compareCosts)
-		}
-		if bound.possible() {
-			open := t.nodes.domainArena.New()
-			open.Domain, open.bound = d, bound
-			domains = append(domains, open)
+// open returns those of some domains that their quick bounds do not rule out.
+func (t *tierSearch) open(all []*ledger.Domain) (domains []*domain) {
+	least := t.best.condition.startTier(t.tier)
+	for i := 0; least.possible() && i < len(all); i++ {
+		d := all[i]
+		if bound := slices.MaxFunc([]Cost{least, t.quickBound(d, len(all) > 1)}, compareCosts); bound.possible() {
+			domains = append(domains, &domain{Domain: d, bound: bound})
 		}
 	}
+	return domains
+}
+
+// explore bounds the domains, and looks for good solutions in them.
+func (t *tierSearch) explore(domains []*domain) {
 	// The best of the first domains mostly rules out the rest by their quick bounds.
 	first, rest := t.tightenLeast(domains)
-	steps := t.meter.Left()
-	if t.tier.index < len(t.terms.Ceilings) || t.floor < t.tier.index { // other tiers may follow
-		steps /= 2
-	}
-	t.meter.Within(steps, func() {
+	t.meter.Within(t.meter.Left()/2, func() {
 		t.tryHeuristics(byBound(first))
 		rest = slices.DeleteFunc(rest, func(d *domain) bool { return !t.promising(d) })
 		for _, d := range rest {
 			t.tighten(d)
 		}
 		t.tryHeuristics(byBound(rest))
-		t.searchExactly(byBound(domains))
 	})
+	t.note(budget.Tier, slog.Bool("possible", leastBound(domains).possible()))
+}
+
+// refine improves the drafts of the domains that may have a cheaper solution, and then searches them.
+func (t *tierSearch) refine(domains []*domain) {
+	drafted := slices.DeleteFunc(slices.Clone(domains), func(d *domain) bool { return d.pieces == nil })
+	slices.SortStableFunc(drafted, func(a, b *domain) int { return compareCosts(a.cost, b.cost) })
+	t.meter.Within(t.meter.Left()/2, func() {
+		for _, d := range drafted {
+			if t.mayBeCheaper(d) {
+				t.meter.Within(t.meter.Left()/2, func() { t.price(d) })
+			}
+			if t.mayBeCheaper(d) && t.meter.Left() > 0 {
+				t.improve(d)
+			}
+		}
+	})
+	t.searchExactly(byBound(domains))
+}
+
+func leastBound(domains []*domain) *Cost {
 	least := impossible()
 	for _, d := range domains {
 		if d.bound.less(&least) {
 			least = d.bound
 		}
 	}
-	t.note(budget.Tier, slog.Bool("possible", least.possible()))
-	return least
+	return &least
 }
 
 // byBound sorts domains, and leaves equals in their order.
@@ -122,31 +145,52 @@ func (t *tierSearch) tightenLeast(domains []*domain) (first, rest []*domain) {
 	return first, rest
 }
 
-// tighten raises the bound of a domain to the estimate for each shape alone.
+// tighten raises the bound of a domain to the estimate for each need alone.
 func (t *tierSearch) tighten(d *domain) {
 	d.tightened = true
-	for _, demand := range t.group.Root.Demand {
-		pods := t.group.needed(demand)
-		if pods <= 0 {
-			continue
-		}
-		if !t.scan.hasRoom(d.Nodes(), demand.Shape, pods) {
+	for _, n := range t.group.needs {
+		if t.group.isShape(n.size) && !t.scan.hasRoom(d.Nodes(), n.size, n.pods) {
 			d.bound = impossible()
 			return
 		}
-		e, ok := t.estimates.estimate(d.Nodes(), demand.Shape, pods)
-		if !ok || e.weight.less(&d.estimate.weight) {
+	}
+	var heaviest Cost
+	for _, n := range t.group.needs {
+		e, ok := t.estimates.estimate(d.Nodes(), n, t.boundLayout(n))
+		if !ok || e.weight.less(&heaviest) {
 			continue
 		}
-		d.estimate = e
 		if !e.weight.possible() {
 			d.bound = e.weight
 			return
 		}
-		if bound := e.weight.unscaled(t.terms.MinSecondary); !t.covers.inexact && d.bound.less(&bound) {
-			d.bound = bound
+		heaviest, d.need = e.weight, n
+		d.victims, _ = e.victims()
+		t.raiseBound(d, e.weight)
+	}
+}
+
+func (t *tierSearch) raiseBound(d *domain, weight Cost) {
+	if bound := weight.unscaled(t.terms.MinSecondary); d.bound.less(&bound) {
+		d.bound = bound
+	}
+}
+
+// boundLayout returns a layout that every solution keeps to. It has a spread only if nothing but the
+// pods of the need can change its counts.
+func (t *tierSearch) boundLayout(n need) *layout {
+	g := t.group
+	l := g.layoutOf(n)
+	if !g.isShape(n.size) || n.step > 0 {
+		return l
+	}
+	for _, s := range g.spreadsOf(n.size) {
+		alone := slices.Index(s.Counted, true) == n.size && !slices.Contains(s.Counted[n.size+1:], true)
+		if alone && (s.Empty() || !slices.ContainsFunc(t.nodes.reaching(), g.counts)) {
+			l.addSpread(s, n, nil)
 		}
 	}
+	return l
 }
 
 // promising reports whether a domain might have a better solution than the best.
@@ -156,8 +200,7 @@ func (t *tierSearch) promising(d *domain) bool {
 
 // mayBeCheaper is promising, without the terms that break ties.
 func (t *tierSearch) mayBeCheaper(d *domain) bool {
-	bound := d.bound.inTier(t.floor)
-	return t.promising(d) && (!t.best.found() || bound.cheaper(&t.best.cost))
+	return !t.whatIf.stopped() && t.best.mayBeCheaper(d.bound.inTier(t.floor))
 }
 
 // note reports some work on the tier, with the best solution so far.

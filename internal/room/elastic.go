@@ -13,6 +13,7 @@ type elasticGang struct {
 	extras  int
 	// mayGoWhole is set if no member must stay.
 	mayGoWhole bool
+	taken      int // by the draft
 }
 
 // overdrawn returns the gangs from which some victims take more than the extras, in their order.
@@ -86,16 +87,4 @@ func (p *program) addGangs() {
 			p.AtLeast(slices.Clone(p.gone[member]).Plus(-1, whole), 0)
 		}
 	}
-}
-
-// gangSurcharge returns what taking a unit adds beside its own cost, given the victims so far:
-// the cost of the rest of its gang, if that has no extra left.
-func gangSurcharge(u *Unit, taken map[*elasticGang]int) (cost Cost) {
-	if u.gang == nil || taken[u.gang] < u.gang.extras {
-		return cost
-	}
-	for _, member := range u.gang.members[min(u.gang.extras+1, len(u.gang.members)):] {
-		cost.add(&member.Cost)
-	}
-	return cost
 }

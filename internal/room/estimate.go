@@ -1,204 +1,14 @@
 package room
 
 import (
-	"slices"
-
-	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 )
 
-// A curve is what it takes for one node to hold more and more pods of a shape.
-type curve struct {
-	known bool
-	free  int // pods that fit with no victim
-	// covers[j] is for a gain of j+1 pods beyond those. Their weights rise, but not evenly.
-	covers []cover
-}
-
-// An estimate is the lightest way to make room for some pods of one shape.
+// An estimate is the lightest way to make room for some pods of one size.
 type estimate struct {
 	weight      Cost // impossible if there is none
 	assignments []assignment
-}
-
-// An assignment is some pods for a node, and the units that go for them.
-type assignment struct {
-	slot  ledger.Slot
-	pods  int
-	units []*Unit
-}
-
-// An estimator works out the curves of nodes, and combines them into estimates.
-type estimator struct {
-	*curveMemory
-	nodes   *nodeTable
-	covers  *coverSearch
-	meter   *budget.Meter
-	pattern []int // all zero between uses
-}
-
-func (x *estimator) curve(n *node, shape int) *curve {
-	if n.curves == nil {
-		n.curves = x.curveArena.Take(len(x.pattern))
-	}
-	c := &n.curves[shape]
-	if c.known {
-		return c
-	}
-	c.known, c.free, x.points = true, 0, x.points[:0]
-	for pods := 1; pods <= n.most[shape]; pods++ {
-		x.pattern[shape] = pods
-		cover := x.covers.lightest(n, x.pattern)
-		if !cover.weight.possible() {
-			break
-		}
-		if len(cover.units) == 0 {
-			c.free = pods
-		} else {
-			cover.units = x.listArena.Clone(cover.units)
-			x.points = append(x.points, cover)
-		}
-	}
-	x.pattern[shape] = 0
-	if len(x.points) > cap(c.covers) {
-		c.covers = x.coverArena.Take(len(x.points))
-	}
-	c.covers = append(c.covers[:0], x.points...)
-	return c
-}
-
-// estimate combines the curves of some nodes by dynamic programming. For n nodes that
-// each gain up to j pods by victims, and k pods that need them, it takes
-// O(n j log n + min(n, k j) k j). It returns false if the budget does not allow that.
-func (x *estimator) estimate(slots []ledger.Slot, shape, pods int) (estimate, bool) {
-	var e estimate
-	var most int
-	x.gainers = x.gainers[:0]
-	for _, slot := range slots {
-		n := x.nodes.at(slot)
-		if n == nil || n.most[shape] == 0 {
-			continue
-		}
-		c := x.curve(n, shape)
-		if free := min(c.free, pods); free > 0 {
-			e.assignments, pods = append(e.assignments, assignment{slot: slot, pods: free}), pods-free
-		}
-		if pods == 0 {
-			return e, true
-		}
-		if len(c.covers) > 0 {
-			x.gainers, most = append(x.gainers, n), most+len(c.covers)
-		}
-		if x.meter.Err() != nil {
-			return e, false
-		}
-	}
-	if most < pods {
-		return estimate{weight: impossible()}, true
-	}
-	ok := x.combine(&e, x.shortlist(x.gainers, shape, pods), shape, pods)
-	return e, ok
-}
-
-// A gain is the weight of some more pods on the node of an index.
-type gain struct {
-	weight *Cost
-	node   int
-}
-
-// shortlist keeps, in place, the nodes that are among the lightest for some gain j. A
-// solution that gains j on one node uses at most pods-j others, so if that node is
-// not among the lightest pods-j+1, one of those is unused and can take its place.
-func (x *estimator) shortlist(nodes []*node, shape, pods int) []*node {
-	x.kept, x.gains = zeroed(x.kept, len(nodes)), slices.Grow(x.gains[:0], len(nodes))
-	for j := range pods {
-		gains := x.gains
-		for i, n := range nodes {
-			if covers := n.curves[shape].covers; j < len(covers) {
-				gains = append(gains, gain{&covers[j].weight, i})
-			}
-		}
-		if len(gains) == 0 {
-			break
-		}
-		if len(gains) > pods-j {
-			slices.SortFunc(gains, func(a, b gain) int {
-				if order := slices.Compare(a.weight[:], b.weight[:]); order != 0 {
-					return order
-				}
-				return a.node - b.node
-			})
-			gains = gains[:pods-j]
-		}
-		for _, g := range gains {
-			x.kept[g.node] = true
-		}
-	}
-	short := nodes[:0]
-	for i, n := range nodes {
-		if x.kept[i] {
-			short = append(short, n)
-		}
-	}
-	return short
-}
-
-// combine adds to e the lightest gains of the nodes that come to the given pods.
-func (x *estimator) combine(e *estimate, nodes []*node, shape, pods int) bool {
-	var points int
-	for _, n := range nodes {
-		points += min(len(n.curves[shape].covers), pods)
-	}
-	// The usual case, in which every node that is left must give all it has.
-	if points == pods {
-		for _, n := range nodes {
-			e.assign(n, shape, min(len(n.curves[shape].covers), pods))
-		}
-		return true
-	}
-	steps := 2 * points * pods
-	if int64(steps) > x.meter.Left()/2 || !x.meter.Spend(steps) {
-		return false
-	}
-
-	// least[k] is the weight of k pods on the nodes so far, and gains[i][k] how many
-	// of them node i has.
-	least, gains := make([]Cost, pods+1), make([][]int32, len(nodes))
-	reached := 0
-	for i, n := range nodes {
-		covers := n.curves[shape].covers
-		gains[i] = make([]int32, pods+1)
-		before := reached
-		for reached < min(before+len(covers), pods) {
-			reached++
-			least[reached] = impossible()
-		}
-		for k := reached; k > 0; k-- {
-			for j := max(k-before, 1); j <= min(k, len(covers)); j++ {
-				sum := least[k-j]
-				sum.add(&covers[j-1].weight)
-				if sum.less(&least[k]) {
-					least[k], gains[i][k] = sum, int32(j)
-				}
-			}
-		}
-		if !x.meter.Tick(2 * len(covers) * pods) {
-			return false
-		}
-	}
-	for i, n := range slices.Backward(nodes) {
-		if gain := int(gains[i][pods]); gain > 0 {
-			e.assign(n, shape, gain)
-			pods -= gain
-		}
-	}
-	return true
-}
-
-func (e *estimate) assign(n *node, shape, gain int) {
-	cover := &n.curves[shape].covers[gain-1]
-	e.weight.add(&cover.weight)
-	e.assignments = append(e.assignments, assignment{n.slot, gain, cover.units})
 }
 
 // victims returns those of e, and how many of its nodes each goes from.
@@ -213,4 +23,215 @@ func (e *estimate) victims() (units []*Unit, uses map[*Unit]int) {
 		}
 	}
 	return units, uses
+}
+
+// An estimator combines the curves of nodes into estimates.
+type estimator struct {
+	combiner
+	nodes  *nodeTable
+	curves *curveTable
+
+	// These are for one estimate.
+	need   need
+	layout *layout
+	// spans has the units on several nodes that have a site of their own, with how many of the nodes they are on.
+	spans map[*Unit]int
+}
+
+// estimate finds room for a need on some nodes, beside what the draft has there. It returns false
+// if the budget does not allow that.
+func (x *estimator) estimate(slots []ledger.Slot, need need, layout *layout) (estimate, bool) {
+	x.need, x.layout, x.listed = need, layout, x.listed[:0]
+	var free []assignment
+	left, most := need.pods, 0
+	for _, slot := range slots {
+		n := x.nodes.at(slot)
+		if !x.meter.Tick(8) {
+			return estimate{}, false
+		}
+		if n == nil || n.most[need.size] == 0 || layout.onNode(slot) == 0 {
+			continue
+		}
+		x.listed, most = append(x.listed, n), most+n.most[need.size]
+		x.curves.reweigh(n, need.pods, n.anchor)
+		if pods := min(x.curves.at(n, need.size, false).free, layout.onNode(slot), left); pods > 0 && layout.byNode() {
+			free, left = append(free, assignment{slot: slot, pods: pods}), left-pods
+		}
+		if left == 0 {
+			return estimate{assignments: free}, true
+		}
+	}
+	if most < need.pods {
+		return estimate{weight: impossible()}, true
+	}
+	x.findSpans()
+	e := x.combine()
+	if x.failed && len(x.spans) > 0 { // without them there are fewer weights to sum
+		clear(x.spans)
+		e = x.combine()
+	}
+	return e, !x.failed && x.meter.Err() == nil
+}
+
+// findSpans finds the units that are each the only one on their nodes to span several. Their nodes
+// make one site, which pays for them whole or not at all. Any other is charged an equal share on
+// each node, which makes a part of it look cheap.
+func (x *estimator) findSpans() {
+	clear(x.spans)
+	if x.need.pods == 1 { // whose share is the whole
+		return
+	}
+	var crowded []*Unit
+	for _, n := range x.listed {
+		for _, u := range n.spanning {
+			if len(n.spanning) > 1 {
+				crowded = append(crowded, u)
+			} else if !u.gone() {
+				x.spans[u]++
+			}
+		}
+	}
+	for _, u := range crowded {
+		delete(x.spans, u)
+	}
+}
+
+func (x *estimator) combine() estimate {
+	x.reset()
+	x.failed = false
+	pods, l := x.need.pods, x.layout
+	var sites []*site
+	switch {
+	case l.spread != nil:
+		return x.spread()
+	case x.need.step > 0:
+		for _, part := range partition(x.listed, l.segments) {
+			if part.name != problem.NoPart {
+				sites = append(sites, x.inSteps(x.sum(x.sites(part.nodes, l.caps, pods), 0, pods), x.need.step))
+			}
+		}
+		pods /= x.need.step
+	default:
+		sites = x.sites(x.listed, l.caps, pods)
+	}
+	all := x.sum(sites, pods, pods)
+	if x.failed || all.most() < pods {
+		return estimate{weight: impossible()}
+	}
+	return estimate{all.at(pods), all.assign(nil, pods)}
+}
+
+// spread tries each number of pods that the emptiest domain may end with. Every domain is brought
+// up to that, and none that gains a pod ends more than the skew above it.
+func (x *estimator) spread() estimate {
+	s, best := x.layout.spread, estimate{weight: impossible()}
+	parts := partition(x.listed, s.Partition)
+	sites := make([]*site, len(parts))
+	for i, part := range parts {
+		most := min(s.most(part.name, s.highest), x.need.pods)
+		sites[i] = x.sum(x.sites(part.nodes, x.layout.caps, most), 0, most)
+	}
+	for least := s.highest; least >= s.lowest && !x.failed && x.meter.Tick(16*len(parts)); least-- {
+		e, owed, more := estimate{}, make([]int, len(parts)), make([]*site, len(parts))
+		unmet := s.toReach(least)
+		pods := x.need.pods - unmet
+		for i, part := range parts {
+			if part.name != problem.NoPart {
+				owed[i] = min(int(max(least-s.Count(part.name), 0)), sites[i].most())
+			}
+			weight := sites[i].at(owed[i])
+			e.weight.add(&weight)
+			unmet, more[i] = unmet-owed[i], x.beyond(x.upTo(sites[i], s.most(part.name, least)), owed[i])
+		}
+		rest, share := x.share(more, pods, pods)
+		if x.failed || rest.most() < pods { // and a lower level has less room yet
+			break
+		}
+		weight := rest.at(pods)
+		e.weight.add(&weight)
+		if unmet == 0 && e.weight.less(&best.weight) {
+			for i, own := range share(pods) {
+				e.assignments = sites[i].assign(e.assignments, owed[i]+own)
+			}
+			best = e
+		}
+	}
+	return best
+}
+
+// sites returns the sites of some nodes, for at most some pods, that keep within some caps.
+func (x *estimator) sites(nodes []*node, caps []domainCap, pods int) (sites []*site) {
+	if len(caps) == 0 {
+		return x.nodeSites(nodes, pods)
+	}
+	for _, part := range partition(nodes, caps[0].Partition) {
+		if most := min(caps[0].most(part.name), pods); most > 0 {
+			sites = append(sites, x.sum(x.sites(part.nodes, caps[1:], most), 0, most))
+		}
+	}
+	return sites
+}
+
+// nodeSites returns a site for each of the spans, and one for each other node.
+func (x *estimator) nodeSites(nodes []*node, pods int) []*site {
+	type span struct {
+		*Unit
+		index       int
+		with, freed []*site
+	}
+	var spans []*span
+	byUnit, sites := map[*Unit]*span{}, make([]*site, 0, len(nodes))
+	for _, n := range nodes {
+		if x.meter.Err() != nil {
+			return nil
+		}
+		var anchor *Unit
+		if len(n.spanning) == 1 && x.spans[n.spanning[0]] > 0 {
+			anchor = n.spanning[0]
+		}
+		if anchor != n.anchor {
+			x.curves.reweigh(n, x.need.pods, anchor)
+		}
+		most := x.layout.onNode(n.slot)
+		if anchor == nil {
+			sites = append(sites, x.upTo(x.curves.site(n, x.need.size, nil), most))
+			continue
+		}
+		s := byUnit[anchor]
+		if s == nil {
+			s = &span{Unit: anchor, index: len(sites)}
+			byUnit[anchor], spans, sites = s, append(spans, s), append(sites, nil)
+		}
+		s.with = append(s.with, x.upTo(x.curves.site(n, x.need.size, anchor), most))
+		s.freed = append(s.freed, x.upTo(x.curves.site(n, x.need.size, nil), most))
+	}
+	for _, s := range spans {
+		// Where caps or segments divide its nodes, each part pays in proportion.
+		charge := s.weigh(1)
+		if all := x.spans[s.Unit]; len(s.with) < all {
+			charge = charge.divided(all).times(int64(len(s.with)))
+		}
+		sites[s.index] = x.either(x.sum(s.with, 0, pods), x.sum(s.freed, 0, pods), charge)
+	}
+	return sites
+}
+
+// A part is the nodes of a list that are in one domain of a partition, or in none.
+type part struct {
+	name  problem.Part
+	nodes []*node
+}
+
+// partition returns the parts in the order of their first nodes.
+func partition(nodes []*node, by problem.Partition) (parts []part) {
+	index := map[problem.Part]int{}
+	for _, n := range nodes {
+		name := by.Of(n.slot)
+		i, known := index[name]
+		if !known {
+			i, index[name], parts = len(parts), len(parts), append(parts, part{name: name})
+		}
+		parts[i].nodes = append(parts[i].nodes, n)
+	}
+	return parts
 }

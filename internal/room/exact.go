@@ -15,9 +15,8 @@ const (
 	// mostNodes is the most nodes of an integer program. In a larger domain it is given
 	// the most promising ones, and proves nothing.
 	mostNodes = 160
-	// The budget is divided by these for searches that can prove nothing.
-	partialShare = 40
-	tieShare     = 100
+	// tieShare is what the budget is divided by for breaking ties, which proves nothing.
+	tieShare = 100
 )
 
 // searchExactly searches the domains whose bounds are below the best solution.
@@ -37,16 +36,18 @@ func (t *tierSearch) searchDomain(d *domain) {
 	if len(slots) <= mostNodes {
 		t.searchNodes(d, slots, true)
 	} else if some := t.mostPromising(d, slots); some != nil {
-		t.meter.Within(t.meter.Left()/partialShare, func() { t.searchNodes(d, some, false) })
+		t.searchNodes(d, some, false)
 	}
 }
 
-// mostPromising returns the nodes of the best solution and of the domain's estimate, and
-// then those where a first pod is lightest. It returns nil if the first are too many already.
+// mostPromising returns the nodes of the best solution and of the domain's draft, and
+// then those where a first pod of the costliest need is lightest. It returns nil if the first are too many already.
 func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot {
 	used := map[ledger.Slot]bool{}
-	for _, a := range d.estimate.assignments {
-		used[a.slot] = true
+	for _, p := range d.pieces {
+		for _, a := range p.assignments {
+			used[a.slot] = true
+		}
 	}
 	if t.best.domain == d.Domain {
 		for slot := range t.best.placement {
@@ -63,18 +64,16 @@ func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot
 			continue
 		}
 		least := impossible()
-		for shape := range t.group.Shapes {
-			c := t.estimates.curve(t.nodes.at(slot), shape)
-			if c.free > 0 {
-				least = Cost{}
-			} else if len(c.covers) > 0 && c.covers[0].weight.less(&least) {
-				least = c.covers[0].weight
+		for _, shape := range t.group.shapesOf(d.need.size) {
+			t.estimates.curves.reweigh(t.nodes.at(slot), t.group.Root.Size, nil)
+			if first := t.estimates.curves.site(t.nodes.at(slot), shape, nil).at(1); first.less(&least) {
+				least = first
 			}
 		}
 		weights[slot] = least
 	}
 	slices.SortStableFunc(slots, func(a, b ledger.Slot) int { return compareCosts(weights[a], weights[b]) })
-	return slots[:mostNodes]
+	return slices.DeleteFunc(slots[:mostNodes], func(slot ledger.Slot) bool { return weights[slot] == impossible() })
 }
 
 // searchNodes improves the best solution with the given nodes of a domain. If they are
@@ -236,7 +235,7 @@ func (p *program) judge(point []int64) ilp.Ruling {
 	}
 	p.doubtful = p.doubtful || answer == budget.Unknown
 	// If no amount of room would help, the fault is with the units that interact.
-	roomy := slices.DeleteFunc(slices.Clone(p.units), func(u *Unit) bool { return u.interacts && p.gone[u].At(point) == 0 })
+	roomy := slices.DeleteFunc(slices.Clone(p.units), func(u *Unit) bool { return u.reaches && p.gone[u].At(point) == 0 })
 	if len(roomy) > len(victims) && p.try(roomy, false) == budget.No {
 		victims = roomy
 	}

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/ledger"
@@ -9,24 +10,69 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// A group is the pods that need room, compiled on the snapshot. Amounts are by the
-// problem's resources, and a pattern is a number of pods of each shape.
+// A group is the pods that need room, compiled on the snapshot.
+//
+// Amounts are by the problem's resources and then by the stocks of devices. A size is a shape, or
+// after those a pool. A pattern is a number of pods of each shape, and perhaps of each pool.
 type group struct {
 	*problem.Problem
-	// roomOnly is set if running pods matter only for their room, and simple if the
-	// group is also a single lot, so that an estimate is a placement.
-	roomOnly, simple bool
-	mostOnNode       []int          // by shape
-	shapeOf          map[string]int // by pod; nil until needed
+	// roomOnly is set if running pods matter only for their room, and local if only for that and
+	// for the devices of their own nodes. simple is set if a draft needs no check by the solver.
+	roomOnly, local, simple bool
+
+	stocks   problem.Stocks
+	width    int       // of some amounts
+	requests [][]int64 // by size
+	pools    []pool
+	needs    []need
+	shapeOf  map[string]int // by pod; nil until needed
 }
 
 func newGroup(p *problem.Problem) *group {
-	g := &group{Problem: p, roomOnly: p.Evictions().RoomOnly()}
-	g.simple = g.roomOnly && len(p.Root.Lots) == 1 && !p.Shapes[p.Root.Lots[0].Shape].Coupled()
+	g := &group{Problem: p, roomOnly: p.Evictions().RoomOnly(), local: p.Evictions().Local(), stocks: p.Stocks()}
+	g.simple = g.roomOnly && !slices.ContainsFunc(p.Shapes, func(s problem.Shape) bool { return s.Coupled() })
+	g.width = len(p.Resources) + len(g.stocks.All)
 	for shape := range p.Shapes {
-		g.mostOnNode = append(g.mostOnNode, p.MostOnNode(shape))
+		requests := slices.Clip(p.Shapes[shape].Requests)
+		for _, stock := range g.stocks.All {
+			requests = append(requests, stock.Requests[shape])
+		}
+		g.requests = append(g.requests, requests)
 	}
+	g.findNeeds()
 	return g
+}
+
+func (g *group) isShape(size int) bool { return size < len(g.Shapes) }
+
+// shapesOf returns those that a size stands for.
+func (g *group) shapesOf(size int) []int {
+	if g.isShape(size) {
+		return []int{size}
+	}
+	return g.pools[size-len(g.Shapes)].shapes
+}
+
+// scarcest returns the index of the amount that a shape is likeliest to run out of.
+func (g *group) scarcest(shape int) int {
+	if i := slices.IndexFunc(g.stocks.All, func(s problem.Stock) bool { return s.Requests[shape] > 0 }); i >= 0 {
+		return len(g.Resources) + i
+	}
+	resource, _ := g.Shapes[shape].Scarcest()
+	return slices.Index(g.Resources, resource)
+}
+
+// compareSizes orders shapes by their devices and accelerators, and then by their other requests.
+func (g *group) compareSizes(a, b int) int {
+	devices := func(shape int) (n int64) {
+		for r, request := range g.requests[shape] {
+			if r >= len(g.Resources) || g.Resources[r].Accelerator() {
+				n = wide.Add(n, request)
+			}
+		}
+		return n
+	}
+	return cmp.Or(cmp.Compare(devices(a), devices(b)), slices.Compare(g.requests[a], g.requests[b]))
 }
 
 // anyShape reports whether a relation holds between a running pod and some shape.
@@ -39,14 +85,14 @@ func anyShape(p *problem.Problem, pod *snapshot.Pod, related func(*snapshot.Pod,
 	return false
 }
 
-// interacts reports whether a running pod may matter for more than its room.
-func (g *group) interacts(pod *snapshot.Pod) bool {
-	return !g.roomOnly && anyShape(g.Problem, pod, g.Evictions().Interacts)
+// reaches reports whether a running pod may matter for more than its room and its node's devices.
+func (g *group) reaches(pod *snapshot.Pod) bool {
+	return !g.local && anyShape(g.Problem, pod, g.Evictions().Reaches)
 }
 
 // counts reports whether an affinity or a spread of g counts a pod of u.
 func (g *group) counts(u *Unit) bool {
-	return u.interacts && slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return anyShape(g.Problem, pod, g.Evictions().CountedBy) })
+	return u.reaches && slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return anyShape(g.Problem, pod, g.Evictions().CountedBy) })
 }
 
 // suitsAny reports whether some shape could use a node, whatever runs there.
@@ -65,7 +111,7 @@ func (g *group) fewest() int { return max(g.Root.Least, 1) }
 // needed returns how many pods of a demand the quorum takes if it gets all the others.
 func (g *group) needed(demand problem.Demand) int { return demand.Count - (g.Root.Size - g.fewest()) }
 
-// appendRequests appends the amounts that a running pod takes.
+// appendRequests appends what a running pod takes of each resource.
 func (g *group) appendRequests(amounts []int64, pod *snapshot.Pod) []int64 {
 	last := len(g.Resources) - 1
 	for _, resource := range g.Resources[:last] {
@@ -82,10 +128,15 @@ func addTo(room, amounts []int64) {
 	}
 }
 
-// capacity returns how many pods of a shape fit in some room on one node.
-func (g *group) capacity(room []int64, shape int) int {
-	most := int64(g.mostOnNode[shape])
-	for r, request := range g.Shapes[shape].Requests {
+// capacity returns how many pods of a shape fit in some room on a node. The room may leave out the stocks.
+func (g *group) capacity(slot ledger.Slot, room []int64, shape int) int {
+	return portions(room, g.requests[shape], g.MostOnNode(shape, slot))
+}
+
+// portions returns how many times, up to a limit, some requests fit in some room.
+func portions(room, requests []int64, limit int) int {
+	most := int64(limit)
+	for r, request := range requests[:len(room)] {
 		switch {
 		case request == 0:
 		case room[r] < request:
@@ -102,7 +153,7 @@ func (g *group) capacity(room []int64, shape int) int {
 // request returns what a pattern asks of one resource.
 func (g *group) request(pattern []int, r int) (amount int64) {
 	for shape, n := range pattern {
-		amount = wide.Add(amount, wide.Mul(g.Shapes[shape].Requests[r], int64(n)))
+		amount = wide.Add(amount, wide.Mul(g.requests[shape][r], int64(n)))
 	}
 	return amount
 }
@@ -147,6 +198,14 @@ func (g *group) placementOf(plan snapshot.Plan) placement {
 	return p
 }
 
+func (g *group) placementOfSteps(steps []problem.Step) placement {
+	p := placement{}
+	for _, step := range steps {
+		g.add(p, step.Slot, step.Lot.Shape, step.Count)
+	}
+	return p
+}
+
 func (g *group) shape(pod string) int {
 	if g.shapeOf == nil {
 		g.shapeOf = make(map[string]int, g.Root.Size)
@@ -171,8 +230,8 @@ func (g *group) beneficiaries(plan snapshot.Plan, victims []*Unit) map[*snapshot
 	for _, u := range victims {
 		for _, pod := range u.Pods {
 			all[pod] = slices.Clone(onNode[pod.Node])
-			for shape := 0; u.interacts && onNode[pod.Node] == nil && shape < len(g.Shapes); shape++ {
-				if g.Evictions().Interacts(pod, shape) {
+			for shape := 0; u.reaches && onNode[pod.Node] == nil && shape < len(g.Shapes); shape++ {
+				if g.Evictions().Reaches(pod, shape) {
 					all[pod] = append(all[pod], ofShape[shape]...)
 				}
 			}

@@ -1,266 +1,197 @@
 package room
 
 import (
-	"math"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
-	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
-	"github.com/muster/muster/snapshot"
+)
+
+const (
+	// The steps that are left are divided by these for one question to the solver, and for the
+	// prices of one domain.
+	solverShare  = 16
+	pricingShare = 16
+	// mostPrices bounds the rounds of one pricing, and every buildEvery-th builds a draft.
+	mostPrices = 48
+	buildEvery = 4
 )
 
 // tryHeuristics looks for good solutions in the domains, and rules out those where even
 // the whole tier is not enough.
 func (t *tierSearch) tryHeuristics(domains []*domain) {
 	var rest []*domain
-	oneShape := len(t.group.Root.Demand) == 1
 	for _, d := range domains {
-		if !t.promising(d) {
-			continue
-		}
-		enough := (oneShape || t.terms.Eager) && len(d.estimate.assignments) > 0 && t.tryEstimate(d, d.estimate)
-		if !enough {
+		if t.promising(d) && !t.construct(d) {
 			rest = append(rest, d)
-		} else if oneShape {
-			t.scaleSlopes(d)
 		}
 	}
+	rest = slices.DeleteFunc(rest, func(d *domain) bool { return !t.promising(d) })
 	if len(rest) > 0 {
 		t.placeGreedily(rest)
 	}
-}
-
-// tryEstimate considers the victims of an estimate, and reports whether they are enough.
-func (t *tierSearch) tryEstimate(d *domain, e estimate) bool {
-	victims, _ := e.victims()
-	if !t.group.simple {
-		return t.tryVictims(d, victims)
-	}
-	placed := placement{}
-	for _, a := range e.assignments {
-		t.group.add(placed, a.slot, t.group.Root.Demand[0].Shape, a.pods)
-	}
-	t.best.consider(solution{victims: victims, domain: d.Domain, placement: placed})
-	return true
-}
-
-// tryVictims considers some victims if the solver finds them enough, and reports that.
-func (t *tierSearch) tryVictims(d *domain, victims []*Unit) bool {
-	plan, answer := t.whatIf.placeWithout(victims, d.Domain, t.meter.Left()/16)
-	if answer == budget.Yes {
-		t.best.consider(solution{victims: victims, domain: d.Domain, plan: plan})
-	}
-	return answer == budget.Yes
-}
-
-// rounds bounds the estimates that scaleSlopes asks for.
-const rounds = 8
-
-// scaleSlopes tries further estimates for a group of one shape, each at the weights that
-// the one before suggests. This is slope scaling (Kim and Pardalos, 1999).
-func (t *tierSearch) scaleSlopes(d *domain) {
-	if !t.mayBeCheaper(d) {
-		return
-	}
-	sharing := t.nodes.sharingCost(d.Nodes())
-	var seen []Cost
-	for e := d.estimate; len(seen) < rounds && len(sharing.units) > 0 && t.mayBeCheaper(d); {
-		victims, uses := e.victims()
-		cost := t.terms.costOf(victims)
-		if slices.Contains(seen, cost) {
-			break
-		}
-		sharing.reweigh(suggestedWeights(victims, uses, len(seen)%2 == 1))
-		seen = append(seen, cost)
-		var ok bool
-		e, ok = t.estimates.estimate(d.Nodes(), t.group.Root.Demand[0].Shape, t.group.fewest())
-		if !ok || !t.tryEstimate(d, e) {
-			break
-		}
-	}
-	sharing.reweigh(func(u *Unit) { u.weigh(t.group) })
-}
-
-// sharedCosts has the units whose weight is only a guess, and the nodes that they occupy.
-type sharedCosts struct {
-	units []*Unit
-	nodes []*node
-}
-
-func (t *nodeTable) sharingCost(slots []ledger.Slot) (s sharedCosts) {
-	seen := map[*Unit]bool{}
-	for _, slot := range slots {
-		n := t.bySlot[slot]
-		if n == nil || !slices.ContainsFunc(n.occupants, func(o occupant) bool { return o.sharesCost() }) {
-			continue
-		}
-		s.nodes = append(s.nodes, n)
-		for _, o := range n.occupants {
-			if o.sharesCost() && !seen[o.Unit] {
-				seen[o.Unit], s.units = true, append(s.units, o.Unit)
-			}
-		}
-	}
-	return s
-}
-
-func (s sharedCosts) reweigh(weigh func(*Unit)) {
-	for _, u := range s.units {
-		weigh(u)
-	}
-	for _, n := range s.nodes {
-		for i := range n.curves {
-			n.curves[i].known = false
-		}
-	}
-}
-
-// suggestedWeights shares a victim's cost among the nodes that did use it. Any other unit
-// keeps its weight, or is charged in full. A total allows the victims that it can, and no
-// others.
-func suggestedWeights(victims []*Unit, uses map[*Unit]int, othersInFull bool) func(*Unit) {
-	charged, excess := map[*Total]int{}, map[*Unit]int64{}
-	beyond := func(u *Unit) (amount int64) {
-		for _, c := range u.charges {
-			amount += int64(max(c.amount-max(c.total.Allowed-charged[c.total], 0), 0))
-		}
-		return amount
-	}
-	taken, surcharge := map[*elasticGang]int{}, map[*Unit]Cost{}
-	for _, u := range victims {
-		excess[u], surcharge[u] = beyond(u), gangSurcharge(u, taken)
-		taken[u.gang]++
-		for _, c := range u.charges {
-			charged[c.total] += c.amount
-		}
-	}
-	return func(u *Unit) {
-		cost := u.Cost
-		if uses[u] > 0 {
-			more := surcharge[u]
-			cost.add(&more)
-			cost[Violations] += excess[u]
-			u.weight = cost.shared(uses[u])
-			return
-		}
-		if more := gangSurcharge(u, taken); othersInFull || more != (Cost{}) {
-			cost.add(&more)
-			u.weight = cost.shared(1)
-		}
-		u.weight[Violations] = max(u.weight[Violations], scale*(cost[Violations]+beyond(u)))
-	}
-}
-
-// placeGreedily takes the whole tier away, places the quorum where covers are lightest,
-// and keeps the victims which that placement needs.
-func (t *tierSearch) placeGreedily(domains []*domain) {
-	var slots []ledger.Slot
 	for _, d := range domains {
-		slots = append(slots, d.Nodes()...)
+		if d.pieces != nil && d.bound[Violations] == 0 { // or else a higher tier mostly wins
+			t.meter.Within(t.meter.Left()/pricingShare, func() { t.priceIn(Violations, d) })
+		}
 	}
-	units := t.nodes.unitsFor(slots)
-	t.placeEach(domains, units)
-	if !t.group.Ordered() {
+}
+
+// construct builds drafts by each strategy that can differ, and reports whether any was whole and
+// not refused by the solver.
+func (t *tierSearch) construct(d *domain) bool {
+	g := t.group
+	if g.Root.HasSets {
+		return false
+	}
+	strategies := []strategy{{}}
+	if len(g.Lots) > 1 && len(g.Shapes) > 1 {
+		strategies = append(strategies, strategy{easierFirst: true})
+		if g.Root.Least < g.Root.Size {
+			strategies = append(strategies, strategy{chooseLargest: true})
+		}
+	}
+	for _, how := range strategies {
+		if d.pieces != nil && !t.mayBeCheaper(d) {
+			break
+		}
+		t.attempt(d, how, nil)
+		if !g.isShape(d.need.size) && t.mayBeCheaper(d) { // the victims for a pool may do for its shapes
+			t.attempt(d, how, d.victims)
+		}
+	}
+	if d.pieces == nil && !g.local {
+		t.attempt(d, strategy{cautious: true}, nil)
+	}
+	return d.pieces != nil
+}
+
+// attempt builds a draft in which some units are taken to be gone already, and offers it. It tries again
+// if that shows that counting devices was not enough.
+func (t *tierSearch) attempt(d *domain, how strategy, granted []*Unit) {
+	for again := true; again && t.promising(d); {
+		b := t.builder(how)
+		for _, u := range granted {
+			u.use(1)
+		}
+		t.nodes.markVariable(granted)
+		built := b.build(t.group.Root, d.Domain)
+		for _, u := range granted {
+			u.use(-1)
+		}
+		if built && len(t.group.Lots) > 1 {
+			b.settle()
+		}
+		again = built && t.offer(d, b)
+		b.restore(nil)
+		if again {
+			t.tighten(d)
+		}
+	}
+}
+
+func (t *tierSearch) builder(how strategy) *builder {
+	return &builder{&draft{group: t.group, terms: t.terms, nodes: t.nodes}, t.estimates, t.meter, how}
+}
+
+// offer makes a whole draft the domain's, and considers it, unless there is a better one or the solver
+// refuses it. It reports whether the refusal has changed what covers know of devices.
+func (t *tierSearch) offer(d *domain, b *builder) (learnt bool) {
+	cost := b.cost()
+	if !cost.possible() || d.pieces != nil && !cost.less(&d.cost) {
+		return false
+	}
+	s := solution{victims: b.victims(), domain: d.Domain, steps: b.steps()}
+	s.placement = t.group.placementOfSteps(s.steps)
+	if t.best.mayLoseTo(cost) {
+		if !t.group.simple {
+			s.victims = t.withObstructing(s.victims, s.placement)
+			var holds bool
+			holds, learnt = t.confirm(&s)
+			if !holds {
+				return learnt
+			}
+		}
+		t.best.consider(s)
+	}
+	d.pieces, d.cost, d.strategy = b.save(), cost, b.strategy
+	return false
+}
+
+// confirm gives a solution its plan, if the solver takes its steps or finds others for the same victims.
+func (t *tierSearch) confirm(s *solution) (holds, learnt bool) {
+	w := t.whatIf
+	t.meter.Within(t.meter.Left()/solverShare, func() {
+		w.on(w.without(s.victims), w.engine.Open, func(search *solve.Search) {
+			var overfull []ledger.Slot
+			holds, overfull = search.Adopt(s.steps)
+			learnt = t.covers.devices.askAbout(overfull)
+			if holds {
+				s.plan, holds = search.Plan()
+			} else if !learnt {
+				var answer budget.Answer
+				s.plan, answer = placeQuorum(search, s.domain)
+				holds, s.placement = answer == budget.Yes, nil
+			}
+		})
+	})
+	return holds, learnt
+}
+
+// withObstructing returns some victims, and the other units of the tier that obstruct a placement.
+func (t *tierSearch) withObstructing(victims []*Unit, placed placement) []*Unit {
+	o := newObstruction(t.group, t.whatIf.base, placed, nil)
+	for _, u := range t.nodes.reaching() {
+		if o.obstructs(u) && !slices.Contains(victims, u) {
+			victims = append(slices.Clip(victims), u)
+		}
+	}
+	return victims
+}
+
+// price raises the bound of a domain by prices on the totals that its costliest need overdraws, and
+// builds drafts at those prices. The violations come first, and then the term after them.
+func (t *tierSearch) price(d *domain) {
+	next := Pods
+	if t.terms.Custom {
+		next = Custom
+	}
+	t.priceIn(Violations, d)
+	if d.cost[Violations] == 0 {
+		t.priceIn(next, d)
+	}
+}
+
+func (t *tierSearch) priceIn(term int, d *domain) {
+	open := func() bool { return t.mayBeCheaper(d) && d.bound[term] < d.cost[term] && !t.meter.Spent() }
+	if !t.terms.Totals || !open() {
 		return
 	}
-	// A pod's going can break an affinity or a spread, so the pods that they count get a
-	// try at staying.
-	if others := slices.DeleteFunc(slices.Clone(units), t.group.counts); len(others) < len(units) {
-		t.placeEach(domains, others)
-	}
-}
-
-// placeEach tries each domain with the units gone. For a group without affinity or spread
-// they are the whole tier, and a domain where that is not enough has no solution.
-func (t *tierSearch) placeEach(domains []*domain, gone []*Unit) {
-	t.whatIf.on(t.whatIf.without(gone), t.whatIf.engine.Open, func(search *solve.Search) {
-		search.Follow(guide{t.estimates, t.terms})
-		for i, d := range domains {
-			if !t.promising(d) {
-				continue
-			}
-			var plan snapshot.Plan
-			var answer budget.Answer
-			t.meter.Within(t.meter.Left()/int64(2*(len(domains)-i)), func() { plan, answer = placeQuorum(search, d.Domain) })
-			if answer == budget.No && !t.group.Ordered() {
-				d.bound = impossible()
-			} else if answer == budget.Yes {
-				t.tryPlan(d, plan, gone)
-			}
+	p, layout := newPricing(term), t.boundLayout(d.need)
+	for round, changed := 1, true; changed && round <= mostPrices && open(); round++ {
+		e, ok := t.estimates.estimate(d.Nodes(), d.need, layout)
+		if !ok || !e.weight.possible() {
+			break
 		}
-	})
-}
-
-// tryPlan considers the victims that a plan needs, of the units that were gone when it
-// was made. The lightest cover of each node mostly does, with the units that the plan repels.
-func (t *tierSearch) tryPlan(d *domain, plan snapshot.Plan, gone []*Unit) {
-	s := solution{domain: d.Domain, plan: plan, placement: t.group.placementOf(plan)}
-	var e estimate
-	for _, slot := range d.Nodes() {
-		if n, pattern := t.nodes.bySlot[slot], s.placement[slot]; n != nil && pattern != nil {
-			e.assignments = append(e.assignments, assignment{units: t.estimates.listArena.Clone(t.covers.lightest(n, pattern).units)})
+		t.meter.Spend(64 * len(t.estimates.listed))
+		t.raiseBound(d, p.relaxed(e))
+		if d.bound[Violations] > 0 && !t.revisited {
+			break
+		}
+		changed = p.adjust(e, d.cost[term])
+		if round > 1 && (round%buildEvery == 0 || !changed) {
+			t.attempt(d, d.strategy, nil)
 		}
 	}
-	if !t.group.roomOnly {
-		repulsion := newRepulsion(t.group, s.placement)
-		e.assignments = append(e.assignments, assignment{units: slices.DeleteFunc(slices.Clone(gone), func(u *Unit) bool { return !repulsion.repels(u) })})
-	}
-	s.victims, _ = e.victims()
-	if !t.group.roomOnly {
-		if t.tryVictims(d, s.victims) {
-			return
-		}
-		s.victims = gone
-	}
-	t.best.consider(s)
+	d.prices = p.end()
 }
 
-// A guide leads the solver's greedy placement to where room is cheap.
-type guide struct {
-	estimates *estimator
-	terms     *Terms
-}
-
-// Node goes by what one more pod adds to the weight of a node's cover.
-func (g guide) Node(shape int, slot ledger.Slot, pattern []int) int64 {
-	n, covers := g.estimates.nodes.at(slot), g.estimates.covers
-	if n == nil {
-		return math.MinInt64
-	}
-	more := make([]int, len(n.most))
-	copy(more, pattern)
-	before := covers.lightest(n, more).weight
-	more[shape]++
-	after := covers.lightest(n, more).weight
-	if after.possible() {
-		after.subtract(&before)
-	}
-	return g.score(after)
-}
-
-// Domain goes by the costliest shape of a part of the group.
-func (g guide) Domain(part *problem.Unit, d *ledger.Domain) int64 {
-	var costliest Cost
-	for _, demand := range part.Demand {
-		e, ok := g.estimates.estimate(d.Nodes(), demand.Shape, min(demand.Count, max(part.Least, 1)))
-		if ok && costliest.less(&e.weight) {
-			costliest = e.weight
-		}
-	}
-	return g.score(costliest)
-}
-
-// score packs the main terms of a weight into one number, roughly in order.
-func (g guide) score(weight Cost) int64 {
-	if !weight.possible() {
-		return math.MinInt64
-	}
-	first, second := weight[Pods], (weight[Secondary]-weight[Pods]*g.terms.MinSecondary)/scale
-	if g.terms.Custom {
-		first, second = weight[Custom]/scale, weight[Pods]/scale
-	}
-	clamp := func(n int64, bits int) int64 { return min(max(n, 0), 1<<bits-1) }
-	return -(clamp((weight[Violations]+scale-1)/scale, 8)<<54 | clamp(first, 34)<<20 | clamp(second, 20))
+// improve searches the neighbourhoods of a domain's draft.
+func (t *tierSearch) improve(d *domain) {
+	b := t.builder(d.strategy)
+	b.restore(d.pieces)
+	b.improve(d.bound.inTier(t.floor), d.prices)
+	t.offer(d, b)
+	b.restore(nil)
 }

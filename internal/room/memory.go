@@ -11,6 +11,7 @@ type memory struct {
 	units  unitMemory  // lasts for the search
 	nodes  nodeMemory  // lasts for a tier
 	curves curveMemory // lasts for a tier
+	sites  siteMemory  // lasts for an estimate
 }
 
 type unitMemory struct {
@@ -22,7 +23,6 @@ type unitMemory struct {
 type nodeMemory struct {
 	bySlot        []*node
 	visited       []bool
-	domainArena   arena.Arena[domain]
 	nodeArena     arena.Arena[node]
 	occupantArena arena.Arena[occupant]
 	amountArena   arena.Arena[int64]
@@ -30,15 +30,29 @@ type nodeMemory struct {
 }
 
 type curveMemory struct {
-	curveArena arena.Arena[curve]
-	coverArena arena.Arena[cover]
-	listArena  arena.Arena[*Unit]
+	curveArena  arena.Arena[curve]
+	weightArena arena.Arena[Cost]
+	coverArena  arena.Arena[[]*Unit]
+	listArena   arena.Arena[*Unit]
+}
 
-	// These last for an estimate.
-	points  []cover
-	gainers []*node
-	gains   []gain
-	kept    []bool
+type siteMemory struct {
+	siteArena   arena.Arena[site]
+	weightArena arena.Arena[Cost]
+	rowArena    arena.Arena[row]
+	gainArena   arena.Arena[int32]
+
+	listed []*node
+	gains  []gain
+	kept   []bool
+}
+
+// reset ends the use of every site that is not a curve.
+func (m *siteMemory) reset() {
+	m.siteArena.Reset()
+	m.weightArena.Reset()
+	m.rowArena.Reset()
+	m.gainArena.Reset()
 }
 
 // startTier ends the use of every node and curve.
@@ -46,7 +60,7 @@ func (m *memory) startTier(slots int) {
 	n, c := &m.nodes, &m.curves
 	n.bySlot, n.visited = zeroed(n.bySlot, slots), zeroed(n.visited, slots)
 	for _, s := range []interface{ Reset() }{
-		&n.domainArena, &n.nodeArena, &n.occupantArena, &n.amountArena, &n.countArena, &c.curveArena, &c.coverArena, &c.listArena,
+		&n.nodeArena, &n.occupantArena, &n.amountArena, &n.countArena, &c.curveArena, &c.weightArena, &c.coverArena, &c.listArena,
 	} {
 		s.Reset()
 	}
@@ -55,6 +69,7 @@ func (m *memory) startTier(slots int) {
 // release also ends the use of every unit, and drops what would keep a snapshot in memory.
 func (m *memory) release() {
 	m.startTier(0)
+	m.sites.reset()
 	m.units.unitArena.Reset()
 	m.units.podArena.Reset()
 	clear(m.units.byPod)

@@ -12,21 +12,37 @@ import (
 type node struct {
 	slot      ledger.Slot
 	slack     []int64 // with every occupant there; may be negative
-	most      []int   // by shape, a bound on its pods with every occupant gone
+	most      []int   // by size, a bound on its pods with every occupant gone
 	occupants []occupant
-
-	curves []curve // by shape, at the present weights; the estimator's
+	spanning  []*Unit // the occupants that are on other nodes too
 	// devicesFit is the deviceCheck's answers, by pattern and occupants gone.
 	devicesFit map[string]bool
+
+	// pattern is what the draft has here, and may be nil. variable is set if the weights of the
+	// occupants may have changed with the draft or the prices.
+	pattern  []int
+	variable bool
+
+	// The curves are for the pattern, the weights of the occupants, the anchor, and whether covers
+	// ask the allocator.
+	curves []curve
+	anchor *Unit
+	exact  bool
+}
+
+func (n *node) forget() {
+	for i := range n.curves {
+		n.curves[i].counted, n.curves[i].known = false, false
+	}
 }
 
 // An occupant is the part of a unit that is on one node.
 type occupant struct {
 	*Unit
+	weight     Cost
 	frees      []int64
 	blocks     []int // the shapes that it keeps off the node
-	hasDevices bool
-	hasVolumes bool // that count against an attach limit
+	hasVolumes bool  // that count against an attach limit
 }
 
 // blocksAny reports whether o must go for a pattern, whatever the room.
@@ -40,8 +56,8 @@ type nodeTable struct {
 	group *group
 	units *unitTable
 	scan  *scanner
-	// interacting is nil until needed.
-	interacting []*Unit
+	// reach is nil until reaching is called.
+	reach []*Unit
 }
 
 // at returns nil if the node takes no pod even with the whole tier gone.
@@ -63,29 +79,36 @@ func (t *nodeTable) newNode(slot ledger.Slot) *node {
 	pods, frees, room := t.scan.vacate(slot)
 	var n *node
 	for shape := first; shape < len(g.Shapes); shape++ {
-		if most := g.capacity(room, shape); most > 0 && g.Shapes[shape].Suits(slot) {
+		if most := g.capacity(slot, room, shape); most > 0 && g.Shapes[shape].Suits(slot) {
 			if n == nil {
 				n = t.nodeArena.New()
-				n.slot, n.most = slot, t.countArena.Take(len(g.Shapes))
+				n.slot, n.most = slot, t.countArena.Take(len(g.requests))
 			}
 			n.most[shape] = most
 		}
 	}
-	if n != nil {
-		t.addOccupants(n, pods, frees)
-		t.findBlocks(n)
+	if n == nil {
+		return nil
 	}
+	for i, p := range g.pools {
+		if size := len(g.Shapes) + i; slices.ContainsFunc(p.shapes, func(shape int) bool { return n.most[shape] > 0 }) {
+			n.most[size] = portions(room, g.requests[size], p.portions)
+		}
+	}
+	t.addOccupants(n, pods, frees)
+	t.findBlocks(n)
 	return n
 }
 
 // addOccupants gives n its slack, and the occupants that the pods belong to.
 func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
-	g, width := t.group, len(t.group.Resources)
+	g, width := t.group, t.group.width
 	amounts := t.amountArena.Clone(frees)
 	n.slack, n.occupants = t.amountArena.Take(width), t.occupantArena.Take(len(pods))[:0]
 	for r, resource := range g.Resources {
 		n.slack[r] = resource.Slack(n.slot)
 	}
+	copy(n.slack[len(g.Resources):], g.stocks.Slack(n.slot))
 	for i, bound := range pods {
 		u, own := t.units.of(bound.Pod), amounts[i*width:(i+1)*width]
 		if u == nil || u.Rank > t.scan.tier.ceiling {
@@ -94,20 +117,22 @@ func (t *nodeTable) addOccupants(n *node, pods []BoundPod, frees []int64) {
 		if known := slices.IndexFunc(n.occupants, func(o occupant) bool { return len(u.Pods) > 1 && o.Unit == u }); known >= 0 {
 			o := &n.occupants[known]
 			addTo(o.frees, own)
-			o.hasDevices = o.hasDevices || g.Evictions().HasDevices(bound.Pod)
 			o.hasVolumes = o.hasVolumes || g.Evictions().HasVolumes(bound.Pod)
 			continue
 		}
-		u.weigh(g)
+		n.variable = n.variable || u.sharesCost() || u.gone()
+		if u.nodes > 1 {
+			n.spanning = append(n.spanning, u)
+		}
 		n.occupants = append(n.occupants, occupant{
-			Unit: u, frees: own, hasDevices: g.Evictions().HasDevices(bound.Pod), hasVolumes: g.Evictions().HasVolumes(bound.Pod),
+			Unit: u, weight: u.weigh(1), frees: own, hasVolumes: g.Evictions().HasVolumes(bound.Pod),
 		})
 	}
 	slices.SortFunc(n.occupants, func(a, b occupant) int { return byName(a.Unit, b.Unit) })
 }
 
 func (t *nodeTable) findBlocks(n *node) {
-	for shape := 0; !t.group.roomOnly && shape < len(t.group.Shapes); shape++ {
+	for shape := 0; !t.group.local && shape < len(t.group.Shapes); shape++ {
 		for _, bound := range ledger.Read(t.scan.base).BoundPods(n.slot) {
 			if !t.group.Evictions().Blocks(bound.Pod, shape, n.slot) {
 				continue
@@ -135,10 +160,7 @@ func (t *nodeTable) unitsFor(slots []ledger.Slot) (units []*Unit) {
 			add(n.occupants[i].Unit)
 		}
 	}
-	if t.interacting == nil && !t.group.roomOnly {
-		t.findInteracting()
-	}
-	for _, u := range t.interacting {
+	for _, u := range t.reaching() {
 		add(u)
 	}
 	return units
@@ -154,7 +176,7 @@ func (t *nodeTable) unitsThatMatter() []*Unit {
 			continue
 		}
 		for _, bound := range t.scan.inTier(slot) {
-			if u := t.units.of(bound.Pod); u != nil && !u.interacts && !seen[u] && t.scan.meter.Tick(32) {
+			if u := t.units.of(bound.Pod); u != nil && !u.reaches && !seen[u] && t.scan.meter.Tick(32) {
 				seen[u], units = true, append(units, u)
 			}
 		}
@@ -162,20 +184,36 @@ func (t *nodeTable) unitsThatMatter() []*Unit {
 	return units
 }
 
-// findInteracting reads the pods of the tier, and no others.
-func (t *nodeTable) findInteracting() {
-	t.interacting = []*Unit{}
+// reaching returns the units of the tier that may matter to other nodes than their own. It reads
+// the pods of the tier, and no others.
+func (t *nodeTable) reaching() []*Unit {
+	if t.reach != nil || t.group.local {
+		return t.reach
+	}
+	t.reach = []*Unit{}
 	nodes, _ := t.group.Evictions().Relevant()
 	for _, slot := range nodes {
 		for _, bound := range t.scan.inTier(slot) {
-			if !t.scan.meter.Tick(32) || !t.group.interacts(bound.Pod) {
+			if !t.scan.meter.Tick(32) || !t.group.reaches(bound.Pod) {
 				continue
 			}
 			u := t.units.of(bound.Pod)
 			if u != nil && u.Rank <= t.scan.tier.ceiling {
-				t.interacting = append(t.interacting, u)
+				t.reach = append(t.reach, u)
 			}
 		}
 	}
-	slices.SortFunc(t.interacting, byName)
+	slices.SortFunc(t.reach, byName)
+	t.reach = slices.Compact(t.reach)
+	return t.reach
+}
+
+// markVariable notes that the weights of some units change without the draft's having pods beside them.
+func (t *nodeTable) markVariable(units []*Unit) {
+	for _, u := range units {
+		slot, _ := t.group.Table.Slot(u.Pods[0].Node)
+		if n := t.bySlot[slot]; n != nil {
+			n.variable = true
+		}
+	}
 }

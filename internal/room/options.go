@@ -184,7 +184,7 @@ func (p *program) addResources(n *node, vars solve.OutlineNode) {
 	for r, slack := range n.slack {
 		var row ilp.Expr
 		for shape, pods := range vars.Pods {
-			row = append(row, pods.Times(p.group.Shapes[shape].Requests[r])...)
+			row = append(row, pods.Times(p.group.requests[shape][r])...)
 		}
 		for _, o := range n.occupants {
 			row = append(row, p.gone[o.Unit].Times(-o.frees[r])...)

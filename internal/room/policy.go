@@ -42,9 +42,6 @@ type Terms struct {
 	// MaxViolations is the most by which victims may exceed the totals, all together. To make
 	// only some totals hard, count those in multiples of a number that is more than this.
 	MaxViolations int64
-	// Eager first tries, for a group of several shapes, the victims that its costliest shape
-	// needs. They are often enough, which saves taking the whole tier away.
-	Eager bool
 	// ExplainRefusal asks what a group that is refused would still lack.
 	ExplainRefusal bool
 	// Condition, if not nil, is what the victims must meet as a whole. It needs Totals to be set.
@@ -56,7 +53,14 @@ const AnyViolations = math.MaxInt64
 
 // A Total caps what victims take from it together, as a disruption budget caps their
 // number. The excess is a term of a [Cost], so all the charges must sum to less than 2^50.
-type Total struct{ Allowed int }
+type Total struct {
+	Allowed int
+
+	taken int // by the draft
+	// price is what each amount that it allows adds to one term of a weight.
+	price int64
+	term  int
+}
 
 // A tier is the units whose rank is at most its ceiling. Tier 0 is empty, and tier i
 // has the i-th of the policy's ceilings.

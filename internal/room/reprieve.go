@@ -19,10 +19,10 @@ type reprieve struct {
 	gone  map[*Unit]bool
 	// surplus has, for each node that gets pods, what is left of each resource, or unlimited
 	// for one that they do not ask for.
-	surplus   map[string][]int64
-	frees     []int64
-	repulsion *repulsion
-	condition *conditionCheck
+	surplus     map[string][]int64
+	frees       []int64
+	obstruction *obstruction
+	condition   *conditionCheck
 }
 
 const unlimited = math.MaxInt64
@@ -30,7 +30,7 @@ const unlimited = math.MaxInt64
 // newReprieve returns the reprieve for a plan on snap, which has the given placement.
 func newReprieve(g *group, meter *budget.Meter, snap *snapshot.Snapshot, plan snapshot.Plan, placed placement) *reprieve {
 	r := &reprieve{group: g, meter: meter, snap: snap, plan: plan, gone: map[*Unit]bool{}, surplus: map[string][]int64{}}
-	r.repulsion = newRepulsion(g, placed)
+	r.obstruction = newObstruction(g, snap, placed, plan.Claims)
 	for slot, pattern := range placed {
 		surplus := make([]int64, len(g.Resources))
 		for i, resource := range g.Resources {
@@ -51,8 +51,11 @@ func (r *reprieve) under(c *conditionCheck) *reprieve {
 }
 
 // needed returns those of the units that must be gone, given that the others are. The
-// costliest are reprieved first. It may be called once.
+// costliest are reprieved first. It may be called once. If the meter stops it, some that it returns could stay.
 func (r *reprieve) needed(units, others []*Unit) []*Unit {
+	if len(units) == 0 {
+		return nil
+	}
 	all := slices.Concat(units, others)
 	for _, u := range all {
 		r.gone[u] = true
@@ -66,7 +69,7 @@ func (r *reprieve) needed(units, others []*Unit) []*Unit {
 	})
 
 	stays := func(u *Unit) bool { return !r.gone[u] }
-	open := slices.DeleteFunc(slices.Clone(units), r.repulsion.repels)
+	open := slices.DeleteFunc(slices.Clone(units), r.obstruction.obstructs)
 	// Units on other nodes are seldom needed, and one check may reprieve them all.
 	r.try(slices.DeleteFunc(slices.Clone(open), r.onUsedNode))
 	for {
@@ -110,14 +113,14 @@ func (r *reprieve) shift(units []*Unit, sign int64) (enough bool) {
 // checks are needed where few of them matter.
 func (r *reprieve) try(units []*Unit) {
 	r.meter.Tick(64 * len(units))
-	if len(units) == 0 || r.meter.Cancelled() {
+	if len(units) == 0 || r.meter.Err() != nil {
 		return
 	}
 	for _, u := range units {
 		delete(r.gone, u)
 	}
 	enough := r.shift(units, -1) && (r.condition == nil || r.condition.enough(slices.Collect(maps.Keys(r.gone))))
-	if enough && (!slices.ContainsFunc(units, func(u *Unit) bool { return u.interacts }) || r.planHolds()) {
+	if enough && (!slices.ContainsFunc(units, (*Unit).interacts) || r.planHolds()) {
 		return
 	}
 	for _, u := range units {
@@ -133,10 +136,13 @@ func (r *reprieve) try(units []*Unit) {
 // planHolds reports whether the plan passes every rule with the present units gone.
 // Whether they may go is for the policy to say, so the checker is not told of them.
 func (r *reprieve) planHolds() bool {
-	r.meter.Tick(releaseSteps * (len(r.gone) + len(r.plan.Bindings)))
 	fork := r.snap.Fork()
 	for u := range r.gone {
+		if !r.meter.Tick(releaseSteps * len(u.Pods)) {
+			return false
+		}
 		u.release(fork)
 	}
+	r.meter.Tick(releaseSteps * len(r.plan.Bindings))
 	return fork.Verify(r.plan) == nil
 }

@@ -94,6 +94,7 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 
 // usable leaves out of some domains the nodes that no pod names, if each pod names its own.
 func usable(p *problem.Problem, domains []*ledger.Domain) []*ledger.Domain {
+	domains = together(p, domains)
 	if !p.Confined() {
 		return domains
 	}
@@ -104,6 +105,22 @@ func usable(p *problem.Problem, domains []*ledger.Domain) []*ledger.Domain {
 		}
 	}
 	return parts
+}
+
+// together divides some domains by each affinity that all pods have for each other and for no running
+// pod. The first pod may go anywhere, and the rest must then join it.
+func together(p *problem.Problem, domains []*ledger.Domain) []*ledger.Domain {
+	for _, a := range p.Affinities {
+		if !a.Empty() || slices.Contains(a.Owners, false) || slices.Contains(a.Providers, false) {
+			continue
+		}
+		var parts []*ledger.Domain
+		for _, d := range domains {
+			parts = append(parts, d.Split(a.Keys...)...)
+		}
+		domains = parts
+	}
+	return domains
 }
 
 // A search is one call of Find. It chooses the tiers to explore, and makes the outcome.
@@ -134,7 +151,8 @@ func (s *search) compile() (*solve.Search, error) {
 	w.group = compiled.Prepared()
 	for _, pod := range terminatingPods(s.snap, compiled.Problem) {
 		if !compiled.Needs(pod) {
-			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{pod}, interacts: anyShape(compiled.Problem, pod, compiled.Evictions().Interacts)})
+			reaches := anyShape(compiled.Problem, pod, compiled.Evictions().Reaches)
+			s.terminating = append(s.terminating, &Unit{Pods: []*snapshot.Pod{pod}, hasDevices: compiled.Evictions().HasDevices(pod), reaches: reaches})
 		}
 	}
 	if len(s.terminating) == 0 || len(compiled.Shortfalls) > 0 {
@@ -183,26 +201,22 @@ func (s *search) prepare(g *group, policy Policy, m *memory) {
 
 // finish lets the extra pods take what room the best solution leaves.
 func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Prepared, bound Cost) Outcome {
-	// A plan is owed even after the deadline, so the reprieve runs in overtime. The solver
-	// has a fresh budget and heeds the deadline: if it fails, the solution's own plan stands.
 	w, best := s.whatIf, s.best.solution
-	w.meter = w.meter.Overtime()
-	fork := w.without(best.victims)
 	var o Outcome
-	o.Result, w.err = solver.Solve(ctx, fork, group)
-	if o.Verdict != gang.Scheduled {
-		o.Verdict, o.Plan, o.Explanation = gang.Scheduled, best.plan, gang.Explanation{}
-		if o.Plan.Group == nil {
-			o.Plan, _ = w.place(fork, best.domain)
-		}
-	}
-	if w.err != nil {
+	victims, placed := s.placeAll(ctx, solver, group, &o.Result)
+	// A plan is owed even after the deadline. The solution's own has had its reprieve.
+	if w.meter.Cancelled() || w.err != nil {
 		return Outcome{}
 	}
-	// Victims first, so that none is reprieved on the strength of a pod that is terminating.
-	placed := s.group.placementOf(o.Plan)
-	// The best solution has every member of a gang that goes whole, so this is allowed.
-	victims, _ := neededWithGangs(best.victims, func() *reprieve { return newReprieve(s.group, w.meter, w.base, o.Plan, placed).under(s.best.condition) })
+	w.meter = w.meter.Overtime()
+	if placed == nil {
+		victims, placed = best.victims, best.placement
+		o.Verdict, o.Optimal, o.Plan, o.Explanation = gang.Scheduled, false, best.plan, gang.Explanation{}
+		if o.Plan.Group == nil {
+			o.Plan = w.adopt(w.without(victims), best.steps)
+		}
+	}
+	// Victims came first, so that none is reprieved on the strength of a pod that is terminating.
 	awaited := newReprieve(s.group, w.meter, s.snap, o.Plan, placed).needed(s.terminating, victims)
 	if best.cost.less(&bound) { // the bound may be only for solutions that are better
 		bound = best.cost
@@ -213,6 +227,29 @@ func (s *search) finish(ctx context.Context, solver *gang.Solver, group *gang.Pr
 		o.Victims = append(o.Victims, Unit{Pods: slices.Clone(u.Pods), Rank: u.Rank}) // u is in s.memory
 	}
 	return o
+}
+
+// placeAll has the solver place the whole group with the best victims gone, on a fresh budget. It returns
+// those that this plan needs and its placement, or nil if the solver failed or the deadline came first.
+func (s *search) placeAll(ctx context.Context, solver *gang.Solver, group *gang.Prepared, result *gang.Result) ([]*Unit, placement) {
+	w := s.whatIf
+	fork := w.without(s.best.victims)
+	if w.stopped() {
+		return nil, nil
+	}
+	*result, w.err = solver.Solve(ctx, fork, group)
+	if result.Verdict != gang.Scheduled {
+		return nil, nil
+	}
+	placed := s.group.placementOf(result.Plan)
+	// The best solution has every member of a gang that goes whole, so this is allowed.
+	victims, _ := neededWithGangs(s.best.victims, func() *reprieve {
+		return newReprieve(s.group, w.meter, w.base, result.Plan, placed).under(s.best.condition)
+	})
+	if w.stopped() {
+		return nil, nil
+	}
+	return victims, placed
 }
 
 // explainRefusal says what the group would still lack without every unit that may go, other than

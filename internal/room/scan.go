@@ -90,8 +90,9 @@ func (s *scanner) vacate(slot ledger.Slot) (pods []BoundPod, frees, room []int64
 	for _, resource := range s.group.Resources {
 		room = append(room, resource.Slack(slot))
 	}
+	room = append(room, s.group.stocks.Slack(slot)...)
 	for _, bound := range pods {
-		frees = s.group.appendRequests(frees, bound.Pod)
+		frees = append(s.group.appendRequests(frees, bound.Pod), s.group.stocks.Held(bound.Pod, slot)...)
 		addTo(room, frees[len(frees)-len(room):])
 	}
 	s.frees, s.room = frees, room
@@ -104,7 +105,7 @@ func (s *scanner) hasRoom(nodes []ledger.Slot, shape, pods int) bool {
 	for i := 0; pods > 0 && i < len(nodes); i++ {
 		if s.mightTake(nodes[i], shape) {
 			_, _, room := s.vacate(nodes[i])
-			pods -= s.group.capacity(room, shape)
+			pods -= s.group.capacity(nodes[i], room, shape)
 		}
 	}
 	return pods <= 0
@@ -130,7 +131,7 @@ func (s *scanner) mightHold(d *ledger.Domain) bool {
 			s.room[r] = resource.Allocatable(slot) - s.room[r]
 		}
 		for shape := range pods {
-			if n := min(g.capacity(s.room, shape), g.Shapes[shape].Count-pods[shape]); n > 0 && g.Shapes[shape].Suits(slot) {
+			if n := min(g.capacity(slot, s.room, shape), g.Shapes[shape].Count-pods[shape]); n > 0 && g.Shapes[shape].Suits(slot) {
 				pods[shape], all = pods[shape]+n, all+n
 			}
 		}

@@ -16,7 +16,7 @@ func (s *search) exploreTiers() Cost {
 }
 
 // inOrder is the number of tiers that compareTiers tries from the bottom up, before it
-// bisects the rest. Low tiers are small, and mostly one of them will do.
+// takes strides. Low tiers are small, and mostly one of them will do.
 const inOrder = 4
 
 // compareTiers explores tiers until none that is left could beat the best solution. A
@@ -26,36 +26,75 @@ func (s *search) compareTiers() Cost {
 		return impossible()
 	}
 	top := len(s.terms.Ceilings)
-	bounds := make([]*Cost, top+1) // nil until explored
-	for explored := 0; ; explored++ {
-		least, open := s.openTiers(bounds)
+	tiers := make([]*exploredTier, top+1) // nil until explored
+	var latest *tierSearch
+	for explored, stride := 0, 1; ; explored++ {
+		_, open := s.openTiers(tiers)
 		if len(open) == 0 || s.whatIf.stopped() {
-			return least
+			break
 		}
+		// A tier costs more the higher it is, so strides start small.
 		next := open[0]
 		if explored >= inOrder {
-			next = open[len(open)/2]
-			if open[len(open)-1] == top {
-				next = top
-			}
+			stride = min(2*stride, len(open))
+			next = open[min(stride-1, len(open)/2)]
 		}
-		floor := next
-		for floor > 0 && bounds[floor-1] == nil {
-			floor--
+		latest = s.tierSearch(next, floorOf(tiers, next))
+		tiers[next] = &exploredTier{latest.open(s.domains)}
+		latest.explore(tiers[next].domains)
+	}
+	s.refineTiers(tiers, latest)
+	least, _ := s.openTiers(tiers)
+	return least
+}
+
+// An exploredTier has the domains in which a tier may be enough.
+type exploredTier struct{ domains []*domain }
+
+// floorOf returns the lowest tier for which one stands in.
+func floorOf(tiers []*exploredTier, index int) int {
+	for index > 0 && tiers[index-1] == nil {
+		index--
+	}
+	return index
+}
+
+// refineShare is what the budget is divided by for improving and proving, once there is a solution.
+const refineShare = 10
+
+// refineTiers improves and searches the tiers that may yet have a cheaper solution, from the lowest.
+// The nodes of the tier that was searched last are still there.
+func (s *search) refineTiers(tiers []*exploredTier, latest *tierSearch) {
+	meter := s.whatIf.meter
+	s.best.onFirst(func() { meter.Shorten((meter.Used() + meter.Left()) / refineShare) })
+	var open []int
+	for index, t := range tiers {
+		if t != nil && s.best.mayBeCheaper(leastBound(t.domains).inTier(floorOf(tiers, index))) {
+			open = append(open, index)
 		}
-		bound := s.tierSearch(next, floor).run(s.domains)
-		bounds[next] = &bound
+	}
+	for i, index := range open {
+		floor := floorOf(tiers, index)
+		if s.whatIf.stopped() || meter.Left() == 0 || !s.best.mayBeCheaper(leastBound(tiers[index].domains).inTier(floor)) {
+			continue
+		}
+		if latest.tier.index != index {
+			latest = s.tierSearch(index, floor)
+			s.best.condition.startTier(latest.tier)
+		}
+		latest.floor, latest.revisited = floor, true
+		meter.Within(meter.Left()/int64(min(len(open)-i, 2)), func() { latest.refine(tiers[index].domains) })
 	}
 }
 
 // openTiers returns the least bound of all tiers, and the unexplored ones that might beat
 // the best solution. A tier is bounded by any above it, which has all its solutions.
-func (s *search) openTiers(bounds []*Cost) (least Cost, open []int) {
+func (s *search) openTiers(tiers []*exploredTier) (least Cost, open []int) {
 	least = impossible()
 	var bound Cost
-	for tier, own := range slices.Backward(bounds) {
-		if own != nil && bound.less(own) {
-			bound = *own
+	for tier, own := range slices.Backward(tiers) {
+		if own != nil && bound.less(leastBound(own.domains)) {
+			bound = *leastBound(own.domains)
 		}
 		within := bound.inTier(tier)
 		if within.less(&least) {
@@ -90,7 +129,13 @@ func (s *search) findLowestTier() Cost {
 			next = min((low+s.best.tier())/2, s.best.tier())
 		}
 		var bound Cost
-		s.whatIf.meter.Within(s.whatIf.meter.Left()/4, func() { bound = s.tierSearch(next, next).run(s.domains) })
+		s.whatIf.meter.Within(s.whatIf.meter.Left()/4, func() {
+			t := s.tierSearch(next, next)
+			domains := t.open(s.domains)
+			t.explore(domains)
+			t.refine(domains)
+			bound = *leastBound(domains)
+		})
 		switch {
 		case s.best.found() && s.best.tier() <= next:
 			last = next
@@ -140,6 +185,9 @@ func (s *search) tierSearch(index, floor int) *tierSearch {
 	return &tierSearch{
 		tier: scan.tier, floor: floor, terms: s.terms, group: s.group, whatIf: s.whatIf, meter: meter, best: s.best,
 		scan: scan, nodes: nodes, covers: covers,
-		estimates: &estimator{&s.memory.curves, nodes, covers, meter, make([]int, len(s.group.Shapes))},
+		estimates: &estimator{
+			combiner: combiner{siteMemory: &s.memory.sites, meter: meter}, nodes: nodes, spans: map[*Unit]int{},
+			curves: &curveTable{&s.memory.curves, s.group, covers, make([]int, len(s.group.requests))},
+		},
 	}
 }

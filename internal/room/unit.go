@@ -20,12 +20,12 @@ type Unit struct {
 	charges []charge // to the other totals
 	nodes   int
 	gang    *elasticGang // that of which it is one member, if any
-	// interacts is set if it may matter for more than the room that it takes.
-	interacts bool
+	// reaches is set if it may matter for more than its room and the devices of its own nodes.
+	hasDevices, reaches bool
 	// judged is set if a Condition has a say in whether it goes.
 	judged bool
-	// weight is the share of its cost, scaled, that each node bears which needs it gone.
-	weight Cost
+	// users is the number of the draft's assignments that need it gone.
+	users int
 }
 
 type charge struct {
@@ -45,11 +45,18 @@ func (u *Unit) Charge(total *Total, amount int) {
 	}
 }
 
+func (u *Unit) chargedToAny(totals []*Total) bool {
+	return slices.ContainsFunc(u.charges, func(c charge) bool { return slices.Contains(totals, c.total) })
+}
+
 // sharesCost reports whether the weight of u depends on what other nodes do.
 func (u *Unit) sharesCost() bool { return u.nodes > 1 || len(u.charges) > 0 || u.gang != nil }
 
 // coupled reports whether the cost or the use of taking u depends on other nodes.
-func (u *Unit) coupled() bool { return u.sharesCost() || u.interacts || u.judged }
+func (u *Unit) coupled() bool { return u.sharesCost() || u.reaches || u.judged }
+
+// interacts reports whether u may matter for more than the room that it takes.
+func (u *Unit) interacts() bool { return u.hasDevices || u.reaches }
 
 func (u *Unit) terminating() bool { return u.Pods[0].Terminating }
 
@@ -68,10 +75,6 @@ func (u *Unit) alone() Cost {
 	}
 	return cost
 }
-
-// weigh gives u its optimistic weight: an equal part of its cost for each of the nodes
-// that a placement of g could need it gone from.
-func (u *Unit) weigh(g *group) { u.weight = u.alone().shared(min(u.nodes, g.Root.Size)) }
 
 func byName(a, b *Unit) int {
 	return cmp.Or(strings.Compare(a.Pods[0].Name, b.Pods[0].Name), strings.Compare(a.Pods[0].Namespace, b.Pods[0].Namespace))
@@ -160,7 +163,8 @@ func (t *unitTable) newUnit(pods []*snapshot.Pod, nodes int) *Unit {
 	if !t.policy.Price(u) {
 		return nil
 	}
-	u.interacts, u.judged = slices.ContainsFunc(pods, t.group.interacts), t.terms.Condition != nil
+	u.hasDevices, u.reaches = slices.ContainsFunc(pods, t.group.Evictions().HasDevices), slices.ContainsFunc(pods, t.group.reaches)
+	u.judged = t.terms.Condition != nil
 	t.whatIf.meter.Tick(40 * len(pods))
 	return u
 }

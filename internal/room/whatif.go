@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -67,6 +68,16 @@ func (w *whatIf) place(fork *snapshot.Snapshot, d *ledger.Domain) (plan snapshot
 func (w *whatIf) placeWithout(units []*Unit, d *ledger.Domain, steps int64) (plan snapshot.Plan, answer budget.Answer) {
 	w.meter.Within(steps, func() { plan, answer = w.place(w.without(units), d) })
 	return plan, answer
+}
+
+// adopt returns the plan of some steps that hold on a fork.
+func (w *whatIf) adopt(fork *snapshot.Snapshot, steps []problem.Step) (plan snapshot.Plan) {
+	w.on(fork, w.engine.Open, func(search *solve.Search) {
+		if ok, _ := search.Adopt(steps); ok {
+			plan, _ = search.Plan()
+		}
+	})
+	return plan
 }
 
 func placeQuorum(search *solve.Search, d *ledger.Domain) (snapshot.Plan, budget.Answer) {
