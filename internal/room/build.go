@@ -101,9 +101,15 @@ func (b *builder) place(t *task, pods int) bool {
 			return false
 		}
 		pods -= b.take(t, e)
+		if pods > 0 {
+			b.spend()
+		}
 	}
 	return true
 }
+
+// spend counts the steps of the latest estimate. Only the first for a task is free.
+func (b *builder) spend() { b.meter.Spend(estimateSteps * (len(b.estimates.listed) + len(b.pieces))) }
 
 // layout returns that of a need beside the draft.
 func (b *builder) layout(n need) *layout {
@@ -149,7 +155,6 @@ func (b *builder) take(t *task, e estimate) (taken int) {
 			taken += o.pods()
 		}
 	}
-	b.meter.Spend(64 * len(pieces))
 	return taken
 }
 

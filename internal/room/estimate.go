@@ -25,6 +25,9 @@ func (e *estimate) victims() (units []*Unit, uses map[*Unit]int) {
 	return units, uses
 }
 
+// estimateSteps is about what an estimate takes for each node whose curve is known.
+const estimateSteps = 64
+
 // An estimator combines the curves of nodes into estimates.
 type estimator struct {
 	combiner

@@ -174,7 +174,7 @@ func (t *tierSearch) priceIn(term int, d *domain) {
 		if !ok || !e.weight.possible() {
 			break
 		}
-		t.meter.Spend(64 * len(t.estimates.listed))
+		t.meter.Spend(estimateSteps * len(t.estimates.listed))
 		t.raiseBound(d, p.relaxed(e))
 		if d.bound[Violations] > 0 && !t.revisited {
 			break

@@ -110,7 +110,7 @@ func (b *builder) rebuild(out map[*piece]bool) bool {
 		if !b.place(t, pods[t]) {
 			return false
 		}
-		b.meter.Spend(64 * (len(b.estimates.listed) + len(b.pieces)))
+		b.spend()
 	}
 	return true
 }
