@@ -13,7 +13,9 @@
 package lp
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/muster/muster/internal/budget"
 )
@@ -36,6 +38,10 @@ type Program struct {
 	// variable at the bound that its slope favours, so the basis stays optimal
 	// and only feasibility is sought.
 	gain []float64
+
+	// LongSteps lets one pivot pass over any number of variables that only go from one bound to
+	// the other. It pays where there are few rows and most variables end at a bound, as in a knapsack.
+	LongSteps bool
 
 	blocked int   // the tableau row that proved the last solve infeasible
 	nonzero []int // scratch for pivot
@@ -117,6 +123,9 @@ func (p *Program) Solve(meter *budget.Meter) budget.Answer {
 		if i < 0 {
 			return budget.Yes
 		}
+		if p.LongSteps {
+			meter.Spend(p.flip(i, bound))
+		}
 		j := p.entering(i, bound > p.value[p.basic[i]])
 		if j < 0 {
 			p.blocked = i
@@ -156,11 +165,8 @@ func (p *Program) mostViolated() (row int, bound float64) {
 func (p *Program) entering(i int, raise bool) int {
 	best, bestLoss, bestSize := -1, math.Inf(1), 0.0
 	for j, a := range p.tableau[i] {
-		v, size := p.nonbasic[j], math.Abs(a)
-		if size < smallestPivot || p.lo[v] == p.hi[v] {
-			continue
-		}
-		if mustRise, canRise := (a > 0) == raise, p.value[v] < p.hi[v]; mustRise != canRise {
+		size := math.Abs(a)
+		if size < smallestPivot || !p.helps(j, (a > 0) == raise) {
 			continue
 		}
 		loss := math.Abs(p.gain[j]) / size
@@ -169,6 +175,45 @@ func (p *Program) entering(i int, raise bool) int {
 		}
 	}
 	return best
+}
+
+// helps reports whether nonbasic[j] can move the way that it must.
+func (p *Program) helps(j int, mustRise bool) bool {
+	v := p.nonbasic[j]
+	return p.lo[v] != p.hi[v] && mustRise == (p.value[v] < p.hi[v])
+}
+
+// flip moves variables to their other bound, in the order in which they would enter, for as long as
+// row i stays short of its bound (Fourer's ratio test). The pivot that must follow turns their
+// slopes. It returns the steps that it took.
+func (p *Program) flip(i int, bound float64) (steps int) {
+	type candidate struct {
+		j    int
+		loss float64
+	}
+	row, short := p.tableau[i], bound-p.value[p.basic[i]]
+	candidates := make([]candidate, 0, len(row))
+	for j, a := range row {
+		if math.Abs(a) >= smallestPivot && p.helps(j, (a > 0) == (short > 0)) {
+			candidates = append(candidates, candidate{j, math.Abs(p.gain[j] / a)})
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.loss, b.loss), a.j-b.j) })
+	left := math.Abs(short)
+	for _, c := range candidates[:max(len(candidates)-1, 0)] {
+		v := p.nonbasic[c.j]
+		left -= float64(math.Abs(row[c.j]) * (p.hi[v] - p.lo[v]))
+		if left <= feasibleWithin {
+			break
+		}
+		other := p.hi[v]
+		if p.value[v] == other {
+			other = p.lo[v]
+		}
+		p.move(c.j, other-p.value[v])
+		p.value[v] = other
+	}
+	return len(row)/2 + 6*len(candidates)
 }
 
 // pivot exchanges basic[i] and nonbasic[j], and returns the steps it took.

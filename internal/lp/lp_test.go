@@ -37,6 +37,7 @@ func newMirror(rng *rand.Rand) *mirror {
 	n := 1 + rng.IntN(8)
 	m := &mirror{objective: randomVector(rng, n), lo: make([]float64, n), hi: make([]float64, n)}
 	m.Program = lp.New(m.objective)
+	m.LongSteps = rng.IntN(2) == 0
 	return m
 }
 

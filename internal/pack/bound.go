@@ -61,20 +61,24 @@ func (p *Packer) simpleBounds() []*weightBound {
 		bounds = append(bounds, p.newBound(weights, func(c *class) int64 { return int64(c.Most[s]) }))
 	}
 	for r := range p.shapes[0].Requests {
-		var largest int64
-		for _, shape := range p.shapes {
-			largest = max(largest, shape.Requests[r])
-		}
-		// Rounding each request down keeps the sum of any that fit within the
-		// node's room, rounded down.
-		shift := max(bits.Len64(uint64(largest))-weightBits, 0)
-		weights := make([]int64, len(p.shapes))
-		for s, shape := range p.shapes {
-			weights[s] = shape.Requests[r] >> shift
-		}
+		weights, shift := p.requestWeights(r)
 		bounds = append(bounds, p.newBound(weights, func(c *class) int64 { return c.Free[r] >> shift }))
 	}
 	return bounds
+}
+
+// requestWeights returns each shape's request of a resource, shifted right. Rounding each
+// down keeps the sum of any that fit within the node's room, shifted alike.
+func (p *Packer) requestWeights(r int) (weights []int64, shift int) {
+	var largest int64
+	for _, shape := range p.shapes {
+		largest = max(largest, shape.Requests[r])
+	}
+	shift = max(bits.Len64(uint64(largest))-weightBits, 0)
+	for _, shape := range p.shapes {
+		weights = append(weights, shape.Requests[r]>>shift)
+	}
+	return weights, shift
 }
 
 // setWeights makes weights whole numbers in the ratios of the prices.

@@ -9,8 +9,10 @@ import (
 // A knapsack is the branch and bound for the heaviest way to fill one bin.
 type knapsack struct {
 	densityBound
-	packer *Packer
-	bin    bin
+	// surrogate is a second bound, which only aim sets.
+	surrogate *surrogate
+	packer    *Packer
+	bin       bin
 
 	best   []int // the heaviest pattern found
 	weight int64 // of best, or the weight to beat
@@ -30,14 +32,26 @@ func (p *Packer) newKnapsack() *knapsack {
 
 func (k *knapsack) setWeights(weights []int64) {
 	order := k.order[:0]
-	k.options[0] = k.options[0][:0]
 	for s, weight := range weights {
 		if weight > 0 {
-			k.options[0] = append(k.options[0], option{position: len(order)})
 			order = append(order, s)
 		}
 	}
-	k.densityBound = k.packer.newDensityBound(weights, order)
+	k.setOrder(weights, heaviestFirst(weights, order), nil)
+}
+
+// setOrder says which shapes may be added, and in which order they are tried.
+func (k *knapsack) setOrder(weights []int64, order []int, bound *surrogate) {
+	k.options[0] = k.options[0][:0]
+	for position := range order {
+		k.options[0] = append(k.options[0], option{position: position})
+	}
+	k.densityBound, k.surrogate = k.packer.newDensityBound(weights, order), bound
+}
+
+func heaviestFirst(weights []int64, shapes []int) []int {
+	slices.SortStableFunc(shapes, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
+	return shapes
 }
 
 // improve adds the heaviest pods that fit to the bin and returns its weight, if
@@ -83,12 +97,17 @@ func (k *knapsack) fill(depth int, candidates []option, weight int64) {
 		if weight+alone <= k.weight || !k.mayAdd(&k.bin, o.position, k.weight-weight+1) {
 			return
 		}
+		if k.surrogate != nil && weight+k.surrogate.most(&k.bin, options[i:]) <= k.weight {
+			return
+		}
 		alone -= int64(o.fits) * k.weights[s]
 		n := o.fits
 		k.bin.add(s, n)
 		k.offer(weight + int64(n)*k.weights[s])
 		for ; n > 0 && weight+int64(n)*k.weights[s]+alone > k.weight && !k.packer.meter.Spent(); n-- {
-			k.fill(depth+1, options[i+1:], weight+int64(n)*k.weights[s])
+			if with := weight + int64(n)*k.weights[s]; k.surrogate == nil || with+k.surrogate.most(&k.bin, options[i+1:]) > k.weight {
+				k.fill(depth+1, options[i+1:], with)
+			}
 			k.bin.add(s, -1)
 		}
 		k.bin.add(s, -n)
@@ -98,14 +117,13 @@ func (k *knapsack) fill(depth int, candidates []option, weight int64) {
 // A densityBound bounds the weight that can still be added to a bin.
 type densityBound struct {
 	weights []int64
-	order   []int // the shapes that may be added, heaviest first
+	order   []int // the shapes that may be added
 	// densest[i][r] is the shape from order[i] on with the most weight for each
 	// unit of resource r, or -1 if one has weight and needs none.
 	densest [][]int
 }
 
 func (p *Packer) newDensityBound(weights []int64, order []int) densityBound {
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weights[b], weights[a]) })
 	d := densityBound{weights, order, grid(len(order), len(p.shapes[0].Requests))}
 	p.meter.Spend(30 + len(order)*(6+len(p.shapes[0].Requests)))
 	for r := range p.shapes[0].Requests {

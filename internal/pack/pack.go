@@ -7,7 +7,10 @@
 // pattern that each holds, they do not fit. The best weights are the dual of the
 // configuration program of Gilmore and Gomory. Where they prove nothing, the
 // program's solution guides a complete search over patterns. Where the nodes
-// are too many and too varied for the program, a local search comes first.
+// are too many and too varied for the program, a local search comes first. Where
+// the shapes are many and their pods few, constructions and a repair do.
+//
+// [Cover] asks the same with a price on each pattern: which nodes to buy.
 package pack
 
 import (
@@ -67,13 +70,18 @@ type class struct {
 
 // New returns a packer for the nodes, which it prefers in the order given.
 func New(shapes []Shape, nodes []Node, meter *budget.Meter) *Packer {
+	return newPacker(shapes, nodes, slices.Repeat([]int{mostPods}, len(shapes)), meter)
+}
+
+// newPacker is New for demands of at most the given pods of each shape.
+func newPacker(shapes []Shape, nodes []Node, ceiling []int, meter *budget.Meter) *Packer {
 	p := &Packer{meter: meter, shapes: shapes, classOf: make([]int, len(nodes))}
 	classes := map[string]int{}
 	var key []byte
 	var usable Node
 	empty := grid(1, len(shapes))
 	for i, node := range nodes {
-		p.trim(&usable, node)
+		p.trim(&usable, node, ceiling)
 		key = mapkey.Append(key[:0], node.Kind)
 		key = mapkey.Append(key, usable.Free...)
 		key = mapkey.Append(key, usable.Most...)
@@ -97,10 +105,10 @@ const mostPods = 1 << 20
 
 // trim sets usable to a node without the room that no pattern could use, so that
 // more nodes fall in one class. Its Free holds its Most of each shape alone.
-func (p *Packer) trim(usable *Node, node Node) {
+func (p *Packer) trim(usable *Node, node Node, ceiling []int) {
 	usable.Free, usable.Most = usable.Free[:0], usable.Most[:0]
 	for s, shape := range p.shapes {
-		most := int64(min(node.Most[s], mostPods))
+		most := int64(min(node.Most[s], ceiling[s]))
 		for r, request := range shape.Requests {
 			if request > 0 && wide.Mul(request, most) >= node.Free[r] {
 				most = min(most, node.Free[r]/request)
@@ -148,6 +156,11 @@ func (p *Packer) Pack(demand []int) Result {
 	patterns := p.firstFit(demand)
 	if patterns != nil {
 		return Result{Answer: budget.Yes, Patterns: patterns}
+	}
+	if hasManyShapes(demand) {
+		if patterns := p.constructAndRepair(demand); patterns != nil {
+			return Result{Answer: budget.Yes, Patterns: patterns}
+		}
 	}
 	r := p.newRelaxation(demand)
 	p.meter.Within(p.meter.Left()/4, r.solve)

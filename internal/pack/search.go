@@ -76,7 +76,7 @@ func (p *Packer) searchInOrder(nodes []int, relaxed *relaxation) Result {
 	s.hints = relaxed.round(s.nodes)
 	recent := p.learned[max(len(p.learned)-len(p.shapes), 0):]
 	s.bounds = slices.Concat([]*weightBound{relaxed.best}, p.simple, recent)
-	s.density = p.newDensityBound(s.bounds[0].weights, p.byScarcity(demand))
+	s.density = p.newDensityBound(s.bounds[0].weights, heaviestFirst(s.bounds[0].weights, p.byScarcity(demand)))
 	for _, w := range s.bounds {
 		after := make([]int64, len(s.nodes)+1)
 		for i, node := range slices.Backward(s.nodes) {
