@@ -2,10 +2,8 @@ package gang
 
 import (
 	"context"
-	"slices"
 
 	"github.com/muster/muster/internal/budget"
-	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/snapshot"
 )
@@ -56,14 +54,7 @@ func (s *Solver) Solve(ctx context.Context, snap *snapshot.Snapshot, group *Prep
 }
 
 func decide(search *solve.Search, meter *budget.Meter) (Result, error) {
-	result := Result{Plan: snapshot.Plan{Group: search.Source}}
-	for _, u := range search.Unsupported {
-		result.Enforced = append(result.Enforced, u.Constraint)
-	}
-	if search.FloorEnforced && !slices.Contains(result.Enforced, problem.MinResources) {
-		result.Enforced = append(result.Enforced, problem.MinResources)
-	}
-	slices.Sort(result.Enforced)
+	result := Result{Plan: snapshot.Plan{Group: search.Source}, Enforced: search.Enforced()}
 	if len(search.Shortfalls) > 0 {
 		result.Verdict, result.Explanation = Unschedulable, explainFloor(search.Problem)
 		return result, nil

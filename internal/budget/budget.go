@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+
+	"github.com/muster/muster/internal/wide"
 )
 
 // An Answer is the outcome of a search that may run out of steps.
@@ -67,6 +69,9 @@ func (m *Meter) Spend(steps int) bool {
 
 // Charge counts steps that were taken on another meter.
 func (m *Meter) Charge(steps int64) { m.used += steps }
+
+// Extend allows as many steps from now on as were allowed from the start.
+func (m *Meter) Extend() { m.limit = wide.Add(m.limit, m.used) }
 
 // Tick is for work that needs no budget because it ends in polynomial time. It
 // reports whether the context still allows it.

@@ -20,6 +20,18 @@ type Shortfall struct {
 	Need, Free int64
 }
 
+// Enforced returns, in order, the constraints of the group that are left to the caller.
+func (p *Problem) Enforced() (constraints []string) {
+	for _, u := range p.Unsupported {
+		constraints = append(constraints, u.Constraint)
+	}
+	if p.FloorEnforced {
+		constraints = append(constraints, MinResources)
+	}
+	slices.Sort(constraints)
+	return slices.Compact(constraints)
+}
+
 // checkFloor holds the group's MinResources against the totals of the cluster.
 func (p *Problem) checkFloor(enforced []string) error {
 	floor := p.Source.MinResources

@@ -1,0 +1,254 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/solve"
+	"github.com/muster/muster/snapshot"
+)
+
+// Options configure Grow. The zero value searches for about a second.
+type Options struct {
+	// Filter, Allocator and Enforced are those of [gang.Options]. The filter must treat all the
+	// nodes of one offer alike.
+	Filter    gang.Filter
+	Allocator gang.Allocator
+	Enforced  []string
+
+	// Budget is the number of steps to spend on searching, and as many again if some group must be
+	// left out. Zero is [gang.DefaultBudget]. A greedy purchase is made whatever it is, so a negative
+	// budget allows only that.
+	Budget int64
+}
+
+// inputs are what all stages of one call share.
+type inputs struct {
+	*catalogue
+	snap *snapshot.Snapshot // without the nominations of the groups' pods
+
+	options            gang.Options
+	filterLabels       []string
+	engine, unfiltered *solve.Engine
+	meter              *budget.Meter
+	// overtime is for the work that is owed even after the deadline.
+	overtime context.Context
+}
+
+// Grow returns the cheapest purchase that it finds on which all the groups start. It never writes
+// snap, which may be nil for a cluster without nodes: see [Result.Apply].
+//
+// Groups that cannot start are left out, and the purchase is for the others. Of those that compete
+// for the same scarce room, the earlier are kept.
+//
+// An error is for offers that cannot be used or input past the limits (a [*snapshot.Error]), or a
+// cancelled context. A context that reaches its deadline gives the best result so far, marked as interrupted.
+func Grow(ctx context.Context, snap *snapshot.Snapshot, groups []*snapshot.PodGroup, offers []Offer, options Options) (Result, error) {
+	in, err := newInputs(ctx, snap, groups, offers, options)
+	if err != nil {
+		return Result{}, err
+	}
+	v, err := newSurvey(in)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Groups: make([]Outcome, len(groups)), Least: true}
+	var idle []int // the groups that need nothing
+	for i, group := range groups {
+		if in.meter.Tick(stepsPerObject); in.meter.Cancelled() {
+			return Result{}, in.meter.Err()
+		}
+		n, err := v.add(i, group)
+		result.Groups[i] = Outcome{Result: gang.Result{Plan: snapshot.Plan{Group: group}}, Err: err}
+		if n == nil && err == nil {
+			idle = append(idle, i)
+		}
+		if len(v.members) > snapshot.MaxGroupPods {
+			return Result{}, &snapshot.Error{Code: snapshot.ErrUnsupported, Object: "groups", Detail: fmt.Sprintf("have more than %d pods", snapshot.MaxGroupPods)}
+		}
+	}
+	grown := in.snap
+	if len(v.needs) > 0 {
+		if grown, err = result.buy(v); err != nil {
+			return Result{}, err
+		}
+	}
+	result.addSpare(in, grown, idle)
+	if in.meter.Cancelled() {
+		return Result{}, in.meter.Err()
+	}
+	result.conclude(in)
+	return result, nil
+}
+
+func newInputs(ctx context.Context, snap *snapshot.Snapshot, groups []*snapshot.PodGroup, offers []Offer, options Options) (*inputs, error) {
+	in := &inputs{snap: snap.Fork(), overtime: context.WithoutCancel(ctx)}
+	var err error
+	if in.catalogue, err = newCatalogue(offers); err != nil {
+		return nil, err
+	}
+	for _, group := range groups {
+		dropNominations(in.snap, group)
+	}
+	in.options = gang.Options{Filter: options.Filter, Allocator: options.Allocator, Enforced: options.Enforced, Parallelism: 1}
+	in.engine, in.unfiltered = (*solve.Engine)(gang.New(in.options)), (*solve.Engine)(gang.New(gang.Options{Allocator: options.Allocator}))
+	if options.Filter != nil {
+		in.filterLabels = options.Filter.Labels()
+	}
+	in.meter = budget.New(ctx, max(cmp.Or(options.Budget, budget.Default), 0))
+	return in, in.checkNames(in.snap)
+}
+
+// buy fills in the purchase and the outcomes of the needs, and returns the snapshot that has them.
+func (r *Result) buy(v *survey) (*snapshot.Snapshot, error) {
+	s, err := newSearch(v)
+	if err != nil {
+		return nil, err
+	}
+	sel := s.selectNeeds(v.needs)
+	c := s.prefer(sel.cluster)
+	for id, units := range c.units {
+		if units > 0 {
+			r.Added = append(r.Added, Purchase{*s.offers[id].Offer, units})
+		}
+	}
+	price := s.priceOf(c.units)
+	r.Price, r.LowerBound, r.Least = s.amount(price), s.amount(sel.bound), price == sel.bound
+	for _, n := range c.order {
+		r.Groups[n.index].Result = gang.Result{Verdict: gang.Scheduled, Plan: c.plans[n], Optimal: len(c.plans[n].Bindings) == len(n.pods), Enforced: n.enforced}
+		r.Order = append(r.Order, n.index)
+	}
+	e := explainer{search: s, others: len(c.order) > 0}
+	for _, n := range v.needs {
+		if verdict, refused := sel.refused[n]; refused {
+			r.Groups[n.index] = e.explain(n, verdict)
+		}
+	}
+	if sel.impossible {
+		r.Verdict = gang.Unschedulable
+	}
+	return c.snap, cmp.Or(s.err, s.room.Devices.Failure())
+}
+
+// prefer lets the solver place the groups afresh on the same purchase if any has preferences, which a
+// layout does not know. It keeps the cluster as it is unless they all start.
+func (s *search) prefer(c *cluster) *cluster {
+	if !slices.ContainsFunc(c.order, func(n *need) bool { return n.prefers }) {
+		return c
+	}
+	options := s.options
+	options.Budget = gang.DefaultBudget / 10 / int64(len(c.order))
+	solver, afresh := gang.New(options), s.grown(c.units)
+	for _, n := range c.order {
+		result, err := solver.Solve(s.meter.Context(), afresh.snap, (*gang.Prepared)(n.strict))
+		if err != nil || result.Verdict != gang.Scheduled || !afresh.apply(n, result.Plan) {
+			return c
+		}
+	}
+	if !slices.Equal(s.trimmed(afresh).units, c.units) { // a plan must not show a node bought for nothing
+		return c
+	}
+	return afresh
+}
+
+// addSpare gives the room that is left to the pods beyond each group's quorum, and judges the groups that are idle.
+func (r *Result) addSpare(in *inputs, grown *snapshot.Snapshot, idle []int) {
+	options := in.options
+	options.Budget = gang.DefaultBudget / 100
+	solver := gang.New(options)
+	solve := func(o *Outcome) (result gang.Result, err error) {
+		prepared, err := gang.Prepare(o.Plan.Group)
+		if err != nil {
+			return result, err
+		}
+		return solver.Solve(in.overtime, grown, prepared)
+	}
+	lean := Result{Groups: slices.Clone(r.Groups)}
+	for _, i := range r.Order {
+		if o := &r.Groups[i]; !o.Optimal && in.meter.Err() == nil {
+			if more, err := solve(o); err == nil && more.Verdict == gang.Scheduled && grown.Apply(more.Plan) == nil {
+				o.Plan, lean.Order = joined(o.Plan, more.Plan), r.Order
+			}
+		}
+	}
+	// Those pods were placed last, and their plans bind them earlier.
+	if lean.Order != nil {
+		grown = in.snap.Fork()
+		if r.apply(grown) != nil {
+			r.Groups, grown = lean.Groups, in.snap.Fork()
+			_ = r.apply(grown) // it held before
+		}
+	}
+	for _, i := range idle {
+		o := &r.Groups[i]
+		result, err := solve(o)
+		if err == nil {
+			err = grown.Apply(result.Plan)
+		}
+		switch {
+		case err != nil:
+			o.Err = err
+		case result.Verdict == gang.Waiting:
+			o.Result = result
+		case result.Verdict == gang.Scheduled:
+			o.Result, r.Order = result, append(r.Order, i)
+		default:
+			o.Verdict, r.Order = gang.Scheduled, append(r.Order, i)
+			o.Explanation = gang.Explanation{Group: o.Plan.Group.Name, Message: "it runs already, and nothing is bought for the pods beyond its minimum"}
+		}
+	}
+}
+
+// joined returns one plan for two of the same group.
+func joined(first, second snapshot.Plan) snapshot.Plan {
+	first.Bindings, first.Claims = slices.Concat(first.Bindings, second.Bindings), slices.Concat(first.Claims, second.Claims)
+	first.Volumes = slices.Concat(first.Volumes, second.Volumes)
+	slices.SortStableFunc(first.Volumes, func(a, b snapshot.VolumeBinding) int { return cmp.Compare(a.Claim, b.Claim) })
+	first.Volumes = slices.CompactFunc(first.Volumes, func(a, b snapshot.VolumeBinding) bool { return a.Claim == b.Claim })
+	return first
+}
+
+// conclude gives the result its verdict, and each group that gains pods its sentence.
+func (r *Result) conclude(in *inputs) {
+	r.Interrupted, r.Steps = in.meter.Err() != nil, in.meter.Used()
+	verdict := gang.Scheduled
+	for i := range r.Groups {
+		o := &r.Groups[i]
+		switch {
+		case o.Verdict == gang.Waiting && verdict == gang.Scheduled:
+			verdict = gang.Waiting
+		case o.Verdict != gang.Waiting && o.Verdict != gang.Scheduled:
+			verdict = gang.Undecided
+		case len(o.Plan.Bindings) > 0:
+			o.Explanation = in.describe(o.Plan)
+		}
+	}
+	r.Verdict = cmp.Or(r.Verdict, verdict)
+}
+
+func (c *catalogue) describe(plan snapshot.Plan) gang.Explanation {
+	pods, onNew := len(plan.Bindings), 0
+	for _, b := range plan.Bindings {
+		if o, _, _ := c.findNode(b.Node); o != nil {
+			onNew++
+		}
+	}
+	e := gang.Explanation{Group: plan.Group.Name, Have: pods, Counts: gang.Pods}
+	switch {
+	case pods == 1 && onNew == 1:
+		e.Message = "1 pod on a new node"
+	case pods == 1:
+		e.Message = "1 pod in room that is free"
+	case onNew == pods:
+		e.Message = fmt.Sprintf("%d pods on new nodes", pods)
+	case onNew == 0:
+		e.Message = fmt.Sprintf("%d pods in room that is free", pods)
+	default:
+		e.Message = fmt.Sprintf("%d pods, %d of them on new nodes", pods, onNew)
+	}
+	return e
+}

@@ -1,0 +1,165 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/pack"
+	"github.com/muster/muster/snapshot"
+)
+
+// A selection is the needs that start, and a verdict for each of the others.
+type selection struct {
+	answer
+	refused map[*need]gang.Verdict
+	// impossible is set if it is proved that no purchase starts them all.
+	impossible bool
+}
+
+// selectNeeds solves for all the needs. If that fails it leaves out those that found no room, solves
+// for the rest, and then tries to add each again, in order.
+func (s *search) selectNeeds(needs []*need) selection {
+	const mostRetries = 16
+	sel := selection{refused: map[*need]gang.Verdict{}}
+	kept := slices.DeleteFunc(slices.Clone(needs), func(n *need) bool {
+		if s.sound() && s.homeless(n, slices.Concat(s.nodes, s.offered)) != nil {
+			sel.refused[n], sel.impossible = gang.Unschedulable, true
+		}
+		return sel.refused[n] != ""
+	})
+	sel.answer = s.solve(kept)
+	sel.impossible = sel.impossible || sel.bound == pack.Impossible
+	if sel.cluster == nil { // a hard proof must not leave the other groups without steps
+		s.meter.Extend()
+	}
+	var left []*need
+	for sel.cluster == nil {
+		missing := sel.missing
+		kept, left = slices.DeleteFunc(kept, func(n *need) bool { return slices.Contains(missing, n) }), append(left, missing...)
+		s.meter.Within(s.meter.Left()/2, func() { sel.answer = s.solve(kept) })
+	}
+	slices.SortFunc(left, func(a, b *need) int { return a.index - b.index })
+	verdicts, retries := map[string]gang.Verdict{}, 0
+	for i, n := range left {
+		likeness := n.likeness()
+		if verdicts[likeness] == "" && retries < mostRetries && s.meter.Err() == nil {
+			retries++
+			var with answer
+			s.meter.Within(s.meter.Left()/int64(min(len(left)-i, 3)), func() { with = s.solve(append(slices.Clip(kept), n)) })
+			switch {
+			case with.cluster != nil:
+				sel.answer, kept = with, append(kept, n)
+				continue
+			case with.bound == pack.Impossible:
+				verdicts[likeness] = gang.Unschedulable
+			default:
+				verdicts[likeness] = gang.Undecided
+			}
+		}
+		sel.refused[n] = cmp.Or(verdicts[likeness], gang.Undecided)
+	}
+	return sel
+}
+
+// likeness returns a text that is equal for needs that must fare alike.
+func (n *need) likeness() string {
+	if !n.plain {
+		return strconv.Itoa(n.index)
+	}
+	text := fmt.Sprintf("%q", (&tie{members: n.loose}).likeness())
+	for _, t := range n.ties {
+		text += fmt.Sprintf("%q", t.likeness())
+	}
+	return text
+}
+
+// homeless returns a pod that a need cannot do without and that none of some sites holds, or nil.
+func (s *search) homeless(n *need, sites []*site) *member {
+	for _, m := range n.chosen() {
+		if m.certain && !slices.ContainsFunc(sites, func(at *site) bool { return at.room.Most[m.shape] > 0 }) {
+			return m
+		}
+	}
+	return nil
+}
+
+// An explainer says why needs were refused.
+type explainer struct {
+	*search
+	// offersAlone is the sample without the nodes of the cluster.
+	offersAlone *snapshot.Snapshot
+	// others is set if some need does start.
+	others bool
+	// asked counts the refusals that were put to the solver.
+	asked int
+}
+
+func (e *explainer) explain(n *need, verdict gang.Verdict) Outcome {
+	o := Outcome{Result: gang.Result{Verdict: verdict, Plan: snapshot.Plan{Group: n.group}, Interrupted: e.meter.Err() != nil}}
+	pods := len(n.chosen())
+	o.Explanation = gang.Explanation{Group: n.group.Name, Need: pods, Counts: gang.Pods}
+	if m := e.homeless(n, e.offered); m != nil {
+		o.Explanation.Pod, o.NearestOffer = m.pod.Name, e.nearestOffer(m)
+		o.Explanation.Message = fmt.Sprintf("no offer holds pod %q, and the cluster has no room for it", m.pod.Name)
+		if verdict == gang.Undecided {
+			o.Explanation.Message = fmt.Sprintf("no offer holds pod %q, and no room was found for it in the cluster", m.pod.Name)
+		}
+		if fit := o.NearestOffer; fit != nil {
+			o.Explanation.Obstacles, o.Explanation.Shortages = fit.Obstacles, fit.Shortages
+			o.Explanation.Message += fmt.Sprintf("; the nearest offer, %s, %s", fit.Node, fit.Message)
+		}
+		return o
+	}
+	if alone, ok := e.refusalAlone(n); ok {
+		o.Explanation = alone
+		o.Explanation.Message = "even with all that is offered, " + alone.Message
+		return o
+	}
+	o.Explanation.Message = "no purchase within the limits of the offers lets it start"
+	if verdict == gang.Undecided {
+		o.Explanation.Message = "the search ended before it found a purchase that lets it start"
+	}
+	if e.others {
+		o.Explanation.Message += " beside the groups that do"
+	}
+	return o
+}
+
+// refusalAlone returns the solver's reasons, if it refuses a need even with ample units and no other group.
+func (e *explainer) refusalAlone(n *need) (gang.Explanation, bool) {
+	const mostAsked, steps = 16, gang.DefaultBudget / 100
+	units := e.ample([]*need{n})
+	if e.asked++; units == nil || e.asked > mostAsked {
+		return gang.Explanation{}, false
+	}
+	options := e.options
+	options.Budget = steps
+	result, err := gang.New(options).Solve(e.overtime, e.grown(units).snap, (*gang.Prepared)(n.strict))
+	return result.Explanation, err == nil && result.Verdict == gang.Unschedulable
+}
+
+// nearestOffer returns nil if there is none, or if only the pod's group keeps it off the offers.
+func (e *explainer) nearestOffer(m *member) *gang.Fit {
+	if e.offersAlone == nil {
+		e.offersAlone = e.sample.Fork()
+		for node := range e.snap.Nodes() {
+			e.offersAlone.RemoveNode(node.Name)
+		}
+	}
+	pod := *m.pod
+	pod.Group = ""
+	alone, err := gang.Prepare(&snapshot.PodGroup{Namespace: pod.Namespace, Priority: pod.Priority, Pods: []snapshot.Pod{pod}})
+	if err != nil { // it has a claim of its group
+		return nil
+	}
+	fit, err := (*gang.Solver)(e.engine).NearestNode(e.overtime, e.offersAlone, alone, pod.Name)
+	if err != nil || fit == nil {
+		return nil
+	}
+	o, _, _ := e.findNode(fit.Node)
+	fit.Node = o.Name
+	return fit
+}
