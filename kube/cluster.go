@@ -7,6 +7,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/muster/muster/capacity"
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
@@ -23,6 +24,9 @@ type Cluster struct {
 	// that are Partial, then by creation time, then namespace and name. What has no creation time is
 	// about to be created, and so comes after what has one.
 	Pending []*Group
+	// Offers are the NodeOffers that are not sold out, in order of name, each with the pods of
+	// the DaemonSets that would run on its nodes.
+	Offers []capacity.Offer
 	// Warnings name what was read but has no effect, or not the likely one.
 	Warnings []error
 
@@ -30,7 +34,7 @@ type Cluster struct {
 }
 
 func newCluster(snap *snapshot.Snapshot, l *kinds.Loader) *Cluster {
-	c := &Cluster{Snapshot: snap, Warnings: l.Warnings, loader: l}
+	c := &Cluster{Snapshot: snap, Offers: l.Offers, Warnings: l.Warnings, loader: l}
 	for _, pending := range l.Pending {
 		c.Pending = append(c.Pending, newGroup(pending))
 	}
@@ -67,6 +71,15 @@ func (c *Cluster) Expand(workloads ...metav1.Object) (*Cluster, error) {
 		return nil, err
 	}
 	return newCluster(snap, l), nil
+}
+
+// OfferLike returns an offer, named "like-<node>", of any number of nodes like one of c.Snapshot: with
+// its labels, and so in its domains, and with its room, devices, attach limits, DaemonSets and static
+// pods. They are not cordoned, and lack the taints that say how a node is faring.
+//
+// The price is that of the node's annotation muster/price. Priced is false if it has none.
+func (c *Cluster) OfferLike(node string) (offer capacity.Offer, priced bool, err error) {
+	return c.loaded().OfferLike(c.Snapshot.Fork(), node)
 }
 
 // Node converts one node. The result shares no memory with it.

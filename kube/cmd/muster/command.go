@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // The names under which kubectl runs a plugin, and asks it for completions.
@@ -25,6 +27,7 @@ or why they cannot. %[2]s
 
 Usage:
   %[1]s plan [-f FILE]... [flags]
+  %[1]s grow [-f FILE]... [flags]   which nodes to add; see grow --help
 %[4]s  %[1]s --version
 
 The input holds Nodes, their devices, running Pods, and what is to be placed:
@@ -87,8 +90,11 @@ func recognize(argv []string) (guise, []string) {
 // A usageError is a command line that cannot be used.
 type usageError struct{ error }
 
-// newCommand returns the tree of commands, which calls plan if that is what is asked for.
-func newCommand(g guise, out, diagnostics io.Writer, plan func(*options) error) *cobra.Command {
+// An action is what one command does. It returns the exit status.
+type action func(ctx context.Context, in *loader, out printer) (int, error)
+
+// newCommand returns the tree of commands, which passes the one that is asked for to perform.
+func newCommand(g guise, out, diagnostics io.Writer, perform func(action, *options) error) *cobra.Command {
 	opts := &options{readsCluster: g.readsCluster}
 	flags := opts.flags()
 	usage := fmt.Sprintf(usageFormat, g.name, g.sources, flags.FlagUsagesWrapped(80), g.completion, g.examples)
@@ -106,7 +112,7 @@ func newCommand(g guise, out, diagnostics io.Writer, plan func(*options) error) 
 			if len(args) == 0 {
 				return usageError{errors.New("no command: try " + g.name + " plan -f FILE")}
 			}
-			return usageError{fmt.Errorf("unknown command %q: try plan", args[0])}
+			return usageError{fmt.Errorf("unknown command %q: try plan or grow", args[0])}
 		},
 	}
 	root.SetOut(out)
@@ -116,21 +122,31 @@ func newCommand(g guise, out, diagnostics io.Writer, plan func(*options) error) 
 	root.SetHelpFunc(func(c *cobra.Command, _ []string) { c.Print(cmp.Or(c.Long, c.Short+"\n")) })
 	root.Flags().AddFlagSet(flags) // so that they may stand before the word plan
 
-	command := &cobra.Command{
-		Use:               "plan",
-		Short:             "Say where the pending pods would run",
-		Long:              usage,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(_ *cobra.Command, args []string) error {
-			if err := opts.check(args); err != nil {
-				return usageError{err}
-			}
-			return plan(opts)
-		},
+	growFlags := opts.growFlags(flags)
+	for _, sub := range []struct {
+		name, short, long string
+		flags             *pflag.FlagSet
+		do                action
+	}{
+		{"plan", "Say where the pending pods would run", usage, flags, execute},
+		{"grow", "Say which nodes to add for the pending pods", fmt.Sprintf(growUsageFormat, g.name, growFlags.FlagUsagesWrapped(80)), growFlags, grow},
+	} {
+		command := &cobra.Command{
+			Use:               sub.name,
+			Short:             sub.short,
+			Long:              sub.long,
+			ValidArgsFunction: cobra.NoFileCompletions,
+			RunE: func(_ *cobra.Command, args []string) error {
+				if err := opts.check(args); err != nil {
+					return usageError{err}
+				}
+				return perform(sub.do, opts)
+			},
+		}
+		command.Flags().AddFlagSet(sub.flags)
+		root.AddCommand(command)
+		completeFlags(command, opts)
 	}
-	command.Flags().AddFlagSet(flags)
-	root.AddCommand(command)
-	completeFlags(command, opts)
 	requireShell(root)
 	return root
 }
@@ -167,7 +183,7 @@ func completeFlags(command *cobra.Command, opts *options) {
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 	} {
-		_ = command.RegisterFlagCompletionFunc(flag, complete) // it fails only for a flag that does not exist
+		_ = command.RegisterFlagCompletionFunc(flag, complete) // it fails for a flag that the command lacks, or shares with an earlier one
 	}
 }
 

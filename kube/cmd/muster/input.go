@@ -105,8 +105,15 @@ func (l *loader) readCluster(ctx context.Context, server *rest.Config) error {
 	if len(gaps.Unserved) > 0 {
 		l.diagnostics.linef("muster: note: the cluster does not serve, and so has no objects of: %s", strings.Join(gaps.Unserved, ", "))
 	}
-	for _, warning := range gaps.Warnings {
+	l.warn(gaps.Warnings)
+	return nil
+}
+
+func (l *loader) warn(warnings []error) {
+	for _, warning := range warnings {
+		if errors.Is(warning, kube.ErrQuotaNotRead) {
+			warning = fmt.Errorf("%w; give --quota to hold the groups to them", warning)
+		}
 		l.diagnostics.linef("muster: warning: %v", warning)
 	}
-	return nil
 }

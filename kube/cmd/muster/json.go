@@ -110,13 +110,29 @@ type jsonCondition struct {
 }
 
 func printJSON(out printer, decisions []*decision, queues []queueReport, sum *totals, opts *options) error {
-	plan := jsonPlan{Groups: []jsonGroup{}, Queues: queues, Summary: sum}
+	plan := newJSONPlan(decisions, sum, opts)
+	plan.Queues = queues
+	return printIndented(out, plan)
+}
+
+func printIndented(out printer, report any) error {
+	text, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	out.lines(string(text))
+	return nil
+}
+
+func newJSONPlan(decisions []*decision, sum *totals, opts *options) jsonPlan {
+	plan := jsonPlan{Groups: []jsonGroup{}, Summary: sum}
 	for _, d := range decisions {
 		for i := range d.outcomes {
 			g := newJSONGroup(&d.outcomes[i], &d.result)
 			if d.outcomes[i].Err == nil && d.result.Verdict != muster.Scheduled {
 				g.Refusal = newJSONRefusal(&d.result.Explanation)
 				g.Refusal.NearestNode = newJSONFit(d.nearest)
+				g.Refusal.NearestOffer = newJSONFit(d.nearestOffer)
 			}
 			g.Explain = newJSONNodeReport(d.onNode)
 			if opts.timing {
@@ -127,12 +143,7 @@ func printJSON(out printer, decisions []*decision, queues []queueReport, sum *to
 			plan.Groups = append(plan.Groups, g)
 		}
 	}
-	text, err := json.MarshalIndent(plan, "", "  ")
-	if err != nil {
-		return err
-	}
-	out.lines(string(text))
-	return nil
+	return plan
 }
 
 func newJSONGroup(o *kube.Outcome, result *muster.Result) jsonGroup {

@@ -19,6 +19,7 @@ type jsonRefusal struct {
 
 	NearestDomain []jsonLabel `json:"nearestDomain,omitempty"`
 	NearestNode   *jsonFit    `json:"nearestNode,omitempty"`
+	NearestOffer  *jsonFit    `json:"nearestOffer,omitempty"` // its node is the offer
 
 	Pod       string         `json:"pod,omitempty"`
 	Alike     int            `json:"alike,omitempty"`

@@ -5,8 +5,10 @@
 // Usage:
 //
 //	muster plan [-f FILE]... [flags]
+//	muster grow [-f FILE]... [flags]
 //
-// Run "muster plan --help" for the flags. Under the name kubectl-muster it is a plugin
+// The second says which nodes to add so that they all can. Run either with --help for its flags.
+// Under the name kubectl-muster it is a plugin
 // of kubectl, and reads the cluster of the current context.
 package main
 
@@ -19,7 +21,6 @@ import (
 	"os"
 	"runtime/debug"
 
-	"github.com/muster/muster/kube"
 	"github.com/muster/muster/topology"
 )
 
@@ -45,8 +46,8 @@ func main() {
 func run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.Writer) (status int) {
 	out, diagnostics := bufio.NewWriter(stdout), bufio.NewWriter(stderr)
 	guise, args := recognize(argv)
-	command := newCommand(guise, out, diagnostics, func(opts *options) (err error) {
-		status, err = execute(ctx, &loader{options: opts, stdin: stdin, diagnostics: printer{diagnostics}, progress: newProgress(stderr)}, printer{out})
+	command := newCommand(guise, out, diagnostics, func(do action, opts *options) (err error) {
+		status, err = do(ctx, &loader{options: opts, stdin: stdin, diagnostics: printer{diagnostics}, progress: newProgress(stderr)}, printer{out})
 		return err
 	})
 	command.SetArgs(args)
@@ -74,12 +75,7 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 	if err != nil {
 		return 0, err
 	}
-	for _, warning := range cluster.Warnings {
-		if errors.Is(warning, kube.ErrQuotaNotRead) {
-			warning = fmt.Errorf("%w; give --quota to hold the groups to them", warning)
-		}
-		in.diagnostics.linef("muster: warning: %v", warning)
-	}
+	in.warn(cluster.Warnings)
 	if len(cluster.Pending) > 0 && topology.Cluster(cluster.Snapshot).Len() == 0 {
 		in.diagnostics.linef("muster: warning: the input has no Node; --context reads a cluster, and kubectl get nodes,pods -A -o json prints one")
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/profile"
 )
 
-// options are the flags of "muster plan".
+// options are the flags of all commands.
 type options struct {
 	files    []string
 	output   string
@@ -34,6 +34,7 @@ type options struct {
 	skip                           []string
 	onlyNew                        bool
 	explainNode                    string
+	like                           []string
 	// readsCluster is that of the [guise].
 	readsCluster bool
 }

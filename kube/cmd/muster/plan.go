@@ -18,8 +18,9 @@ type decision struct {
 	result   muster.Result
 	outcomes []kube.Outcome
 
-	onNode  *nodeReport // nil without --explain
-	nearest *gang.Fit   // for a refusal in JSON, if its pod fits no node at all
+	onNode       *nodeReport // nil without --explain
+	nearest      *gang.Fit   // for a refusal in JSON, if its pod fits no node at all
+	nearestOffer *gang.Fit   // the same among offers
 
 	preparing, deciding time.Duration
 }
@@ -90,9 +91,9 @@ func (p *planner) decide(ctx context.Context, d *decision) error {
 	return p.snap.Apply(d.result.Plan)
 }
 
-func (p *planner) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	if p.timeout == 0 {
+func (o *options) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if o.timeout == 0 {
 		return ctx, func() {}
 	}
-	return context.WithTimeout(ctx, p.timeout)
+	return context.WithTimeout(ctx, o.timeout)
 }

@@ -1,7 +1,9 @@
 package convert
 
 import (
+	"errors"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -45,6 +47,19 @@ func (inv *Inventory) AddSlice(f *object.Findings, source *resourcev1.ResourceSl
 			inv.noteDevice(id, device, &spec.Devices[i], unsupported)
 		}
 	}
+	return slice
+}
+
+// OfferedSlice returns the devices of a node that does not exist yet. The spec names no node and no pool.
+func (inv *Inventory) OfferedSlice(f *object.Findings, name string, spec resourcev1.ResourceSliceSpec) snapshot.Slice {
+	source := &resourcev1.ResourceSlice{Spec: spec}
+	source.Name, source.Spec.NodeName, source.Spec.Pool = name, &name, resourcev1.ResourcePool{Name: name, ResourceSliceCount: 1}
+	own := object.Findings{Source: f.Source}
+	slice := convertSlice(&own, source, &inv.shared)
+	if fault, ok := errors.AsType[*snapshot.Error](own.Err); ok {
+		f.Failf(strings.TrimPrefix(fault.Field, "spec."), "%s", fault.Detail)
+	}
+	slice.Pool, slice.SliceCount = "", 0 // those of one driver are one pool, so that they can share counters
 	return slice
 }
 

@@ -19,6 +19,9 @@ func addNode(l *Loader, f *object.Findings, node *corev1.Node) {
 	converted := convert.Node(f, node)
 	l.nodes = append(l.nodes, converted)
 	l.Catalog.CountResources(converted, +1)
+	if price := node.Annotations[priceAnnotation]; price != "" {
+		l.equipmentOf(node.Name).price = price
+	}
 }
 
 func (l *Loader) findNode(name string) (snapshot.Node, bool) {

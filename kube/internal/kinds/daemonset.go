@@ -23,7 +23,7 @@ func expandDaemonSet(x *expander, set *appsv1.DaemonSet) {
 	case x.Source.IsStored() && len(nodes) > 0:
 		x.Warnf("kind", "has no pods in the input, so the room that they take counts as free")
 		return
-	case len(nodes) == 0 && !x.Source.IsStored():
+	case len(nodes)+len(x.loader.Offers) == 0 && !x.Source.IsStored():
 		x.Warnf("spec.template", "selects no node of the input")
 	}
 	served, surging := map[string]bool{}, surges(set.Spec.UpdateStrategy.RollingUpdate)
@@ -74,17 +74,23 @@ func (x *expander) daemonNodes(pods *group.Replicas) (selected map[string]bool, 
 	spec := &pods.Template.Spec
 	pod := &corev1.Pod{Spec: *(&corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations}).DeepCopy()}
 	f := &object.Findings{Source: x.Source, Prefix: "spec.template."}
-	rules := cmp.Or(convert.Pod(f, x.loader.Catalog, pod, convert.PodOptions{}).Constraints, &snapshot.Constraints{})
+	rules := convert.Pod(f, x.loader.Catalog, pod, convert.PodOptions{}).Constraints
 	x.Err = cmp.Or(x.Err, f.Err)
-	selector := snapshot.MatchLabels(rules.NodeSelector)
-	repels := func(t snapshot.Taint) bool { return t.Effect != snapshot.PreferNoSchedule && !rules.Tolerates(t) }
 	selected = map[string]bool{}
 	for i := range x.loader.nodes {
 		node := &x.loader.nodes[i]
-		selected[node.Name] = cmp.Or(spec.NodeName, node.Name) == node.Name && selector.Matches(node.Labels) && rules.NodeAffinity.Matches(node)
-		if selected[node.Name] && !slices.ContainsFunc(node.Taints, repels) {
+		selects, starts := daemonOn(rules, node)
+		selected[node.Name] = cmp.Or(spec.NodeName, node.Name) == node.Name && selects
+		if selected[node.Name] && starts {
 			tolerated = append(tolerated, node.Name)
 		}
 	}
 	return selected, tolerated
+}
+
+// daemonOn reports whether the rules of a daemon, which may be nil, select a node, and whether its taints let one start.
+func daemonOn(rules *snapshot.Constraints, node *snapshot.Node) (selects, starts bool) {
+	repels := func(t snapshot.Taint) bool { return t.Effect != snapshot.PreferNoSchedule && !rules.Tolerates(t) }
+	selects = rules == nil || snapshot.MatchLabels(rules.NodeSelector).Matches(node.Labels) && rules.NodeAffinity.Matches(node)
+	return selects, !slices.ContainsFunc(node.Taints, repels)
 }

@@ -69,6 +69,13 @@ func (l *Loader) shareGPUs() {
 			sizes[cards.mib] = true
 		}
 	}
+	for i := range l.Offers {
+		offer := &l.Offers[i]
+		if count := offer.Template.Allocatable[convert.GPU]; count > 0 && count <= maxCards && len(pending) > 0 {
+			slice, mib := takeCards(&offer.Template)
+			offer.Slices, sizes[mib] = append(offer.Slices, slice), true
+		}
+	}
 	delete(sizes, 0)
 	l.addEntry(nil, snapshot.DeviceClass{Name: cardDriver, Resource: convert.GPU, Selectors: []snapshot.DeviceSelector{dra.Driver(cardDriver)}})
 	claimShares(pending, slices.Sorted(maps.Keys(sizes)))
@@ -90,11 +97,19 @@ func cardGroupsOf(m *group.Member) (groups []string) {
 func cardName(index int) string { return "gpu-" + strconv.Itoa(index) }
 
 func (l *Loader) addCards(node *snapshot.Node) *cardNode {
-	mib, _ := strconv.ParseInt(node.Labels[convert.GPU+".memory"], 10, 32)
-	cards := &cardNode{name: node.Name, mib: int(max(mib, 0) / 100 * 100), group: map[string]int{}}
+	slice, mib := takeCards(node)
+	l.addEntry(nil, slice)
+	l.sharedNodes[node.Name] = true
+	return &cardNode{name: node.Name, mib: mib, group: map[string]int{}}
+}
+
+// takeCards takes the GPUs out of a node's room, and returns them as devices with the memory of each.
+func takeCards(node *snapshot.Node) (_ snapshot.Slice, mib int) {
+	labelled, _ := strconv.ParseInt(node.Labels[convert.GPU+".memory"], 10, 32)
+	mib = int(max(labelled, 0) / 100 * 100)
 	like := snapshot.Device{
 		Shareable:  true,
-		Attributes: map[string]snapshot.Attribute{cardMemory: snapshot.IntAttribute(int64(cards.mib))},
+		Attributes: map[string]snapshot.Attribute{cardMemory: snapshot.IntAttribute(int64(mib))},
 		Capacity:   map[string]snapshot.Capacity{cardCapacity: {Value: wholeCard}},
 	}
 	slice := snapshot.Slice{Name: cardDriver + "/" + node.Name, Driver: cardDriver, Pool: node.Name, Reach: snapshot.Reach{Node: node.Name}}
@@ -103,9 +118,7 @@ func (l *Loader) addCards(node *snapshot.Node) *cardNode {
 		slice.Devices = append(slice.Devices, like)
 	}
 	delete(node.Allocatable, convert.GPU)
-	l.addEntry(nil, slice)
-	l.sharedNodes[node.Name] = true
-	return cards
+	return slice, mib
 }
 
 // portionOf returns how much of a card of some size a share takes. Rounding down cannot let in

@@ -7,6 +7,7 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/muster/muster/capacity"
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
@@ -33,6 +34,10 @@ type Loader struct {
 	network     network
 	sharedNodes map[string]bool // those whose GPUs have become devices
 
+	Offers    []capacity.Offer
+	daemons   daemons
+	equipment map[string]*equipment // by node
+
 	Pending  []*group.Pending // in queue order, once all is loaded
 	Warnings []error
 	warned   map[string]bool
@@ -42,7 +47,7 @@ type Loader struct {
 func NewLoader(c *convert.Catalog) *Loader {
 	return &Loader{
 		Catalog: c, Groups: group.NewBuilder(c), replaced: map[object.Ref]bool{}, spared: map[object.Ref]bool{},
-		runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{},
+		runtimes: map[object.Ref]*object.Object{}, sharedNodes: map[string]bool{}, equipment: map[string]*equipment{},
 		namespaces: map[string]map[string]string{}, Limits: map[string]snapshot.Limit{}, warned: map[string]bool{}, demand: queues.Demand{},
 	}
 }
@@ -64,13 +69,18 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 	l.addQueues()
 	snap, err := l.snapshot(pods)
 	l.nodes, l.additions = nil, nil
-	return snap, err
+	if err != nil {
+		return nil, err
+	}
+	return snap, l.addDaemons(snap)
 }
 
 // Expand converts more workloads, groups and pods with what l has loaded, for a cluster that is
 // now as snap has it. It returns a loader that has their groups, and adds their bound pods to snap.
 func (l *Loader) Expand(snap *snapshot.Snapshot, objects []*object.Object) (*Loader, error) {
 	more := l.derive()
+	more.Offers, more.equipment = l.Offers, l.equipment
+	more.daemons = daemons{slices.Clip(l.daemons.sets), maps.Clone(l.daemons.pods)}
 	for node := range snap.Nodes() {
 		more.nodes = append(more.nodes, *node)
 	}
@@ -154,6 +164,7 @@ func (l *Loader) prescan(o *object.Object, k *Kind) {
 		l.namespaces[namespace] = nil
 	}
 	l.owners.note(o, k)
+	l.daemons.note(o, k)
 	// In the others, an unknown field fails the groups that lead to it.
 	_, passesThemOn := o.Value.(*trainingRuntime)
 	if k.Stage < GroupStage && !passesThemOn && o.GVK.Group != resourcev1.GroupName || isBoundPod(o) {
@@ -237,6 +248,7 @@ func (l *Loader) snapshot(pods []snapshot.Pod) (*snapshot.Snapshot, error) {
 		}
 	}
 	for _, addition := range l.additions {
+		l.noteEquipment(addition.entry)
 		if err := convert.Record(snap, addition.entry); err != nil {
 			if addition.source == nil {
 				return nil, err

@@ -51,6 +51,7 @@ var table = []*Kind{
 	row("resource.nvidia.com", "ComputeDomain", namespaced, TemplateStage, addComputeDomain),
 	row("trainer.kubeflow.org", "TrainingRuntime", namespaced, TemplateStage, addTrainingRuntime),
 	row("trainer.kubeflow.org", "ClusterTrainingRuntime", clusterWide, TemplateStage, addTrainingRuntime),
+	row(OwnGroup, "NodeOffer", clusterWide, TemplateStage, addOffer),
 
 	gang("scheduling.k8s.io", "PodGroup", group.Native, declareNative),
 	gang("scheduling.k8s.io", "CompositePodGroup", group.Composite, declareNative),

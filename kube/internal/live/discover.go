@@ -51,6 +51,7 @@ func discover(server discovery.DiscoveryInterface, quota bool) (resources []reso
 	for _, k := range kinds.All() {
 		r, found := served[k]
 		switch failure := down[k.Group]; {
+		case k.Group == kinds.OwnGroup:
 		case found && (quota || k.Stage != kinds.QuotaStage || k.SetsLimits()):
 			resources = append(resources, r)
 		case k.Stage == kinds.QuotaStage && (!quota || k.Kind == "Configuration"): // no server has the latter

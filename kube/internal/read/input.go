@@ -19,6 +19,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/manifest"
 	"github.com/muster/muster/kube/internal/object"
@@ -156,6 +157,11 @@ func decode(o *object.Object, k *kinds.Kind, document []byte) error {
 	unknown, fault := manifest.Decode(document, value)
 	if fault != nil {
 		return o.Errorf(snapshot.ErrInvalid, pathInSource(fault.Field), "%s", fault.Detail)
+	}
+	if k.Group == kinds.OwnGroup {
+		if err := refuseUnknown(o, value, object.Union(unknown, manifest.Find(document, convert.UnimplementedFields))); err != nil {
+			return err
+		}
 	}
 	if o.GVK.Group == resourcev1.GroupName {
 		keepUnimplemented(o, unknown, document)

@@ -120,6 +120,23 @@ func judgeOutsideTemplates(o *object.Object, decoded any, path, name string) err
 	return nil
 }
 
+// refuseUnknown is for muster's own kinds, which have no newer release that a field could belong to.
+// Only the status of a template may, since it is often copied from a node.
+func refuseUnknown(o *object.Object, decoded any, paths []string) error {
+	for _, path := range paths {
+		name := strings.ToLower(path[strings.LastIndexByte(path, '.')+1:])
+		for _, field := range manifest.EmptySiblings(decoded, path) {
+			if withinEdits(name, strings.ToLower(field), 1) && !strings.HasSuffix(path, "."+field) {
+				return errMisspelt(o, path, field)
+			}
+		}
+		if !strings.HasPrefix(path, "spec.template.status.") {
+			return o.Errorf(snapshot.ErrInvalid, path, "unknown or unsupported field")
+		}
+	}
+	return nil
+}
+
 func errMisspelt(o *object.Object, path, meant string) error {
 	return o.Errorf(snapshot.ErrInvalid, path, "unknown field: did you mean %q?", meant)
 }

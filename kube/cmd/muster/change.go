@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/muster/muster/snapshot"
+)
+
+// A change is the answer of a command that alters the cluster's nodes, and the output of its -o json.
+// Fields may be added, and never renamed.
+type change struct {
+	// Result is Scheduled if the whole change is possible, and Unschedulable if it is proved not to be.
+	Result string      `json:"result"`
+	Added  []addedUnit `json:"added,omitempty"`
+
+	Price      float64 `json:"price"`
+	LowerBound float64 `json:"lowerBound"`
+	Least      bool    `json:"least"`
+
+	Interrupted bool     `json:"interrupted,omitempty"`
+	Seconds     *float64 `json:"seconds,omitempty"`
+	Steps       *int64   `json:"steps,omitempty"`
+
+	jsonPlan
+}
+
+type addedUnit struct {
+	Offer string `json:"offer"`
+	Units int    `json:"units"`
+	Nodes int    `json:"nodes"`
+	// UnitPrice is that of one unit.
+	UnitPrice float64 `json:"unitPrice"`
+}
+
+// print writes the groups as a plan does, and then what changes. The snapshot has the change applied.
+func (c *change) print(out printer, snap *snapshot.Snapshot, decisions []*decision, queues []queueReport, sum *totals, opts options) error {
+	opts.timing = false // the groups were decided together
+	if opts.output == "json" {
+		c.jsonPlan = newJSONPlan(decisions, sum, &opts)
+		c.Queues = queues
+		return printIndented(out, c)
+	}
+	printText(out, snap, decisions, queues, sum, &opts)
+	if len(decisions) > 0 {
+		c.printAdded(out, sum)
+	}
+	if c.Interrupted {
+		out.linef("Cut short by --timeout.")
+	}
+	if c.Seconds != nil {
+		out.linef("Decided in %v and %d steps.", time.Duration(*c.Seconds*float64(time.Second)), *c.Steps)
+	}
+	return nil
+}
+
+func (c *change) printAdded(out printer, sum *totals) {
+	whom := ""
+	if sum.exitStatus() != exitScheduled {
+		whom = " for the groups that are scheduled"
+	}
+	if len(c.Added) == 0 {
+		out.linef("No node to add.")
+		return
+	}
+	var nodes, width int
+	for _, a := range c.Added {
+		nodes, width = nodes+a.Nodes, max(width, len(a.Offer))
+	}
+	proof := "which is the least"
+	if !c.Least {
+		proof = "and nothing costs less than " + amount(c.LowerBound)
+	}
+	out.linef("Add %s%s, at a price of %s, %s:", counted(nodes, "node"), whom, amount(c.Price), proof)
+	for _, a := range c.Added {
+		what := counted(a.Units, "node")
+		if a.Nodes != a.Units {
+			what = fmt.Sprintf("%s of %d nodes", counted(a.Units, "unit"), a.Nodes/a.Units)
+		}
+		out.linef("  %-*s  %s at %s", width, a.Offer, what, amount(a.UnitPrice))
+	}
+}
+
+func amount(price float64) string { return strconv.FormatFloat(price, 'f', -1, 64) }
