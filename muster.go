@@ -35,6 +35,22 @@ type Preemptor interface {
 	Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error)
 }
 
+// A SolverFunc is a function that is a [Solver].
+type SolverFunc func(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error)
+
+// Solve calls f.
+func (f SolverFunc) Solve(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error) {
+	return f(ctx, snap, group)
+}
+
+// A PreemptorFunc is a function that is a [Preemptor].
+type PreemptorFunc func(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error)
+
+// Preempt calls f.
+func (f PreemptorFunc) Preempt(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (preempt.Result, error) {
+	return f(ctx, snap, group)
+}
+
 // Options configure a Scheduler. The zero value is the default.
 type Options struct {
 	// Gang and Preempt configure the default solver and preemptor.
@@ -153,6 +169,7 @@ func (s *Scheduler) preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	if result.Verdict != Scheduled {
 		if result.Explanation.Need == 0 {
 			refusal.Explanation.Message += "; " + result.Explanation.Message
+			refusal.Explanation.Protected = result.Explanation.Protected
 			result.Explanation = refusal.Explanation
 		}
 		result.Enforced = refusal.Enforced
@@ -174,8 +191,8 @@ func (s *Scheduler) confirmed(ctx context.Context, snap *snapshot.Snapshot, grou
 		declined.Explanation.Message = "the solver does not place it in the room that the preemptor found"
 		return Result{Result: declined}, err
 	}
-	made.Plan.Bindings, made.Plan.Claims, made.Optimal = solved.Plan.Bindings, solved.Plan.Claims, solved.Optimal
-	made.Work = made.Work.Add(solved.Work)
+	solved.Plan.Victims, solved.Plan.WaitFor = made.Plan.Victims, made.Plan.WaitFor
+	made.Plan, made.Optimal, made.Work = solved.Plan, solved.Optimal, made.Work.Add(solved.Work)
 	return made, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,6 +101,18 @@ func TestPreemptionDoesNotBypassAnotherSolver(t *testing.T) {
 		assert.Equal(t, c.want, result.Verdict, c.avoided)
 		assert.Len(t, result.Plan.Victims, c.victims, c.avoided)
 	}
+}
+
+func TestAConfirmedPlanIsAllTheSolvers(t *testing.T) {
+	ends := time.Unix(100, 0)
+	stamping := muster.SolverFunc(func(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (gang.Result, error) {
+		result, err := gang.New(gang.Options{}).Solve(ctx, snap, group)
+		result.Plan.Ends = ends
+		return result, err
+	})
+	plan := schedule(t, muster.Options{Solver: stamping}, urgent(2)).Plan
+	assert.Equal(t, ends, plan.Ends)
+	assert.Len(t, plan.Victims, 1)
 }
 
 func TestAnotherPreemptor(t *testing.T) {

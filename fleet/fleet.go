@@ -30,6 +30,14 @@ type Scheduler interface {
 	SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (muster.Result, error)
 }
 
+// A SchedulerFunc is a function that is a [Scheduler].
+type SchedulerFunc func(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (muster.Result, error)
+
+// SchedulePrepared calls f.
+func (f SchedulerFunc) SchedulePrepared(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared) (muster.Result, error) {
+	return f(ctx, snap, group)
+}
+
 // A Cluster is one member of a fleet.
 type Cluster struct {
 	Name string

@@ -16,6 +16,14 @@ type Scorer interface {
 	ScoreCluster(cluster Cluster, group *snapshot.PodGroup) float64
 }
 
+// A ScorerFunc is a function that is a [Scorer].
+type ScorerFunc func(cluster Cluster, group *snapshot.PodGroup) float64
+
+// ScoreCluster calls f.
+func (f ScorerFunc) ScoreCluster(cluster Cluster, group *snapshot.PodGroup) float64 {
+	return f(cluster, group)
+}
+
 // Capacity prefers the cluster whose free totals hold the group's requests the most
 // times over. Devices that are claimed, and not requested, do not count.
 type Capacity struct{}

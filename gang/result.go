@@ -94,12 +94,20 @@ type Explanation struct {
 	Shortages []Shortage
 	// Quotas are those that keep out a group which is Waiting, in each flavor that it could take.
 	Quotas []QuotaShortage
+	// Protected has the reasons for which a hook of preemption kept pods that were in the way, the most common first.
+	Protected []Protection
 
 	// Within explains the first segment or subgroup that could not start.
 	Within *Explanation
 }
 
 func (e Explanation) String() string { return e.Message }
+
+// A Protection is a reason for which some running pods may not be evicted.
+type Protection struct {
+	Reason string
+	Pods   int
+}
 
 // A Noun is what a quorum counts.
 type Noun string

@@ -123,8 +123,12 @@ func (b brute) withoutTerminating() *snapshot.Snapshot {
 	return fork
 }
 
-// leastCost tries every set of units, cheapest first.
 func (b brute) leastCost() (preempt.Cost, bool) {
+	return b.leastCostBy(func(fork *snapshot.Snapshot) bool { return len(tiny.LargestPlans(fork, b.Group)) > 0 })
+}
+
+// leastCostBy tries every set of units, cheapest first.
+func (b brute) leastCostBy(fits func(*snapshot.Snapshot) bool) (preempt.Cost, bool) {
 	base, sets := b.withoutTerminating(), tiny.VictimSets(b.snap, b.units())
 	slices.SortFunc(sets, func(x, y []*snapshot.Pod) int { return b.compare(b.cost(x), b.cost(y)) })
 	for _, victims := range sets {
@@ -132,7 +136,7 @@ func (b brute) leastCost() (preempt.Cost, bool) {
 		for _, pod := range victims {
 			fork.Release(pod.Namespace, pod.Name)
 		}
-		if cost := b.cost(victims); (cost.Violations == 0 || !b.options.HardBudgets) && len(tiny.LargestPlans(fork, b.Group)) > 0 {
+		if cost := b.cost(victims); (cost.Violations == 0 || !b.options.HardBudgets) && fits(fork) {
 			return cost, true
 		}
 	}

@@ -21,6 +21,7 @@ const (
 // priority, and the totals are the disruption budgets.
 type policy struct {
 	options Options
+	hooks   hooks
 	group   *snapshot.PodGroup
 	movable func(unit []*snapshot.Pod) bool
 
@@ -32,7 +33,7 @@ type policy struct {
 // Begin makes a tier of each priority, or one of all if the caller has a cost of its own.
 func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
 	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[[2]string]map[*snapshot.Pod]bool{}
-	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.options.Cost != nil, Totals: true, ExplainRefusal: true}
+	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.hooks.prices(), Totals: true, ExplainRefusal: true}
 	if !p.options.HardBudgets {
 		terms.MaxViolations = room.AnyViolations
 	}
@@ -69,12 +70,10 @@ func (p *policy) Price(u *room.Unit) bool {
 	if slices.ContainsFunc(u.Pods, func(pod *snapshot.Pod) bool { return pod.NeverEvicted }) {
 		return false
 	}
-	if p.options.Filter != nil && !p.options.Filter.Allows(u.Pods) {
+	if !p.hooks.allow(u.Pods) {
 		return false
 	}
-	if p.options.Cost != nil {
-		u.Cost[room.Custom] = int64(p.options.Cost.Cost(u.Pods))
-	}
+	u.Cost[room.Custom] = p.hooks.price(u.Pods)
 	if p.options.Relocate && !p.movable(u.Pods) {
 		u.Cost[immovable] = int64(len(u.Pods))
 	}

@@ -13,10 +13,12 @@ import (
 // Options configure a Preemptor. The zero value is the default. Hooks must be pure,
 // as for [gang.Options]: one that depends on the time is given it when it is made.
 type Options struct {
-	// Filter protects units from eviction.
-	Filter VictimFilter
-	// Cost prices units, and then comes before their priority and number.
-	Cost VictimCost
+	// Protector and Filter keep units from being evicted.
+	Protector Protector
+	Filter    VictimFilter
+	// Pricer and Cost price units. The sum of both then comes before their priority and number.
+	Pricer Pricer
+	Cost   VictimCost
 	// HardBudgets forbids going beyond a disruption budget, which is otherwise
 	// done only if nothing else lets the group start.
 	HardBudgets bool
@@ -24,19 +26,6 @@ type Options struct {
 	// It takes a decision for each unit that is considered. A victim's group is not
 	// known here, so its topology is not honoured.
 	Relocate bool
-}
-
-// A VictimFilter says which units may be evicted.
-type VictimFilter interface {
-	// Allows is given the pods of one unit, which go together or not at all. They
-	// must not be modified, and the slice is valid only during the call.
-	Allows(unit []*snapshot.Pod) bool
-}
-
-// A VictimCost prices units. The cost of several is the sum of theirs.
-type VictimCost interface {
-	// Cost is given the pods of one unit, as for a [VictimFilter].
-	Cost(unit []*snapshot.Pod) uint32
 }
 
 // A Preemptor chooses victims. It is safe for concurrent use.
@@ -66,6 +55,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 		p = New(nil, p.options)
 	}
 	policy := &policy{options: p.options, group: group.Group(), movable: func(unit []*snapshot.Pod) bool { return p.movable(ctx, snap, unit) }}
+	policy.hooks = hooks{Options: &policy.options, preemptor: policy.group}
 	outcome, err := p.finder.Find(ctx, p.solver, snap, group, policy.withRightsOf(group))
 	if err != nil {
 		return Result{}, err
@@ -90,6 +80,7 @@ func (p *Preemptor) Preempt(ctx context.Context, snap *snapshot.Snapshot, group 
 	default:
 		result.Plan.Group = policy.group
 		result.Explanation = p.explainRefusal(policy.group, &outcome)
+		policy.hooks.explain(&result.Explanation)
 	}
 	return result, err
 }

@@ -28,9 +28,9 @@ type Report struct {
 type Cost struct {
 	// Violations is the number of pods evicted beyond their disruption budgets.
 	Violations int
-	// Custom is the sum of [Options.Cost], or zero if there is none.
+	// Custom is the sum of the prices of [Options.Pricer] and [Options.Cost].
 	Custom int64
-	// HighestPriority is not compared if there is an [Options.Cost].
+	// HighestPriority is not compared if there is either of those.
 	HighestPriority int32
 	Pods            int
 	PrioritySum     int64

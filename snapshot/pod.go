@@ -29,7 +29,7 @@ type Pod struct {
 	EvictedWith   string
 	GroupMinCount int
 	// EvictedBelow, if positive, lets the pods of that unit go one by one as long as so many
-	// remain, and is equal for all of them. Applying a plan sets it.
+	// remain. If it differs among them the strictest holds. Applying a plan sets it.
 	EvictedBelow int
 	// NeverEvicted keeps a bound pod, and so its whole unit, from being a victim.
 	NeverEvicted bool

@@ -121,10 +121,12 @@ func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 	}
 	var pods []*snapshot.Pod
 	var slots []ledger.Slot
+	kept := 0 // the members that it cannot spare, by the strictest of them
 	for _, member := range ledger.Read(t.whatIf.base).Tagged(ledger.Tag{Kind: ledger.EvictionUnit, Namespace: pod.Namespace, Text: pod.EvictedWith}) {
 		pods, slots = append(pods, member.Pod), append(slots, member.Slot)
+		kept = max(kept, cmp.Or(max(member.Pod.EvictedBelow, 0), math.MaxInt))
 	}
-	if extras := len(pods) - pod.EvictedBelow; pod.EvictedBelow > 0 && extras > 0 {
+	if extras := len(pods) - kept; extras > 0 {
 		t.addElastic(pods, extras)
 		return t.byPod[pod]
 	}
