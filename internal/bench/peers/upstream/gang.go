@@ -15,12 +15,16 @@ import (
 
 	"github.com/muster/muster/internal/bench/peers/object"
 	"github.com/muster/muster/internal/bench/peers/stopwatch"
+	"github.com/muster/muster/snapshot"
 )
 
 // An Attempt is the outcome of one scheduling cycle.
 type Attempt struct {
 	// Bound is how many pods it would bind, and Nominated how many would wait for victims.
 	Bound, Nominated int
+	// Bindings has the nodes of both, and Victims the pods that it deleted during the cycle.
+	Bindings []snapshot.Binding
+	Victims  []types.NamespacedName
 	// Queueing is the time to admit the pods to the queue. Deciding runs from the
 	// end of the snapshot's update until the first pod is assumed or reported as failed.
 	Queueing, Deciding time.Duration
@@ -56,6 +60,8 @@ func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) 
 		s.inner.ScheduleOne(ctx)
 		s.inner.Cache = o.Cache
 	}
+
+	o.Victims = s.deleted.take()
 
 	watch = stopwatch.Start()
 	err := s.Refresh()
@@ -110,8 +116,8 @@ type observer struct {
 
 var errObserved = errors.New("the decision is only observed")
 
-func (o *observer) UpdateSnapshot(log klog.Logger, snapshot *cache.Snapshot) error {
-	err := o.Cache.UpdateSnapshot(log, snapshot)
+func (o *observer) UpdateSnapshot(log klog.Logger, into *cache.Snapshot) error {
+	err := o.Cache.UpdateSnapshot(log, into)
 	o.watch = stopwatch.Start()
 	return err
 }
@@ -123,6 +129,7 @@ func (o *observer) AssumePod(log klog.Logger, pod *corev1.Pod) error {
 		return err
 	}
 	o.Assuming, o.assumed = o.Assuming+watch.Elapsed(), append(o.assumed, pod)
+	o.Bindings = append(o.Bindings, snapshot.Binding{Pod: pod.Name, Node: pod.Spec.NodeName})
 	return errObserved
 }
 
@@ -131,6 +138,7 @@ func (o *observer) fail(_ context.Context, _ framework.Framework, pod *framework
 	o.done(pod.Pod.UID)
 	if nominated != nil && nominated.NominatedNodeName != "" {
 		o.Nominated++
+		o.Bindings = append(o.Bindings, snapshot.Binding{Pod: pod.Pod.Name, Node: nominated.NominatedNodeName})
 	}
 	if status.IsError() && !errors.Is(status.AsError(), errObserved) {
 		o.err = status.AsError()

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
@@ -45,6 +47,29 @@ type Scheduler struct {
 	snapshot  *cache.Snapshot
 	informers informers.SharedInformerFactory
 	log       klog.Logger
+	deleted   deletions
+}
+
+// deletions are the objects that the scheduler has asked to delete, from any goroutine.
+type deletions struct {
+	mutex sync.Mutex
+	names []types.NamespacedName
+}
+
+func (d *deletions) note(action clienttesting.Action) (bool, runtime.Object, error) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if deletion, ok := action.(clienttesting.DeleteAction); ok {
+		d.names = append(d.names, types.NamespacedName{Namespace: deletion.GetNamespace(), Name: deletion.GetName()})
+	}
+	return true, nil, nil
+}
+
+func (d *deletions) take() (names []types.NamespacedName) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	names, d.names = d.names, nil
+	return names
 }
 
 // New returns a scheduler that runs until ctx ends. The objects must have the
@@ -56,6 +81,7 @@ func New(ctx context.Context, cluster object.Cluster) (*Scheduler, error) {
 	}
 	client := readOnlyClient(cluster.Others)
 	s := &Scheduler{snapshot: cache.NewEmptySnapshot(), informers: scheduler.NewInformerFactory(client, 0, nil), log: klog.FromContext(ctx)}
+	client.PrependReactor("delete", "pods", s.deleted.note)
 	recorder := func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }
 	s.inner, err = scheduler.New(ctx, client, s.informers, nil, recorder, scheduler.WithProfiles(profiles...), scheduler.WithNodeInfoSnapshot(s.snapshot))
 	if err != nil {
