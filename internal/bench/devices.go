@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -48,17 +47,7 @@ func (s *DeviceScenario) Build() (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	var errs []error
-	for _, driver := range []string{gpuDriver, nicDriver} {
-		errs = append(errs, snap.SetDeviceClass(snapshot.DeviceClass{Name: driver, Selectors: []snapshot.DeviceSelector{dra.Driver(driver)}}))
-	}
-	for _, slice := range s.Slices {
-		errs = append(errs, snap.SetSlice(slice))
-	}
-	for _, claim := range s.Claims {
-		errs = append(errs, snap.SetClaim(claim))
-	}
-	return snap, errors.Join(errs...)
+	return snap, s.addDevices(snap)
 }
 
 // Devices returns gangs of 256 pods on partly used clusters. All fit but
