@@ -11,12 +11,15 @@
 //  3. Within a tier each rack gets a lower bound (domain.go). A quick one counts GPUs
 //     alone, and rules out most racks (scan.go).
 //  4. In the others, each node's pods are gathered into units (node.go, unit.go), and the
-//     cheapest that make room for 1, 2, … pods are found (cover.go, devices.go). Dynamic
-//     programming picks the cheapest four places in the rack (estimate.go). For one
-//     shape and independent victims, as here, that estimate is the answer.
-//  5. Otherwise it is only a bound. Heuristics look for victims (heuristics.go), and an
-//     integer program closes the gap or narrows it (exact.go, options.go). The solver
-//     judges each set of victims on a fork of the snapshot (whatif.go).
-//  6. The solver places the whole group with the best victims gone, and each victim
-//     that this plan can do without is reprieved (reprieve.go).
+//     cheapest that make room for 1, 2, … pods are found (cover.go, curve.go). Dynamic
+//     programming picks the cheapest four places in the rack (site.go, estimate.go), for each
+//     need of the group (need.go) and within its rules across nodes (layout.go).
+//  5. A builder makes a draft of such estimates, task by task (task.go, build.go, draft.go,
+//     weight.go), which the solver confirms on a fork (heuristics.go, whatif.go). For one shape
+//     and independent victims, as here, it meets the bound and is the answer.
+//  6. Otherwise prices on the totals raise the bound (price.go), pieces of the draft are placed
+//     again (improve.go), and an integer program closes the gap or narrows it (exact.go,
+//     options.go). Where no draft holds, the solver's own greedy placement serves (greedy.go).
+//  7. The solver places the whole group with the best victims gone, and each victim
+//     that this plan can do without is reprieved (reprieve.go, obstruction.go).
 package room
