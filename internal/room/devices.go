@@ -115,7 +115,7 @@ func (c *deviceCheck) ask(slot ledger.Slot, pattern []int, going []*Unit) bool {
 			}
 		}
 	}
-	w.meter.Spend(deviceSteps + 2*releaseSteps*len(going))
+	w.meter.Spend(deviceSteps + releaseSteps*len(going))
 	fits := true // unless the allocator gets to say
 	w.on(fork, w.engine.OpenUnordered, func(search *solve.Search) { fits = holds(search.Devices) })
 	return fits

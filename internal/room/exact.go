@@ -35,7 +35,13 @@ func (t *tierSearch) searchDomain(d *domain) {
 	slots := slices.DeleteFunc(slices.Clone(d.Nodes()), func(slot ledger.Slot) bool { return t.nodes.at(slot) == nil })
 	if len(slots) <= mostNodes {
 		t.searchNodes(d, slots, true)
-	} else if some := t.mostPromising(d, slots); some != nil {
+		return
+	}
+	// The program learns an affinity or a spread one set of victims at a time, which a draft knows already.
+	if t.group.Ordered() && d.pieces != nil {
+		return
+	}
+	if some := t.mostPromising(d, slots); some != nil {
 		t.searchNodes(d, some, false)
 	}
 }
@@ -81,7 +87,7 @@ func (t *tierSearch) mostPromising(d *domain, slots []ledger.Slot) []ledger.Slot
 func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) {
 	units, all := t.best.condition.withHelpers(t.nodes.unitsFor(slots))
 	units, complete = withWholeGangs(units, t.tier), complete && all
-	if len(units) > 16*mostNodes || !t.meter.Spend(releaseSteps*len(units)) {
+	if len(units) > 16*mostNodes || !t.meter.Spend(stepsToRelease(units...)) {
 		return
 	}
 	t.whatIf.on(t.whatIf.without(units), t.whatIf.engine.OpenUnordered, func(search *solve.Search) {
@@ -262,7 +268,7 @@ func (p *program) try(victims []*Unit, consider bool) budget.Answer {
 	if answer, known := p.judged[key]; known {
 		return answer
 	}
-	if !meter.Spend(4000 + releaseSteps*len(victims)) {
+	if !meter.Spend(4000 + stepsToRelease(victims...)) {
 		return budget.Unknown
 	}
 	plan, answer := p.whatIf.placeWithout(victims, p.domain.Domain, meter.Left()/4)

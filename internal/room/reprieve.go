@@ -138,7 +138,7 @@ func (r *reprieve) try(units []*Unit) {
 func (r *reprieve) planHolds() bool {
 	fork := r.snap.Fork()
 	for u := range r.gone {
-		if !r.meter.Tick(releaseSteps * len(u.Pods)) {
+		if !r.meter.Tick(stepsToRelease(u)) {
 			return false
 		}
 		u.release(fork)

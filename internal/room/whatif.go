@@ -11,7 +11,18 @@ import (
 )
 
 // releaseSteps is about what it takes to remove a pod from a snapshot.
-const releaseSteps = 600
+const releaseSteps = 1000
+
+// stepsToRelease is about what it takes to remove some units. Freeing a claim costs as much again.
+func stepsToRelease(units ...*Unit) (steps int) {
+	for _, u := range units {
+		steps += releaseSteps * len(u.Pods)
+		if u.hasDevices {
+			steps += releaseSteps * len(u.Pods)
+		}
+	}
+	return steps
+}
 
 // A whatIf asks the solver about forks of a snapshot from which some pods are gone.
 type whatIf struct {
@@ -31,7 +42,7 @@ func (w *whatIf) without(units []*Unit) *snapshot.Snapshot {
 	fork := w.base.Fork()
 	for _, u := range units {
 		u.release(fork)
-		if !w.meter.Tick(releaseSteps * len(u.Pods)) {
+		if !w.meter.Tick(stepsToRelease(u)) {
 			break
 		}
 	}
