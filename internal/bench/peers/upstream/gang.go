@@ -46,8 +46,17 @@ func (s *Scheduler) groups() clientcache.Store {
 	return s.informers.Scheduling().V1beta1().PodGroups().Informer().GetStore()
 }
 
+func (s *Scheduler) pods() clientcache.Store {
+	return s.informers.Core().V1().Pods().Informer().GetStore()
+}
+
 // Try runs one scheduling cycle for a gang or a lone pod, and takes back its result.
 func (s *Scheduler) Try(ctx context.Context, gang object.Gang) (Attempt, error) {
+	if gang.Group == nil { // preemption reads a lone pod again from the informer
+		if err := s.pods().Add(gang.Pods[0]); err != nil {
+			return Attempt{}, err
+		}
+	}
 	watch := stopwatch.Start()
 	if err := s.enqueue(ctx, gang); err != nil {
 		return Attempt{}, err
@@ -91,7 +100,7 @@ func (s *Scheduler) enqueue(ctx context.Context, gang object.Gang) error {
 func (s *Scheduler) withdraw(gang object.Gang) error {
 	if gang.Group == nil {
 		s.inner.SchedulingQueue.Delete(s.log, gang.Pods[0])
-		return nil
+		return s.pods().Delete(gang.Pods[0])
 	}
 	for _, pod := range gang.Pods {
 		s.inner.SchedulingQueue.Delete(s.log, pod)

@@ -160,7 +160,7 @@ func (s *Scheduler) AddPod(pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	if err := s.informers.Core().V1().Pods().Informer().GetStore().Add(pod); err != nil {
+	if err := s.pods().Add(pod); err != nil {
 		return err
 	}
 	s.inner.SchedulingQueue.Add(context.Background(), pod)
