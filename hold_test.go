@@ -260,3 +260,27 @@ func TestAHoldLeavesAGroupItsNominatedRoom(t *testing.T) {
 	w.advance(3)
 	assert.Equal(t, "head+", w.drain())
 }
+
+// Small jobs keep both nodes busy, and nothing but the time tells that the pod in the head's way is stuck.
+func TestAHeadStartsThoughThePodInItsWayNeverEnds(t *testing.T) {
+	w := newWorld(t, 2, muster.QueueOptions{})
+	w.run("stuck", 0, 1, 2)
+	w.run("slow", 1, 3, 4)
+	w.push("head", 1, 4, 1)
+	w.drain()
+	due, ok := w.Due(w.now())
+	require.True(t, ok)
+	assert.Equal(t, 2*time.Hour+time.Second, due.Sub(w.now()))
+
+	var turns string
+	for w.hour = 1; w.hour < 12 && !strings.Contains(turns, "head+"); w.hour++ {
+		for _, pod := range slices.Collect(w.snap.Pods()) {
+			if pod.Name != "stuck" && !pod.Ends.After(w.now()) {
+				w.snap.Release("", pod.Name)
+			}
+		}
+		w.push(fmt.Sprint("small", w.hour), 1, 1, 3)
+		turns = w.drain()
+	}
+	assert.Contains(t, turns, "head+")
+}

@@ -22,12 +22,12 @@ type Entry struct {
 
 // QueueOptions configure a Queue. The zero value is the default.
 type QueueOptions struct {
-	// Compare orders the entries, for fair share and the like. Nil is by priority,
+	// Compare orders the entries. Nil is by priority,
 	// then the oldest first. Ties go by namespace and name. If its answers change,
 	// call [Queue.Reorder].
 	Compare func(a, b Entry) int
-	// Admit, if not nil, is asked each time an entry's turn comes, for quota and the
-	// like. An entry that it refuses is passed over and holds no room.
+	// Admit, if not nil, is asked each time an entry's turn comes. An entry that
+	// it refuses is passed over and holds no room.
 	Admit func(Entry) bool
 	// SchedulerFor, if not nil, chooses each group's scheduler, as by its profile. An
 	// error is the group's. A nil scheduler is the queue's own.
@@ -44,6 +44,9 @@ type QueueOptions struct {
 	// again, though it starts if it fits. Its next hold avoids, if it can, the pods that
 	// outlasted this one. Zero is no limit.
 	MaxHold time.Duration
+	// MinRunTime keeps a pod from being evicted for a group of another queue until it has run
+	// for so long, going by [snapshot.Pod.Started].
+	MinRunTime time.Duration
 }
 
 // A Queue says which group is decided next, and keeps small jobs from starving a
@@ -57,6 +60,13 @@ type QueueOptions struct {
 //
 // A group that was refused is decided again only after a change that could let it
 // start, so a change costs about the same however many wait.
+//
+// Groups that are charged to a [snapshot.Queue] come after all others. Compare orders those of
+// one such queue, and between queues they take turns as package quota describes. Each is given
+// its quorum first, and extra pods only once no other quorum can start. One that has quota but no
+// room can be the head, and gives way only to an earlier one of its queue or, if it would borrow,
+// to one that would not. Lookahead does not apply to them. So that evictions come to an end,
+// one that has started by evicting, and is pushed again, evicts no more until some other pod has ended.
 type Queue struct {
 	inner queue.Queue
 }
@@ -65,7 +75,7 @@ type Queue struct {
 func NewQueue(scheduler *Scheduler, options QueueOptions) *Queue {
 	o := queue.Options{
 		SchedulerFor: schedulerFor(scheduler, options.SchedulerFor),
-		NoBackfill:   options.NoBackfill, Lookahead: options.Lookahead, MaxHold: options.MaxHold,
+		NoBackfill:   options.NoBackfill, Lookahead: options.Lookahead, MaxHold: options.MaxHold, MinRunTime: options.MinRunTime,
 	}
 	if options.Compare != nil {
 		o.Compare = func(a, b queue.Entry) int { return options.Compare(Entry(a), Entry(b)) }
@@ -124,7 +134,7 @@ type Decision struct {
 // push it again if that plan cannot be applied. The plan's pods start now, and end
 // after the entry's RunTime.
 //
-// Time is a change too: a hold moves when a pod outlives its Ends, and ends after MaxHold.
+// Time is a change too, and [Queue.Due] says when.
 func (q *Queue) Next(ctx context.Context, snap *snapshot.Snapshot, now time.Time) (Decision, bool, error) {
 	if snap == nil {
 		return Decision{}, false, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "decision", Detail: "needs a snapshot"}
@@ -134,6 +144,14 @@ func (q *Queue) Next(ctx context.Context, snap *snapshot.Snapshot, now time.Time
 	}
 	d, ok, err := q.inner.Next(ctx, snap, now)
 	return Decision{Entry(d.Entry), d.Result, d.Err, d.HeldFor}, ok, err
+}
+
+// Due returns the next time after now at which to call Next even if nothing changes, and whether
+// there is one. It is when a pod in the way of the head is late, so that the hold may move, when a
+// hold reaches MaxHold, or when a borrower has had its MinRunTime. Ask once Next has returned false.
+func (q *Queue) Due(now time.Time) (time.Time, bool) {
+	due := q.inner.Due(now)
+	return due, !due.IsZero()
 }
 
 // schedulerFor returns what chooses each group's scheduler. Both arguments may be nil.

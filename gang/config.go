@@ -45,7 +45,7 @@ func (o Options) policy() (policy solve.Policy) {
 			return scorer.ScoreNode(pod, score.Node(before), score.Node(after))
 		}
 	}
-	switch scorer := o.DomainScorer.(type) {
+	switch scorer := o.domainScorer().(type) {
 	case nil, score.Pack:
 	default:
 		policy.KeepDomainScores = readsOnlyDomains(scorer)
@@ -56,12 +56,35 @@ func (o Options) policy() (policy solve.Policy) {
 	return policy
 }
 
+// domainScorer is the one given or, without one, lets the warm nodes of the node scorer draw a
+// group to their domain.
+func (o Options) domainScorer() DomainScorer {
+	if o.DomainScorer != nil {
+		return o.DomainScorer
+	}
+	var sum score.Sum
+	switch scorer := o.NodeScorer.(type) {
+	case score.Warm:
+		sum = score.Sum{{Weight: score.Scale, Domain: scorer}}
+	case score.Sum:
+		for _, term := range scorer {
+			if warm, ok := term.Node.(score.Warm); ok {
+				sum = append(sum, score.Term{Weight: term.Weight, Domain: warm})
+			}
+		}
+	}
+	if sum == nil {
+		return nil
+	}
+	return append(sum, score.Term{Domain: score.Pack{}})
+}
+
 // addInputs adds what a scorer reads to inputs, and reports whether that is known. It goes by
 // the scorer's type, not by a method, which a type that embeds the scorer would inherit.
 func addInputs(inputs *solve.Inputs, scorer NodeScorer) bool {
 	switch scorer := scorer.(type) {
 	case nil:
-	case score.Pack, score.Spread, score.ByLabel, score.Consolidate:
+	case score.Pack, score.Spread, score.ByLabel, score.Consolidate, score.Warm:
 		inputs.WholeNode = true
 	case score.BestFit, *score.Fragmentation:
 		inputs.WholeNode, inputs.Devices = true, true
@@ -87,7 +110,7 @@ func addInputs(inputs *solve.Inputs, scorer NodeScorer) bool {
 // readsOnlyDomains reports whether a scorer is known to go by its two domains alone.
 func readsOnlyDomains(scorer DomainScorer) bool {
 	switch scorer := scorer.(type) {
-	case nil, score.Pack, score.Spread, score.ByLabel, score.Declared, *score.Declared:
+	case nil, score.Pack, score.Spread, score.ByLabel, score.Warm, score.Declared, *score.Declared:
 		return true
 	case score.Sum:
 		return !slices.ContainsFunc(scorer, func(t score.Term) bool { return !readsOnlyDomains(t.Domain) })

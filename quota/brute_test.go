@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -196,7 +197,9 @@ func (b brute) mayReclaim(w, gone set, shares snapshot.FairShare) bool {
 		return false
 	}
 	for _, queue := range others {
-		belowFloor := func(p pair) bool { return uses(pod, p) > 0 && b.without(gone).used(queue, p) < b.without(0).quota(queue, p).Floor }
+		belowFloor := func(p pair) bool {
+			return uses(pod, p) > 0 && b.without(gone).used(queue, p) < b.without(0).quota(queue, p).Floor
+		}
 		if b.queue(queue).Protected || slices.ContainsFunc(b.without(0).pairs(), belowFloor) {
 			return false
 		}
@@ -378,7 +381,7 @@ func TestWithoutABudgetAllThatIsClaimedHolds(t *testing.T) {
 	hasty := muster.New(muster.Options{Gang: gang.Options{Budget: -1}})
 	eachWorld(t, func(t *testing.T, w *world) {
 		snap, group := w.snapshot(t), w.group()
-		result, err := hasty.Schedule(t.Context(), snap, group)
+		result, err := hasty.Schedule(context.Background(), snap, group)
 		require.NoError(t, err)
 		require.NoError(t, snap.Verify(result.Plan))
 		if result.Verdict == muster.Waiting || result.Verdict == muster.Unschedulable {

@@ -75,18 +75,14 @@ type line struct {
 	blocker *snapshot.PodGroup // the first that did not start, if the queue is strict
 }
 
-// add reports whether a group is in a queue and can be judged. The others' turns report their faults.
+// add reports whether a group is in a queue and is valid. The others' turns report their faults.
 func (s *sequence) add(index int, group *snapshot.PodGroup) bool {
 	if group == nil || group.Queue == "" {
 		return false
 	}
 	prepared, err := gang.Prepare(group)
-	if err != nil {
-		return false
-	}
-	ticket, err := admit.NewTicket(s.view, s.snap, prepared)
 	if err == nil {
-		s.waiting = append(s.waiting, &waiter{Prepared: prepared, index: index, ticket: ticket})
+		s.waiting = append(s.waiting, &waiter{Prepared: prepared, index: index, ticket: admit.NewTicket(s.view, s.snap, prepared)})
 	}
 	return err == nil
 }
@@ -143,7 +139,7 @@ func (s *sequence) finish(l *line, w *waiter) {
 	l.seat.Enter(admit.Standing{})
 	if queue, ok := s.snap.Queue(w.Group().Queue); ok && queue.Strict && l.blocker == nil {
 		view := forest.NewView(ledger.Read(s.snap).Forest())
-		if now, err := admit.NewTicket(view, s.snap, w.Prepared); err == nil && now.Starts() {
+		if admit.NewTicket(view, s.snap, w.Prepared).Starts() {
 			l.blocker = w.Group()
 		}
 	}

@@ -1,6 +1,7 @@
 package quota_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -168,7 +169,7 @@ func (w *world) queue(name string) *snapshot.Queue {
 
 func schedule(t *testing.T, snap *snapshot.Snapshot, group *snapshot.PodGroup) muster.Result {
 	t.Helper()
-	result, err := muster.New(muster.Options{}).Schedule(t.Context(), snap, group)
+	result, err := muster.New(muster.Options{}).Schedule(context.Background(), snap, group)
 	require.NoError(t, err)
 	return result
 }

@@ -300,7 +300,7 @@ func (s *Snapshot) SetFlavor(flavor Flavor) error {
 	if err := flavor.flaw().in("flavor", "", flavor.Name); err != nil {
 		return err
 	}
-	s.write().SettingsChanged()
+	s.write().QueuesChanged()
 	s.flavors.Put(s.write().Owner(), flavorEntry{&flavor})
 	return nil
 }
@@ -310,7 +310,7 @@ func (s *Snapshot) SetFlavor(flavor Flavor) error {
 func (s *Snapshot) RemoveFlavor(name string) bool {
 	found, ok := s.flavors.Get(flavorEntry{&Flavor{Name: name}})
 	if ok {
-		s.write().SettingsChanged()
+		s.write().QueuesChanged()
 		s.flavors.Delete(s.write().Owner(), found)
 	}
 	return ok

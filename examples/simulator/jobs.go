@@ -55,14 +55,19 @@ type jobsExperiment struct {
 
 func setupJobs(flags *flag.FlagSet) runner {
 	var e jobsExperiment
-	flags.StringVar(&e.trace, "trace", "cluster04", "read the jobs from `NAME`.csv in the data directory")
-	flags.StringVar(&e.topology, "topology", "", "read the racks from `FILE` (default: ../lingjun/topo.csv from the data directory)")
+	e.workloadFlags(flags)
 	flags.StringVar(&e.policies, "policy", "", "comma-separated `names` (default: all)")
-	flags.IntVar(&e.hosts, "hosts", 0, "draw `N` hosts of 8 GPUs from the topology (default: 96, or 16 without --data)")
 	flags.IntVar(&e.lookahead, "lookahead", 32, "consider `N` jobs behind a blocked one; 0 is all")
 	flags.Float64Var(&e.urgent, "urgent", 0, "let this `share` of the jobs, drawn at random, preempt the others")
-	flags.DurationVar(&e.checkpoint, "checkpoint", time.Hour, "how often a job saves its work")
 	return e.run
+}
+
+// workloadFlags declares those that "simulator teams" has too.
+func (e *jobsExperiment) workloadFlags(flags *flag.FlagSet) {
+	flags.StringVar(&e.trace, "trace", "cluster04", "read the jobs from `NAME`.csv in the data directory")
+	flags.StringVar(&e.topology, "topology", "", "read the racks from `FILE` (default: ../lingjun/topo.csv from the data directory)")
+	flags.IntVar(&e.hosts, "hosts", 0, "draw `N` hosts of 8 GPUs from the topology (default: 96, or 16 without --data)")
+	flags.DurationVar(&e.checkpoint, "checkpoint", time.Hour, "how often a job saves its work")
 }
 
 func (e *jobsExperiment) validate() error {

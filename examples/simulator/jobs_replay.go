@@ -33,6 +33,8 @@ type replay struct {
 
 	waits            sample // In hours, for each job that has finished.
 	gangWaits, racks sample // For each of those that spans several hosts.
+
+	teams map[string]*teamRecord // Empty unless the jobs have teams.
 }
 
 // A task is a job and how far it has come.
@@ -60,9 +62,13 @@ type jobsOutcome struct {
 func (r *replay) run(ctx context.Context, jobs []job, urgent func() bool, progress *progress) error {
 	r.tasks, r.lastSubmission = make(map[string]*task), jobs[len(jobs)-1].submitted
 	for next := 0; next < len(jobs) || len(r.running) > 0; {
+		last := r.now
 		r.now = math.MaxInt64
 		if next < len(jobs) {
 			r.now = jobs[next].submitted
+		}
+		if due, ok := r.queue.Due(traceStart.Add(last)); ok {
+			r.now = min(r.now, due.Sub(traceStart))
 		}
 		for n := len(r.running); n > 0 && r.running[n-1].ends() <= r.now; n-- {
 			r.now = r.running[n-1].ends()
@@ -88,7 +94,7 @@ func (r *replay) submit(index int, j job, urgent bool) error {
 	name := strconv.Itoa(index)
 	pod := snapshot.Pod{Name: name, Requests: snapshot.Resources{jobGPU: min(j.gpus, hostGPUs)}}
 	group := &snapshot.PodGroup{
-		Name: name, MinCount: j.hosts(), EvictedWhole: true, Replicas: []snapshot.Replicas{{Template: pod, Count: j.hosts()}},
+		Name: name, Queue: j.team, MinCount: j.hosts(), EvictedWhole: true, Replicas: []snapshot.Replicas{{Template: pod, Count: j.hosts()}},
 	}
 	if j.hosts() > 1 {
 		group.Topology = r.topology
@@ -156,6 +162,9 @@ func (r *replay) stop(t *task) {
 	i := slices.Index(r.running, t)
 	r.running = slices.Delete(r.running, i, i+1)
 	r.busy += float64(t.gpus) * max(min(r.now, r.lastSubmission)-t.started, 0).Hours()
+	if team := r.teams[t.team]; team != nil {
+		team.ran(t.gpus, t.started, min(r.now, r.lastSubmission))
+	}
 }
 
 func (r *replay) finish(t *task) {
@@ -164,6 +173,9 @@ func (r *replay) finish(t *task) {
 	// All the time by which it is late counts as waiting, work done twice included.
 	wait := (r.now - t.submitted - t.length).Hours()
 	r.waits = append(r.waits, wait)
+	if team := r.teams[t.team]; team != nil {
+		team.waits = append(team.waits, wait)
+	}
 	if t.hosts() > 1 {
 		racks := make(map[rack]bool)
 		for _, b := range t.bindings {

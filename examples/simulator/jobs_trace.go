@@ -24,6 +24,7 @@ const (
 type job struct {
 	submitted, length time.Duration
 	gpus              int64
+	team              string // Its queue, if it has one.
 }
 
 // hosts is how many the job spans: it takes whole ones if it does not fit on one.
@@ -57,7 +58,7 @@ func generateJobs(hosts int) []job {
 	var now time.Duration
 	for i := range jobs {
 		now += time.Duration(random.ExpFloat64() * gap)
-		jobs[i] = job{now, time.Minute + time.Duration(random.ExpFloat64()*meanLength), sizes[random.IntN(len(sizes))]}
+		jobs[i] = job{submitted: now, length: time.Minute + time.Duration(random.ExpFloat64()*meanLength), gpus: sizes[random.IntN(len(sizes))]}
 	}
 	return jobs
 }

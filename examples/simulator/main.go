@@ -35,6 +35,7 @@ func commands() []command {
 	return []command{
 		{"openb", "fill a cluster with pods that share GPUs, and compare how much is allocated", setupOpenb},
 		{"jobs", "replay training jobs as gangs, through a queue, on a network of racks", setupJobs},
+		{"teams", "deal those jobs out to teams, and compare fixed quotas, borrowing and fair share", setupTeams},
 		{"carbon", "move jobs to cleaner hours and regions by a forecast, and count the CO2", setupCarbon},
 		{"learn", "measure the regret of the learned scorer in a synthetic world", setupLearn},
 	}

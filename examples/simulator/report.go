@@ -18,6 +18,8 @@ type report struct {
 	table table
 	json  any
 	chart chart.Chart
+	// moreCharts are drawn below that one.
+	moreCharts []chart.Chart
 }
 
 // write prints the report, and then saves its chart if one was asked for: a
@@ -34,7 +36,7 @@ func (r *report) write(w io.Writer, s *settings) error {
 	if err != nil || s.svg == "" {
 		return err
 	}
-	if err := os.WriteFile(s.svg, []byte(chart.SVG(r.chart)), 0o644); err != nil {
+	if err := os.WriteFile(s.svg, []byte(chart.SVG(append([]chart.Chart{r.chart}, r.moreCharts...)...)), 0o644); err != nil {
 		return fmt.Errorf("writing the chart: %w", err)
 	}
 	return nil

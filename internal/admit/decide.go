@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/internal/forest"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
@@ -25,8 +26,12 @@ type Searches struct {
 
 // Terms are what a queue of waiting groups adds to one decision. The zero value adds nothing.
 type Terms struct {
+	// Behind, if not nil, is a group that keeps this one waiting in a strict queue.
+	Behind *snapshot.PodGroup
 	// QuorumOnly places no more pods than a quorum can take.
 	QuorumOnly bool
+	// NoVictims is set for a group that has started by evicting, and has been evicted in turn.
+	NoVictims bool
 	// StartedBy, unless it is zero, spares the pods of other queues that started later.
 	StartedBy time.Time
 	// Spared is set by the decision to the earliest start of a pod that it spared for that reason.
@@ -68,11 +73,14 @@ func Decide(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, 
 		solved, err := searches.Solve(ctx, snap, group)
 		return preempt.Result{Result: solved}, err
 	}
+	terms, _ := (*solve.Prepared)(group).Terms().(*Terms)
+	if terms != nil && terms.Behind != nil {
+		return preempt.Result{Result: Behind(r.group, terms.Behind)}, nil
+	}
 	options, all, why := r.screen()
 	if len(options) == 0 {
 		return preempt.Result{Result: waiting(r.group, why)}, nil
 	}
-	terms, _ := (*solve.Prepared)(group).Terms().(*Terms)
 	d := &decision{request: r, Searches: searches, ctx: ctx, terms: cmp.Or(terms, &Terms{})}
 	attempts := make([]*attempt, len(options))
 	for i, o := range options {
@@ -88,6 +96,7 @@ func Decide(ctx context.Context, snap *snapshot.Snapshot, group *gang.Prepared, 
 	} else {
 		result = best.result
 		result.Explanation.Message = join(", ", result.Explanation.Message, best.inFlavors())
+		result.Optimal = result.Optimal && d.mostPods() == 0
 	}
 	result.Work, result.Interrupted = d.work, d.interrupted
 	return result, nil
@@ -211,6 +220,9 @@ func (d *decision) shortOfQuota(o *option) gang.Result {
 func (d *decision) allowances(o *option, part func(span) int64) (allowances []problem.Allowance) {
 	for i, n := range slices.Concat(o.needs, d.caps) {
 		allowed := max(n.node.Available(n.id), 0)
+		if i < len(o.needs) {
+			n.amount = charged(d.view.Pair(n.id))
+		}
 		if part != nil && i < len(o.needs) {
 			allowed = max(allowed, part(n.span))
 		}
@@ -218,10 +230,34 @@ func (d *decision) allowances(o *option, part func(span) int64) (allowances []pr
 			allowances = append(allowances, problem.Allowance{Resource: d.view.Pair(n.id).Resource, Max: allowed, Amount: n.amount})
 		}
 	}
-	if pods := spanOf(d.tree.Root, one); d.terms.QuorumOnly && pods.all > pods.most {
-		allowances = append(allowances, problem.Allowance{Resource: snapshot.Pods, Max: pods.most, Amount: one})
+	if most := d.mostPods(); most > 0 {
+		allowances = append(allowances, podsAllowance(most))
 	}
 	return allowances
+}
+
+// charged returns what a pod of a confined group takes of a pair.
+func charged(pair forest.Pair) func(*snapshot.Pod) int64 {
+	return func(pod *snapshot.Pod) int64 {
+		if cmp.Or(pod.Charge, &snapshot.Charge{}).Flavors[pair.Resource] != pair.Flavor {
+			return 0
+		}
+		return pod.Consumes(pair.Resource)
+	}
+}
+
+// mostPods returns the number that the terms hold the group to, or zero if they leave it all.
+func (d *decision) mostPods() int64 {
+	if d.terms.QuorumOnly {
+		if pods := spanOf(d.tree.Root, one); pods.all > pods.most {
+			return pods.most
+		}
+	}
+	return 0
+}
+
+func podsAllowance(most int64) problem.Allowance {
+	return problem.Allowance{Resource: snapshot.Pods, Max: most, Amount: one}
 }
 
 func one(*snapshot.Pod) int64 { return 1 }
@@ -268,6 +304,9 @@ func (d *decision) refusal(attempts []*attempt, all bool) gang.Result {
 	case len(e.Quotas) > 0: // its message has them
 	default:
 		e.Message, e.Quotas = join("; ", join(": ", nearest.inFlavors(), e.Message), short.Message), short.Quotas
+	}
+	if d.terms.NoVictims && d.request.mayEvict() {
+		e.Message += "; it has evicted pods and been evicted in turn, so it evicts no more until some other pod ends"
 	}
 	if !all {
 		result.Verdict = gang.Undecided

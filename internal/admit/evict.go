@@ -49,6 +49,8 @@ func (r *request) mayEvict() bool {
 	return !r.group.NeverPreempts && !r.hasQuorum() && (evicts.Own != snapshot.EvictNone || evicts.Borrowers != snapshot.EvictNone)
 }
 
+func (d *decision) mayEvict() bool { return !d.terms.NoVictims && d.request.mayEvict() }
+
 // evictForUneven serves a group whose quorum can be made up of pods that take different amounts.
 // It tries the lightest and the heaviest, and so proves nothing of those between.
 func (d *decision) evictForUneven(a *attempt) error {

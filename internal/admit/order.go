@@ -28,8 +28,8 @@ type Standing struct {
 	rank     uint64
 }
 
-// Before reports whether s goes before other.
-func (s *Standing) Before(other *Standing) bool {
+// before reports whether s goes before other.
+func (s Standing) before(other *Standing) bool {
 	switch {
 	case s.extras != other.extras:
 		return other.extras
@@ -91,21 +91,29 @@ func (o *Order) above(n *forest.Node) *Seat {
 	return o.seats[n.Parent]
 }
 
-// Best returns a standing that no bid of a leaf beats, if none has a lower rank or a smaller demand
-// than given. It holds until the use of that leaf falls.
-func (s *Seat) Best(rank uint64, demand []forest.Amount) Standing {
-	best := s.Standing(&Bid{Rank: rank, Demand: demand})
+// Best returns a standing that no bid of a leaf beats, if none has a smaller demand than given. It
+// holds until the use of that leaf falls.
+func (s *Seat) Best(demand []forest.Amount) Standing {
+	best := s.standingOf(s.node, &Bid{Demand: demand})
 	best.distance = min(best.distance, 1)
 	return best
 }
 
-// Standing returns that of a bid of a leaf, among the leaf's siblings.
-func (s *Seat) Standing(bid *Bid) Standing { return s.standingOf(s.node, bid) }
+// At returns s for bids of at least some rank.
+func (s Standing) At(rank uint64) Standing {
+	s.rank = rank
+	return s
+}
+
+// Entered reports whether a leaf is in the order.
+func (s *Seat) Entered() bool { return s.index >= 0 }
 
 func (s *Seat) standingOf(leaf *forest.Node, bid *Bid) Standing {
 	standing := Standing{extras: bid.Extras, rank: bid.Rank}
 	if !s.fair || s.node.Parent == nil {
-		standing.distance = cmp.Or(leaf.Lender(bid.Demand), leaf.Root()).Height()
+		if lender := cmp.Or(leaf.Lender(bid.Demand), leaf.Root()); lender != leaf {
+			standing.distance = lender.Height()
+		}
 		return standing
 	}
 	leaf.ChargeAll(bid.Demand, 1)
@@ -179,7 +187,7 @@ func (s *Seat) first() *Seat {
 type seats []*Seat
 
 func (h seats) Len() int           { return len(h) }
-func (h seats) Less(i, k int) bool { return h[i].standing.Before(&h[k].standing) }
+func (h seats) Less(i, k int) bool { return h[i].standing.before(&h[k].standing) }
 func (h *seats) Push(seat any)     { *h = append(*h, seat.(*Seat)) }
 
 func (h seats) Swap(i, k int) {

@@ -2,8 +2,10 @@ package admit
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/forest"
 	"github.com/muster/muster/snapshot"
@@ -24,11 +26,11 @@ type Ticket struct {
 	options []*option
 }
 
-// NewTicket returns that of a group in a queue.
-func NewTicket(view *forest.View, snap *snapshot.Snapshot, group *gang.Prepared) (*Ticket, error) {
+// NewTicket returns that of a group in a queue. One that cannot be judged is Idle, and its turn reports why.
+func NewTicket(view *forest.View, snap *snapshot.Snapshot, group *gang.Prepared) *Ticket {
 	r, err := newRequest(view, snap, group)
 	if err != nil {
-		return nil, err
+		return &Ticket{Idle: true}
 	}
 	t := &Ticket{Idle: r.tree.Root == nil, request: r}
 	if !t.Idle {
@@ -41,7 +43,7 @@ func NewTicket(view *forest.View, snap *snapshot.Snapshot, group *gang.Prepared)
 		t.Demands = append(t.Demands, o.demand(least))
 	}
 	r.snap = nil // which would keep an old state of the cluster in memory
-	return t, nil
+	return t
 }
 
 // Starts reports whether the group is yet to have a plan for its quorum, and could be given one.
@@ -51,6 +53,28 @@ func (t *Ticket) Starts() bool { return !t.Idle && !t.Extras && !t.Nominated }
 // Confined returns the group with the flavors of one of its Demands.
 func (t *Ticket) Confined(demand int) (*gang.Prepared, error) {
 	return t.request.confined(t.options[demand])
+}
+
+// Quorum is Confined, for plans of no more pods than a quorum can take.
+func (t *Ticket) Quorum(demand int) (*gang.Prepared, error) {
+	d := &decision{request: t.request, terms: &Terms{QuorumOnly: true}}
+	var allowances []problem.Allowance
+	if most := d.mostPods(); most > 0 {
+		allowances = append(allowances, podsAllowance(most))
+	}
+	group, err := d.within(t.options[demand], allowances)
+	return (*gang.Prepared)(group), err
+}
+
+// DemandOf is the inverse of Quorum, also for a group that an earlier ticket has returned. It is -1
+// if the queue no longer has those flavors as they were.
+func (t *Ticket) DemandOf(confined *gang.Prepared) int {
+	for i := range t.options {
+		if own, err := t.Confined(i); err == nil && reflect.DeepEqual(own.Group(), confined.Group()) {
+			return i
+		}
+	}
+	return -1
 }
 
 // Available reports whether a queue has all of a demand.

@@ -28,6 +28,7 @@ type waitingRoom struct {
 	tb       testing.TB
 	holds    string
 	distinct bool
+	teams    *teams // nil unless the groups are in queues
 	snap     *snapshot.Snapshot
 	ending   []snapshot.Pod // in order of their Ends, which snap may not have
 	now      time.Time
@@ -78,6 +79,7 @@ func (w *waitingRoom) job(i int) muster.Entry {
 		pod.Requests[snapshot.Memory] = gpus*(60+random.Int64N(140))<<30 + int64(i)
 	}
 	g.MinCount, g.Replicas = size, []snapshot.Replicas{{Template: pod, Count: size}}
+	w.teams.enrol(g, i)
 	entry := muster.Entry{Group: g, Created: time.Unix(int64(i), 0)}
 	if w.holds == endsKnown {
 		entry.RunTime = time.Duration(1+random.IntN(24)) * time.Hour
@@ -97,6 +99,9 @@ func (w *waitingRoom) drain() {
 		if d.Result.Verdict == muster.Scheduled {
 			require.NoError(w.tb, w.snap.Apply(d.Result.Plan))
 			w.started++
+		}
+		for _, e := range d.Result.Plan.Victims { // which stop at once, and do not come back
+			w.snap.Release(e.Namespace, e.Pod)
 		}
 	}
 }

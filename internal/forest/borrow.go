@@ -12,6 +12,11 @@ func (n *Node) Borrowed(id ID) int64 {
 	return l.used - l.total
 }
 
+// Borrows reports whether n uses more than its total of anything.
+func (n *Node) Borrows() bool {
+	return slices.ContainsFunc(n.levels, func(l level) bool { return l.used > l.total })
+}
+
 // BorrowsAny reports whether n uses more than its total of one of some pairs.
 func (n *Node) BorrowsAny(ids []ID) bool {
 	return slices.ContainsFunc(ids, func(id ID) bool { return n.Borrowed(id) > 0 })
@@ -102,6 +107,16 @@ func (n *Node) ShareWith(leaf *Node, amounts []Amount) float64 {
 	share := n.Share()
 	leaf.ChargeAll(amounts, -1)
 	return share
+}
+
+// MostWithin returns no less than what n can add of a pair without its share passing a given one.
+func (n *Node) MostWithin(id ID, share float64) int64 {
+	lendable := n.Parent.lendableOf(id)
+	if lendable == 0 || math.IsInf(share, 1) {
+		return Unlimited
+	}
+	const rounding = 1 + 1e-12
+	return int64(min(share*lendable*n.Config.Weight*rounding, Unlimited)) - n.Borrowed(id)
 }
 
 // Spare returns no less than what n can lose of a pair while that pair's resource alone keeps its

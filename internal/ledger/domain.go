@@ -122,6 +122,14 @@ func (d *Domain) After(taken Taken) *Domain {
 	return &after
 }
 
+// Taken returns what After was given, which is nothing for any other domain.
+func (d *Domain) Taken() Taken {
+	if d.taken == nil {
+		return Taken{}
+	}
+	return *d.taken
+}
+
 // Around returns the part of d.Split(keys...) that agrees with a node on the
 // keys, or nil if there is none. The node need not be in d.
 func (d *Domain) Around(slot Slot, keys ...string) *Domain {

@@ -20,10 +20,11 @@ const (
 	PodRemoved
 	NodeChanged    // the node was added, replaced, removed or given another Ordinal
 	DevicesChanged // the node's own devices, or what is left of them
-	// SettingsChanged is a write to a namespace, a limit, a queue or a flavor, and OwnerChanged one to what
+	// SettingsChanged is a write to a namespace or a limit, and OwnerChanged one to what
 	// the store's holder keeps beside it: slices, classes, claims and budgets.
 	SettingsChanged
 	OwnerChanged
+	QueuesChanged // a queue or a flavor
 )
 
 // A History is the latest changes to a store, and so stands for its state: stores with

@@ -11,12 +11,12 @@ func (s *Store[N, P]) Forest() *forest.Forest { return &s.forest }
 
 // SetQueue adds or replaces a queue or, given nil, removes it.
 func (w Writer[N, P]) SetQueue(name string, config *forest.Config) {
-	w.history.add(SettingsChanged, NoSlot)
+	w.QueuesChanged()
 	w.forest.Set(w.owner, name, config)
 }
 
-// SettingsChanged notes a change to what the store's holder keeps, which any rule may read.
-func (w Writer[N, P]) SettingsChanged() { w.history.add(SettingsChanged, NoSlot) }
+// QueuesChanged notes a change to a queue, or to a flavor, which the store's holder keeps.
+func (w Writer[N, P]) QueuesChanged() { w.history.add(QueuesChanged, NoSlot) }
 
 // Consumption yields each resource of which a pod with some requests and draws takes any, and
 // the amount. A resource may come twice.

@@ -107,6 +107,17 @@ func (s *Store[N, P]) Namespace(name string) map[string]string {
 	return found.value
 }
 
+// Namespaces yields those that have labels, in order of name.
+func (s *Store[N, P]) Namespaces() iter.Seq2[string, map[string]string] {
+	return func(yield func(string, map[string]string) bool) {
+		for n := range s.namespaces.From(named[map[string]string]{}) {
+			if !yield(n.name, n.value) {
+				return
+			}
+		}
+	}
+}
+
 // A Limit has the fields of the public type of that name.
 type Limit struct {
 	Keys, Values []string

@@ -12,7 +12,8 @@ import (
 type bucket struct {
 	key     bucketKey
 	entries list
-	idle    int // changes since an entry left
+	idle    int  // changes since an entry left, or a gate read it
+	dropped bool // it is no longer kept up to date
 
 	cluster  *headroom.Cluster
 	demand   *headroom.Demand

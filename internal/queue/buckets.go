@@ -97,19 +97,28 @@ func (s *buckets) foundNoRoom(e *entry, proved bool) {
 // fileByCount moves an entry to the first bucket of its minimums that rules it out, and
 // reports whether there is one.
 func (s *buckets) fileByCount(e *entry, a access, mayCount bool) bool {
+	b, pods, level := s.ruleOut(e, e.needs, e.level, a, mayCount)
+	if b != nil {
+		b.add(e, pods, level)
+	}
+	return b != nil
+}
+
+// ruleOut returns the first bucket, of some needs' minimums from a level on, that has too little for
+// an entry, with the pods that the entry needs of it and that level. It is nil if there is none.
+func (s *buckets) ruleOut(e *entry, n *needs, from int, a access, mayCount bool) (*bucket, int64, int) {
 	view := s.viewOf(e)
-	for level, m := range e.needs.relaxed(e.level) {
+	for level, m := range n.relaxed(from) {
 		key := bucketKey{demand: m.demand.Key(), view: view}
 		b := s.byKey[key]
 		if b == nil && mayCount {
 			b = s.add(key, m.demand, view)
 		}
 		if pods := m.pending(e.presence); b != nil && pods > b.most(a) {
-			b.add(e, pods, level)
-			return true
+			return b, pods, level
 		}
 	}
-	return false
+	return nil, 0, 0
 }
 
 func (*buckets) fileByShape(e *entry, b *bucket) {
@@ -171,10 +180,10 @@ func (s *buckets) update(c *changes) {
 func (s *buckets) dropIdle() {
 	s.all = slices.DeleteFunc(s.all, func(b *bucket) bool {
 		b.idle++
-		unused := len(b.entries) == 0 && b.idle > keptEmpty
-		if unused {
+		b.dropped = len(b.entries) == 0 && b.idle > keptEmpty
+		if b.dropped {
 			delete(s.byKey, b.key)
 		}
-		return unused
+		return b.dropped
 	})
 }

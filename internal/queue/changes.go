@@ -13,7 +13,8 @@ type changes struct {
 	unknown bool // anything may differ, and the other fields are zero
 
 	pods     []podChange
-	settings bool          // nodes, namespaces or limits
+	settings bool          // nodes, namespaces, limits, or what queues has
+	queues   bool          // queues or flavors
 	objects  bool          // slices, device classes, claims, volumes or disruption budgets
 	slots    []ledger.Slot // the nodes that have changed, or whose pods have
 }
@@ -39,6 +40,8 @@ func changesSince(snap *snapshot.Snapshot, earlier ledger.History) (c changes) {
 			} else {
 				net[pod]--
 			}
+		case ledger.QueuesChanged:
+			c.settings, c.queues = true, true
 		case ledger.NodeChanged, ledger.SettingsChanged:
 			c.settings = true
 		default:

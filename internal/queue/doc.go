@@ -9,4 +9,11 @@
 //   - bucket.go keeps together the entries that are short of the same room (needs.go).
 //   - refusal.go is for refusals that room does not explain, one for each shape (shape.go).
 //   - hold.go keeps the room of the head, which package hold finds.
+//
+// The entries of the snapshot's queues come after the round, in an order that depends on their use:
+//
+//   - lines.go has a line for each queue, and follows the changes.
+//   - scan.go finds the first entry of a line that is due, and gates.go wakes a line that had none.
+//   - turn.go gives the turns, and keeps the hold of a head that is in a line.
+//   - evictors.go ends loops of evictions.
 package queue

@@ -101,7 +101,7 @@ func findRoom(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *en
 	options := e.scheduler.Settings().Gang
 	options.Budget, options.NodeScorer, options.DomainScorer, options.Trace = hold.Budget, nil, nil, nil
 	// An error is the context's, or the group's own, which its turn reports.
-	found, answer, _ := hold.Find(ctx, gang.New(options), snap, e.prepared, func(pod *snapshot.Pod) (time.Time, bool) {
+	found, answer, _ := hold.Find(ctx, gang.New(options), snap, cmp.Or(e.confined, e.prepared), func(pod *snapshot.Pod) (time.Time, bool) {
 		return endOf(pod, now), !pod.Permanent && !avoided[name{pod.Namespace, pod.Name}]
 	})
 	if answer != budget.Yes {
@@ -133,7 +133,7 @@ func nominees(plan snapshot.Plan) (pods []*snapshot.Pod) {
 	for pod := range listed(plan.Group) {
 		if node, ok := nodes[pod.Name]; ok {
 			pod.Namespace, pod.Name, pod.Priority = plan.Group.Namespace, "held/"+pod.Name, math.MaxInt32
-			pod.NominatedNode, pod.NominatedDevices, pod.Claims = node, nil, nil
+			pod.NominatedNode, pod.NominatedDevices, pod.Claims, pod.Charge = node, nil, nil, nil
 			pods = append(pods, &pod)
 		}
 	}
@@ -162,7 +162,7 @@ func (h *heldRoom) allowsFor(snap *snapshot.Snapshot, plan snapshot.Plan) bool {
 	}
 	return len(plan.Claims) == 0 && !slices.ContainsFunc(plan.Volumes, takesVolume) && !slices.ContainsFunc(plan.Bindings, func(b snapshot.Binding) bool {
 		pod, _ := snap.Pod(plan.Group.Namespace, b.Pod)
-		return !isNominated(pod) || pod.NominatedNode != b.Node || pod.Priority < h.head.Group.Priority
+		return !isNominated(pod) || pod.NominatedNode != b.Node || !pod.HoldsRoomAgainst(h.head.Group)
 	})
 }
 

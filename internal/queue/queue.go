@@ -26,6 +26,7 @@ type Options struct {
 	NoBackfill   bool
 	Lookahead    int
 	MaxHold      time.Duration
+	MinRunTime   time.Duration
 }
 
 // A Queue is a muster.Queue. The zero value is empty.
@@ -35,10 +36,12 @@ type Queue struct {
 	entries list
 	byName  map[name]*entry
 
-	retries retries
-	choices choices
-	hold    *heldRoom // nil if the last round had no head
-	round   round
+	retries  retries
+	lines    lines
+	evictors evictors
+	choices  choices
+	hold     *heldRoom // nil if the last round had no head
+	round    round
 
 	seen ledger.History // the cluster at the last call of Next
 	// last is the latest entry to be decided on that cluster with no hold in its way.
@@ -60,6 +63,7 @@ type entry struct {
 	scheduler Scheduler // of its last turn; nil if there was none
 	retryState
 	holdState
+	lineState // zero unless its group is in a queue
 }
 
 func newEntry(given Entry) (*entry, error) {
@@ -80,7 +84,16 @@ func nameOf(g *snapshot.PodGroup) name {
 }
 
 func (o *Options) compare(a, b *entry) int {
-	order := cmp.Or(cmp.Compare(b.Group.Priority, a.Group.Priority), a.Created.Compare(b.Created))
+	priority := cmp.Compare(b.Group.Priority, a.Group.Priority)
+	switch first, second := a.Group.Queue != "", b.Group.Queue != ""; {
+	case first && second:
+		priority = cmp.Compare(b.Group.PriorityInQueue(), a.Group.PriorityInQueue())
+	case first:
+		return 1
+	case second:
+		return -1
+	}
+	order := cmp.Or(priority, a.Created.Compare(b.Created))
 	if o.Compare != nil {
 		order = o.Compare(a.Entry, b.Entry)
 	}
@@ -111,7 +124,10 @@ func (q *Queue) Push(given Entry) error {
 	i, _ := slices.BinarySearchFunc(q.entries, e, q.compare) // first, so that a hook's panic changes nothing
 	q.entries.insertAndRank(i, e)
 	q.Remove(e.name.namespace, e.name.name)
-	q.byName[e.name] = e
+	q.byName[e.name], q.retries.lines = e, &q.lines
+	if e.Group.Queue != "" {
+		q.lines.add(e)
+	}
 	q.retries.wake(e)
 	q.round = round{}
 	return nil
@@ -132,6 +148,9 @@ func (q *Queue) drop(e *entry) {
 	q.entries.remove(e)
 	q.retries.remove(e)
 	q.choices.remove(e)
+	if e.line != nil {
+		q.lines.remove(e)
+	}
 	if q.hold.isFor(e) {
 		q.hold = nil
 	}
@@ -160,5 +179,6 @@ func (q *Queue) Reorder() {
 	q.entries.rankAll()
 	q.retries.sort()
 	q.choices.sort()
+	q.lines.sort()
 	q.round = round{}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/admit"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -14,6 +15,7 @@ type retries struct {
 	lists [wakeKinds]list
 	buckets
 	members memberIndex // of those that have had a turn
+	lines   *lines      // which have the entries of queues while those are woken or refused
 }
 
 // A wakeKind says when the entries of a list get a turn. All do when a member changes.
@@ -62,7 +64,14 @@ func (r *retries) file(e *entry, kind wakeKind) {
 }
 
 // wake gives an entry a turn.
-func (r *retries) wake(e *entry) { r.file(e, atOnce) }
+func (r *retries) wake(e *entry) {
+	if e.line == nil {
+		r.file(e, atOnce)
+		return
+	}
+	e.unfile()
+	r.lines.wake(e)
+}
 
 // forget is wake for an entry whose earlier refusals may no longer hold.
 func (r *retries) forget(e *entry) {
@@ -107,6 +116,10 @@ func (r *retries) decided(e *entry, d *Decision, a access, on *snapshot.Snapshot
 	switch plan, verdict := d.Result.Plan, d.Result.Verdict; {
 	case e.scheduler == nil:
 		r.file(e, onMembers)
+	case e.line != nil && d.Err == nil && verdict != gang.Scheduled && !e.ticket.Idle:
+		e.unfile() // its line knows when it is due
+	case len(d.Result.Explanation.Quotas) > 0 && verdict == gang.Waiting: // for a cap
+		r.file(e, onRoom)
 	case verdict == gang.Unschedulable || verdict == gang.Undecided:
 		if b := r.refused(e, a, on); b != nil {
 			b.refusal.with = max(b.refusal.with, a)
@@ -114,6 +127,8 @@ func (r *retries) decided(e *entry, d *Decision, a access, on *snapshot.Snapshot
 	case d.Err != nil && !errors.Is(d.Err, snapshot.ErrUnsupported):
 		r.file(e, onRoom)
 	case e.scheduler.Settings().opaque():
+		r.file(e, onAnything)
+	case verdict == gang.Waiting && d.Result.Explanation.Need == 0 && admit.Applies(e.Group): // a cap may be missing or on hold
 		r.file(e, onAnything)
 	case d.Err != nil || verdict == gang.Waiting && e.needs.claims: // a class or a claim may be the cause
 		r.file(e, onObjects)
@@ -128,7 +143,9 @@ func (r *retries) decided(e *entry, d *Decision, a access, on *snapshot.Snapshot
 }
 
 // tracking reports whether there is anything to update.
-func (r *retries) tracking() bool { return len(r.members) > 0 || len(r.all) > 0 }
+func (r *retries) tracking() bool {
+	return len(r.members) > 0 || len(r.all) > 0 || r.lines != nil && r.lines.entries > 0
+}
 
 // update follows the changes to a cluster.
 func (r *retries) update(snap *snapshot.Snapshot, c *changes, all list) {

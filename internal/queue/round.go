@@ -44,12 +44,21 @@ const (
 // Next decides the first entry that is due, or returns false if there is none.
 func (q *Queue) Next(ctx context.Context, snap *snapshot.Snapshot, now time.Time) (Decision, bool, error) {
 	q.catchUp(snap, now)
-	for e := q.candidate(now); e != nil; e = q.candidate(now) {
+	d, ok, err := q.nextInRound(ctx, snap, now)
+	if ok || err != nil || q.lines.entries == 0 {
+		return d, ok, err
+	}
+	return q.nextInLines(ctx, snap, now)
+}
+
+// nextInRound is Next for the entries of no queue, which are ranked before the others.
+func (q *Queue) nextInRound(ctx context.Context, snap *snapshot.Snapshot, now time.Time) (Decision, bool, error) {
+	for e := q.candidate(now); e != nil && e.line == nil; e = q.candidate(now) {
 		if q.Admit == nil || q.Admit(e.Entry) {
 			a := q.access(e, now)
 			q.retries.refine(e, a, false)
 			if q.retries.due(e, a) {
-				return q.decide(ctx, snap, now, e, a)
+				return q.decide(ctx, snap, now, e, a, e.prepared)
 			}
 			wasHead := q.hold.isFor(e)
 			if q.round.pastHead {
@@ -59,16 +68,35 @@ func (q *Queue) Next(ctx context.Context, snap *snapshot.Snapshot, now time.Time
 			}
 			if q.hold.isFor(e) && !wasHead && e != q.last { // a new head is told what it is short of now
 				q.round.pastHead = false
-				return q.decide(ctx, snap, now, e, anywhere)
+				return q.decide(ctx, snap, now, e, anywhere, e.prepared)
 			}
 		}
 		q.round.rank = e.rank + 1
 	}
-	if !q.round.pastHead {
+	if !q.round.pastHead && q.hold != nil && q.hold.head.line == nil {
 		q.hold = nil
 	}
 	q.round = round{}
 	return Decision{}, false, nil
+}
+
+// Due returns the next time at which Next may have a decision though nothing has changed, or zero.
+func (q *Queue) Due(now time.Time) (due time.Time) {
+	times := []time.Time{q.lines.ripe}
+	if h := q.hold; h != nil {
+		if !h.nextEnd.IsZero() { // a pod is late only after its end, and is then given as long again
+			times = append(times, h.nextEnd.Add(time.Second))
+		}
+		if q.MaxHold > 0 {
+			times = append(times, h.since.Add(q.MaxHold))
+		}
+	}
+	for _, t := range times {
+		if t.After(now) && (due.IsZero() || t.Before(due)) {
+			due = t
+		}
+	}
+	return due
 }
 
 // catchUp tells each part what has changed since the last call.
@@ -76,12 +104,14 @@ func (q *Queue) catchUp(snap *snapshot.Snapshot, now time.Time) {
 	var c changes
 	if history := ledger.Read(snap).History(); history != q.seen {
 		c.unknown = true // which costs nothing while no entry has been refused
-		if q.retries.tracking() {
+		if q.retries.tracking() || q.evictors.started != nil {
 			c = changesSince(snap, q.seen)
 		}
 		q.seen, q.last, q.round = history, nil, round{}
 	}
 	q.retries.update(snap, &c, q.entries)
+	q.lines.update(snap, &c, now)
+	q.evictors.update(&c)
 	if h := q.hold; h != nil {
 		h.update(snap, &c, q.retries.members)
 		if h.outlived(now) || h.expired(now, q.MaxHold) {
@@ -146,11 +176,11 @@ func (q *Queue) tryAsHead(ctx context.Context, snap *snapshot.Snapshot, now time
 }
 
 // decide gives an entry its turn.
-func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *entry, a access) (Decision, bool, error) {
+func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Time, e *entry, a access, group *gang.Prepared) (Decision, bool, error) {
 	scheduler, err := q.SchedulerFor(e.Group)
 	d, on := Decision{Entry: e.Entry, Err: err}, snap
 	if err == nil {
-		d.Result, d.Err = scheduler.SchedulePrepared(ctx, snap, e.prepared)
+		d.Result, d.Err = scheduler.SchedulePrepared(ctx, snap, group)
 	}
 	plan := &d.Result.Plan
 	// A plan that has to wait would start late, and so might end late.
@@ -158,7 +188,7 @@ func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Ti
 		a = anywhere
 	} else {
 		on = q.hold.on(snap)
-		q.decideOutsideHold(ctx, on, scheduler, e, &d)
+		q.decideOutsideHold(ctx, on, scheduler, group, &d)
 	}
 	if ctx.Err() != nil && len(plan.Bindings) == 0 {
 		return Decision{}, false, ctx.Err()
@@ -180,9 +210,9 @@ func (q *Queue) decide(ctx context.Context, snap *snapshot.Snapshot, now time.Ti
 }
 
 // decideOutsideHold replaces a decision that has a plan by one on the cluster with the hold.
-func (q *Queue) decideOutsideHold(ctx context.Context, held *snapshot.Snapshot, scheduler Scheduler, e *entry, d *Decision) {
+func (q *Queue) decideOutsideHold(ctx context.Context, held *snapshot.Snapshot, scheduler Scheduler, group *gang.Prepared, d *Decision) {
 	work := d.Result.Work
-	d.Result, d.Err = scheduler.SchedulePrepared(ctx, held, e.prepared)
+	d.Result, d.Err = scheduler.SchedulePrepared(ctx, held, group)
 	if d.Err != nil {
 		return
 	}

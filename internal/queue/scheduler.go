@@ -33,7 +33,7 @@ func (s Settings) gone(group *snapshot.PodGroup) headroom.Gone {
 	switch {
 	case s.NoPreempt && !s.Custom:
 		return headroom.None
-	case group.NeverPreempts:
+	case group.NeverPreempts || group.Queue != "": // a line asks quota whom the latter may evict
 		return headroom.Terminating
 	default:
 		return headroom.Evictable

@@ -45,6 +45,17 @@ func (x *Index[T]) Under(prefix ...string) iter.Seq[T] {
 	}
 }
 
+// All yields the keys and their values, in order.
+func (x *Index[T]) All() iter.Seq2[Key, T] {
+	return func(yield func(Key, T) bool) {
+		for e := range x.entries.From(entry[T]{}) {
+			if !yield(e.key, e.value) {
+				return
+			}
+		}
+	}
+}
+
 // Empty reports whether x has no values.
 func (x *Index[T]) Empty() bool { return x.entries.Len() == 0 }
 
