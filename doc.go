@@ -27,5 +27,5 @@
 // be used alone. Package topology lists domains, and gang/score ranks nodes. The
 // module github.com/muster/muster/kube reads Kubernetes objects.
 //
-// Quota, fair share, binding and evicting are the caller's.
+// Package quota describes queues, fair share and reclaim. Binding and evicting are the caller's.
 package muster

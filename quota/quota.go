@@ -1,4 +1,3 @@
-// Package quota is the policy of queues.
 package quota
 
 import (

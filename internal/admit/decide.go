@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/internal/forest"
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/forest"
 	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/internal/solve"
 	"github.com/muster/muster/preempt"

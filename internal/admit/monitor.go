@@ -124,7 +124,7 @@ func lacks(leaf *forest.Node, a forest.Amount, watch Watch) bool {
 // MayEvict reports whether a group might be allowed victims that would give it one of its demands.
 func (m *Monitor) MayEvict(t *Ticket, demand []forest.Amount, watch Watch) bool {
 	r := t.request
-	if !r.mayEvict() || slices.ContainsFunc(demand, func(a forest.Amount) bool { return a.Value > r.node.Potential(a.ID) }) {
+	if !t.mayEvict || slices.ContainsFunc(demand, func(a forest.Amount) bool { return a.Value > r.node.Potential(a.ID) }) {
 		return false
 	}
 	rest := demand // beyond what its own queue could give way

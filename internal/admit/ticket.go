@@ -5,9 +5,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/forest"
+	"github.com/muster/muster/internal/problem"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -22,8 +22,9 @@ type Ticket struct {
 	// Extras is set if it has its quorum, and Nominated if it holds room and quota while it waits for victims.
 	Extras, Nominated bool
 
-	request *request
-	options []*option
+	mayEvict bool
+	request  *request
+	options  []*option
 }
 
 // NewTicket returns that of a group in a queue. One that cannot be judged is Idle, and its turn reports why.
@@ -38,6 +39,7 @@ func NewTicket(view *forest.View, snap *snapshot.Snapshot, group *gang.Prepared)
 	}
 	if r.node != nil && r.barred == "" {
 		t.options, _ = r.options()
+		t.mayEvict = r.mayEvict()
 	}
 	for _, o := range t.options {
 		t.Demands = append(t.Demands, o.demand(least))

@@ -15,8 +15,9 @@ type buckets struct {
 	cluster headroom.Cluster
 	hold    *heldRoom // the one that cluster has
 
-	all   []*bucket
-	byKey map[bucketKey]*bucket
+	all         []*bucket
+	byKey       map[bucketKey]*bucket
+	relaxations relaxations
 }
 
 type bucketKey struct {
@@ -107,15 +108,22 @@ func (s *buckets) fileByCount(e *entry, a access, mayCount bool) bool {
 // ruleOut returns the first bucket, of some needs' minimums from a level on, that has too little for
 // an entry, with the pods that the entry needs of it and that level. It is nil if there is none.
 func (s *buckets) ruleOut(e *entry, n *needs, from int, a access, mayCount bool) (*bucket, int64, int) {
-	view := s.viewOf(e)
-	for level, m := range n.relaxed(from) {
-		key := bucketKey{demand: m.demand.Key(), view: view}
-		b := s.byKey[key]
-		if b == nil && mayCount {
-			b = s.add(key, m.demand, view)
-		}
-		if pods := m.pending(e.presence); b != nil && pods > b.most(a) {
-			return b, pods, level
+	view, level := s.viewOf(e), -1
+	for i := range n.minimums {
+		pods := n.minimums[i].pending(e.presence)
+		for _, r := range s.relaxations.of(&n.minimums[i]) {
+			level++
+			if level < from {
+				continue
+			}
+			key := bucketKey{demand: r.key, view: view}
+			b := s.byKey[key]
+			if b == nil && mayCount {
+				b = s.add(key, r.demand, view)
+			}
+			if b != nil && pods > b.most(a) {
+				return b, pods, level
+			}
 		}
 	}
 	return nil, 0, 0

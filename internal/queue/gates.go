@@ -21,6 +21,7 @@ type gateKey struct {
 type gate struct {
 	key     gateKey
 	waiters []waiter
+	level   int64 // in this pass, or less if the gate is new
 	least   int64 // no more than any of their thresholds
 }
 
@@ -40,25 +41,40 @@ type gates struct {
 	byKey map[gateKey]*gate
 }
 
-// watch has a line read again once a number reaches a threshold.
-func (gs *gates) watch(l *line, key gateKey, threshold int64) {
-	for _, w := range l.watches {
-		if g := w.gate; g.key == key {
-			own := &g.waiters[w.index].threshold
-			*own, g.least = min(*own, threshold), min(g.least, threshold)
-			return
-		}
-	}
+// A need is a threshold that could make an entry due.
+type need struct {
+	gate      *gate
+	threshold int64
+	entry     *entry
+}
+
+func (n need) met() bool { return n.gate.level >= n.threshold }
+
+// note adds to the needs of an entry's line a threshold that has not been reached.
+func (gs *gates) note(e *entry, key gateKey, threshold int64) {
 	g := gs.byKey[key]
 	if g == nil {
 		if gs.byKey == nil {
 			gs.byKey = map[gateKey]*gate{}
 		}
-		g = &gate{key: key, least: threshold}
+		g = &gate{key: key, level: math.MinInt64, least: threshold}
 		gs.all, gs.byKey[key] = append(gs.all, g), g
 	}
-	l.watches = append(l.watches, watch{g, len(g.waiters)})
-	g.waiters, g.least = append(g.waiters, waiter{l, threshold}), min(g.least, threshold)
+	e.line.needs = append(e.line.needs, need{g, threshold, e})
+}
+
+// watch puts l behind the gate of each of its needs, and no others.
+func (l *line) watch() {
+	l.unwatch()
+	for _, n := range l.needs {
+		g := n.gate
+		if last := len(g.waiters) - 1; last >= 0 && g.waiters[last].line == l {
+			g.waiters[last].threshold = min(g.waiters[last].threshold, n.threshold)
+		} else {
+			l.watches, g.waiters = append(l.watches, watch{g, last + 1}), append(g.waiters, waiter{l, n.threshold})
+		}
+		g.least = min(g.least, n.threshold)
+	}
 }
 
 // unwatch takes l from behind all its gates.
@@ -79,14 +95,14 @@ func (gs *gates) eachOpen(levelOf func(gateKey) int64, visit func(*line)) {
 			delete(gs.byKey, g.key)
 			return true
 		}
-		level := levelOf(g.key)
-		if level < g.least {
+		g.level = levelOf(g.key)
+		if g.level < g.least {
 			return false
 		}
 		g.least = math.MaxInt64
 		for _, w := range g.waiters {
 			g.least = min(g.least, w.threshold)
-			if w.threshold <= level {
+			if w.threshold <= g.level {
 				visit(w.line)
 			}
 		}

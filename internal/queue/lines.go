@@ -47,7 +47,8 @@ type line struct {
 	seat   *admit.Seat
 	strict bool
 
-	awake, listed bool // the latter if it is in lines.awake
+	awake, listed bool   // the latter if it is in lines.awake
+	needs         []need // of its entries, as of its last scan
 	watches       []watch
 	// best is a standing that none of its entries beats, if bestKnown is set.
 	best      admit.Standing
@@ -106,7 +107,18 @@ func (s *lines) wake(e *entry) {
 
 // rouse has a line read in the next pass, and begins that.
 func (s *lines) rouse(l *line) {
-	l.awake, l.bestKnown, s.passing = true, false, false
+	s.scanAgain(l)
+	s.passing = false
+}
+
+// scanAgain has a line read from its first entry when it is next asked for a bid.
+func (s *lines) scanAgain(l *line) {
+	s.keepAwake(l)
+	l.scan.pass, l.bestKnown = 0, false
+}
+
+func (s *lines) keepAwake(l *line) {
+	l.awake = true
 	if !l.listed {
 		l.listed, s.awake = true, append(s.awake, l)
 	}
@@ -173,7 +185,7 @@ func (s *lines) update(snap *snapshot.Snapshot, c *changes, now time.Time) {
 func (s *lines) reset(snap *snapshot.Snapshot) {
 	s.monitor, s.order, s.gates = admit.NewMonitor(snap), admit.Order{}, gates{}
 	for _, l := range s.byName {
-		l.seat, l.watches = nil, nil
+		l.seat, l.needs, l.watches = nil, nil, nil
 		for _, e := range l.entries {
 			e.ticket, e.counts = nil, nil
 		}

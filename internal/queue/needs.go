@@ -2,7 +2,6 @@ package queue
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"math"
 	"reflect"
@@ -39,7 +38,8 @@ type needs struct {
 type minimum struct {
 	demand *headroom.Demand
 	pods   int64
-	least  int64 // how many a plan places even if enough are bound
+	least  int64  // how many a plan places even if enough are bound
+	key    string // of demand; empty until it is needed
 }
 
 // pending returns how many of the pods a plan must place.
@@ -103,28 +103,42 @@ func (n *needs) setMinimums(kinds []minimum, quorum int64) {
 	slices.SortStableFunc(kinds, func(a, b minimum) int { return cmp.Compare(b.pods, a.pods) })
 	for _, kind := range kinds[:min(len(kinds), mostKinds)] {
 		if pods := quorum - (n.size - kind.pods); pods > 0 && len(kinds) > 1 {
-			n.minimums = append(n.minimums, minimum{kind.demand, pods, 0})
+			n.minimums = append(n.minimums, minimum{demand: kind.demand, pods: pods})
 		}
 	}
-	n.minimums = append(n.minimums, minimum{n.smallest, quorum, 1})
+	n.minimums = append(n.minimums, minimum{demand: n.smallest, pods: quorum, least: 1})
 }
 
 // pastLevels is the level of an entry that no count has ruled out.
 const pastLevels = math.MaxInt
 
-// relaxed yields the relaxations of each minimum, numbered by level, from a level on.
-func (n *needs) relaxed(from int) iter.Seq2[int, minimum] {
-	return func(yield func(int, minimum) bool) {
-		var level int
-		for _, m := range n.minimums {
-			for _, demand := range m.demand.Relaxations() {
-				if level >= from && !yield(level, minimum{demand, m.pods, m.least}) {
-					return
-				}
-				level++
-			}
-		}
+// A relaxation is a demand with its key.
+type relaxation struct {
+	demand *headroom.Demand
+	key    string
+}
+
+// relaxations has those of some demands, by the key of each. Groups of one shape share them.
+type relaxations map[string][]relaxation
+
+// mostRelaxed bounds the demands whose relaxations are kept for others to share.
+const mostRelaxed = 256
+
+func (known *relaxations) of(m *minimum) []relaxation {
+	if m.key == "" {
+		m.key = m.demand.Key()
 	}
+	all, ok := (*known)[m.key]
+	if !ok {
+		for _, demand := range m.demand.Relaxations() {
+			all = append(all, relaxation{demand, demand.Key()})
+		}
+		if *known == nil || len(*known) == mostRelaxed {
+			*known = relaxations{}
+		}
+		(*known)[m.key] = all
+	}
+	return all
 }
 
 // devices reports whether the group could be given devices.

@@ -8,7 +8,7 @@ import (
 )
 
 // A scan is how far a line has been read in a pass. None of the entries before from is due, and the
-// line watches all that could change that.
+// line's needs have all that could change that.
 type scan struct {
 	pass int
 	from uint64
@@ -25,9 +25,12 @@ type scan struct {
 
 // bidOf returns that of the first entry of a line that is due, or nil. A quorum goes before any extras.
 func (q *Queue) bidOf(l *line) *admit.Bid {
+	if !l.awake {
+		return q.bidInSleep(l)
+	}
 	s := &l.scan
 	if s.pass != q.lines.pass {
-		*s = scan{pass: q.lines.pass, smallest: s.smallest[:0]}
+		*s, l.needs = scan{pass: q.lines.pass, smallest: s.smallest[:0]}, l.needs[:0]
 		l.unwatch()
 	}
 	var first *entry
@@ -52,9 +55,48 @@ func (q *Queue) bidOf(l *line) *admit.Bid {
 		q.rest(l)
 		return nil
 	}
-	q.keepAwake(l)
 	s.bid = first.ticket.Bid(first.rank)
 	return &s.bid
+}
+
+// bidInSleep is bidOf for a line that has not changed since its scan. It reads only the entries of which
+// a need is met. One that is due keeps its needs, as it is due no longer once they are not met.
+func (q *Queue) bidInSleep(l *line) *admit.Bid {
+	var met list
+	for _, n := range l.needs {
+		if n.met() && !slices.Contains(met, n.entry) {
+			met = append(met, n.entry)
+		}
+	}
+	met.sort()
+	var first *entry
+	var changed bool
+	for _, e := range met {
+		if first != nil && !first.ticket.Extras {
+			break
+		}
+		known, restless := len(l.needs), l.scan.restless
+		if q.turnOf(e) == noTurn {
+			old := slices.DeleteFunc(l.needs[:known:known], func(n need) bool { return n.entry == e })
+			l.needs, changed = append(l.needs[:len(old)], l.needs[known:]...), true
+			continue
+		}
+		l.needs, l.scan.restless = l.needs[:known], restless
+		if first == nil || !e.ticket.Extras {
+			first = e
+		}
+	}
+	if changed {
+		l.watch()
+	}
+	if l.scan.restless {
+		q.lines.scanAgain(l)
+	}
+	if first == nil {
+		return nil
+	}
+	l.scan.bid = first.ticket.Bid(first.rank)
+	return &l.scan.bid
 }
 
 // lower keeps smallest at or below the demands of an entry that a gate may make due.
@@ -76,15 +118,9 @@ func (s *scan) lower(e *entry) {
 func (q *Queue) rest(l *line) {
 	l.best, l.bestKnown = l.seat.Best(slices.DeleteFunc(slices.Clone(l.scan.smallest), func(a forest.Amount) bool { return a.Value == 0 })), true
 	l.awake = false
+	l.watch()
 	if l.scan.restless || q.hold != nil && q.hold.head.line == l { // rank decides which room its entries may use
-		q.keepAwake(l)
-	}
-}
-
-func (q *Queue) keepAwake(l *line) {
-	l.awake = true
-	if !l.listed {
-		l.listed, q.lines.awake = true, append(q.lines.awake, l)
+		q.lines.keepAwake(l)
 	}
 }
 
@@ -133,7 +169,7 @@ func (q *Queue) renewTicket(e *entry) {
 // turnFor is turnOf for one demand of an entry that was refused.
 func (q *Queue) turnFor(e *entry, demand int) turn {
 	s, l := &q.lines, e.line
-	watch := func(g admit.Gauge, threshold int64) { s.gates.watch(l, gateKey{gauge: g}, threshold) }
+	watch := func(g admit.Gauge, threshold int64) { s.gates.note(e, gateKey{gauge: g}, threshold) }
 	amounts := e.ticket.Demands[demand]
 	if !e.scheduler.Settings().NoPreempt && s.monitor.MayEvict(e.ticket, amounts, watch) {
 		l.scan.restless = true
@@ -194,8 +230,8 @@ func (q *Queue) lacksRoom(e *entry, demand int, a access, mayCount bool) bool {
 	key := gateKey{bucket: c.bucket, borrows: e.ticket.Borrows(), short: e.RunTime > 0}
 	if key.short && c.pods <= c.bucket.most(backfill) { // it is the time that keeps it out
 		key.short = false
-		q.lines.gates.watch(e.line, gateKey{}, int64(e.RunTime))
+		q.lines.gates.note(e, gateKey{}, int64(e.RunTime))
 	}
-	q.lines.gates.watch(e.line, key, c.pods)
+	q.lines.gates.note(e, key, c.pods)
 	return true
 }

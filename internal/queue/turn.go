@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/admit"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/snapshot"
@@ -65,6 +64,9 @@ func (q *Queue) nextInLines(ctx context.Context, snap *snapshot.Snapshot, now ti
 			return Decision{}, false, nil
 		}
 		e := q.entries.first(bid.Rank)
+		if !e.line.awake {
+			s.scanAgain(e.line)
+		}
 		e.line.seat.Enter(admit.Standing{}) // whatever becomes of this bid, the line may have another
 		switch t := q.turnOf(e); {
 		case t == noTurn: // a count has been made since its bid
@@ -167,7 +169,8 @@ func (q *Queue) decideInLine(ctx context.Context, snap *snapshot.Snapshot, now t
 		e.triedAfter, e.relievedAfter = -1, -1
 	}
 	e.heldAfter = -1
-	for i := 0; d.Result.Verdict != gang.Waiting && e.refused && i < len(e.counts); i++ {
+	// Counts are made even if quota was the cause, so that its coming free gives no turn without room.
+	for i := 0; e.refused && i < len(e.counts); i++ {
 		q.lacksRoom(e, i, a, true)
 	}
 	return d, true, nil

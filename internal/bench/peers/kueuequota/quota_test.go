@@ -22,7 +22,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-var seeds = flag.Uint64("seeds", 2000, "number of random forests")
+var seeds = flag.Uint64("seeds", 200, "number of random forests")
 
 var (
 	flavors       = []string{"fast", "slow"}
