@@ -191,6 +191,7 @@ func (s *buckets) dropIdle() {
 		b.dropped = len(b.entries) == 0 && b.idle > keptEmpty
 		if b.dropped {
 			delete(s.byKey, b.key)
+			s.relaxations = nil // which may have been kept for its sake alone
 		}
 		return b.dropped
 	})

@@ -88,9 +88,6 @@ func (r *retries) remove(e *entry) {
 		r.members.remove(e)
 		r.dropIdle()
 	}
-	if len(r.members) == 0 {
-		r.relaxations = nil
-	}
 }
 
 // sort follows a change of ranks.
