@@ -1,6 +1,7 @@
 package capacity_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -102,10 +103,15 @@ func FuzzOneGroupAgainstBruteForce(f *testing.F) {
 		c.Group.MinCount = max(c.Group.MinCount, 1)
 		snap, err := c.Snapshot()
 		require.NoError(t, err)
-		result, err := capacity.Grow(t.Context(), snap, []*snapshot.PodGroup{c.Group}, offers, capacity.Options{})
+		result, err := capacity.Grow(context.Background(), snap, []*snapshot.PodGroup{c.Group}, offers, capacity.Options{})
 		require.NoError(t, err)
 		if result.Groups[0].Err != nil {
 			require.ErrorContains(t, result.Groups[0].Err, "bound", "only members in two domains make a case invalid")
+			return
+		}
+		if result.Verdict == gang.Waiting {
+			require.Empty(t, tiny.LargestPlans(snap, c.Group))
+			require.Empty(t, result.Added)
 			return
 		}
 		least := cheapest(t, snap, offers, func(grown *snapshot.Snapshot) bool {

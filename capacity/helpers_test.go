@@ -1,6 +1,7 @@
 package capacity_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -58,7 +59,7 @@ func lone(template snapshot.Pod, pods int) (groups []*snapshot.PodGroup) {
 // grow also verifies the result.
 func grow(t *testing.T, snap *snapshot.Snapshot, groups []*snapshot.PodGroup, offers []capacity.Offer, options capacity.Options) capacity.Result {
 	t.Helper()
-	result, err := capacity.Grow(t.Context(), snap, groups, offers, options)
+	result, err := capacity.Grow(context.Background(), snap, groups, offers, options)
 	require.NoError(t, err)
 	require.NoError(t, result.Verify(snap))
 	return result

@@ -61,10 +61,18 @@ type relations struct {
 	terms     []term
 	numbers   fingerprint.Numbering[term]
 	selecting map[string][]int // by the namespace and labels of a pod
+	// onAll reports whether every node that a pod may use has a label.
+	onAll func(key string) bool
 }
 
-func newRelations(snap *snapshot.Snapshot, needs []*need) *relations {
-	r := &relations{snap: snap, selecting: map[string][]int{}}
+func newRelations(snap *snapshot.Snapshot, needs []*need, onAll func(key string) bool) *relations {
+	known := map[string]bool{}
+	r := &relations{snap: snap, selecting: map[string][]int{}, onAll: func(key string) bool {
+		if _, ok := known[key]; !ok {
+			known[key] = onAll(key)
+		}
+		return known[key]
+	}}
 	for _, n := range needs {
 		for i, m := range n.pods {
 			if i == 0 || m.pod.Constraints != n.pods[i-1].pod.Constraints {
@@ -108,7 +116,7 @@ func (r *relations) of(m *member) relation {
 	own, selectors := r.own(m.pod), r.selectors(m.pod)
 	for _, i := range own {
 		switch t := &r.terms[i]; {
-		case t.kind == antiAffinity:
+		case t.kind == antiAffinity && (t.TopologyKey == hostname || r.onAll(t.TopologyKey)): // it does not hold on a node without the key
 			rel.has = append(rel.has, i)
 		case t.kind == spread && t.TopologyKey == hostname && slices.Contains(selectors, i):
 			rel.spreads, rel.crowd = append(rel.spreads, i), t.maxSkew

@@ -44,7 +44,10 @@ func (v *survey) relax() (*relaxation, error) {
 	if err != nil {
 		return nil, err
 	}
-	relations := newRelations(v.sample, v.needs)
+	sites := v.usable()
+	relations := newRelations(v.sample, v.needs, func(key string) bool {
+		return !slices.ContainsFunc(sites, func(i int) bool { return !v.sites[i].spans([]string{key}) })
+	})
 	var traits []trait
 	var numbers fingerprint.Numbering[trait]
 	for _, n := range v.needs {
@@ -55,7 +58,6 @@ func (v *survey) relax() (*relaxation, error) {
 			}
 		}
 	}
-	sites := v.usable()
 	if len(traits)*len(sites) > mostCells {
 		return nil, &snapshot.Error{Code: snapshot.ErrUnsupported, Object: "groups", Detail: fmt.Sprintf(
 			"their pods are of %d shapes, and %d nodes and offers have room for one: the product may be at most %d", len(traits), len(sites), mostCells)}
@@ -173,7 +175,7 @@ func (x *relaxation) addSite(v *survey, i int, traits []trait) {
 }
 
 // overstates reports whether the relaxation may have a rule where there is none: anti-affinity on a
-// node that lacks its key, or from the daemons of a node that is never bought.
+// node that lacks a hostname, or from the daemons of a node that is never bought.
 func (x *relaxation) overstates(r *relations, offers []*offer) bool {
 	for _, o := range offers {
 		for i := range o.Daemons {
@@ -182,13 +184,7 @@ func (x *relaxation) overstates(r *relations, offers []*offer) bool {
 			}
 		}
 	}
-	var keys []string
-	for _, t := range r.terms {
-		if t.kind == antiAffinity && !slices.Contains(keys, t.TopologyKey) {
-			keys = append(keys, t.TopologyKey)
-		}
-	}
-	return slices.ContainsFunc(slices.Concat(x.nodes, x.offered), func(s *site) bool { return !s.spans(keys) })
+	return slices.ContainsFunc(r.terms, func(t term) bool { return t.kind == antiAffinity && t.TopologyKey == hostname }) && !r.onAll(hostname)
 }
 
 // sound reports whether proofs may rest on the relaxation and on all that it has answered so far.

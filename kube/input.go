@@ -29,6 +29,9 @@ type Input struct {
 	// KAI, and ResourceQuotas, into the snapshot, and charges the pods and groups to them. Otherwise
 	// they are passed over, with one warning.
 	Quota bool
+	// Growing is for a cluster that nodes are to be added to. Where a quota follows from what all
+	// nodes have, as in Volcano and KAI, they are then taken to have as much as is needed.
+	Growing bool
 
 	read read.Input
 }
@@ -70,6 +73,7 @@ func (in *Input) Load() (*Cluster, error) {
 		return nil, err
 	}
 	l := kinds.NewLoader(convert.NewCatalog())
+	l.Growing = in.Growing
 	l.Warn(in.read.Warnings...)
 	if in.Quota || in.read.Quota {
 		l.ChargeTo(queues.NewSet())

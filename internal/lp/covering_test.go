@@ -1,6 +1,7 @@
 package lp_test
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestCoveringsAreOptimalByDuality(t *testing.T) {
 			}
 			costs, columns = append(costs, float64(rng.IntN(8))), append(columns, entries)
 			program.AddColumn(costs[len(costs)-1], entries)
-			require.True(t, program.Solve(budget.New(t.Context(), 1e6)), "seed %d", seed)
+			require.True(t, program.Solve(budget.New(context.Background(), 1e6)), "seed %d", seed)
 
 			var cost, bound float64
 			sums := make([]float64, len(needs)+len(limits))

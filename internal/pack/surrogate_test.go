@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestHeaviestAgreesWithBruteForce(t *testing.T) {
 		}
 		want := heaviestByTrying(&NewBin(shapes, node).bin, weights, 0)
 		for _, steps := range []int64{0, 5_000, 20_000, 1e8} {
-			k := New(shapes, nil, budget.New(t.Context(), steps)).newKnapsack()
+			k := New(shapes, nil, budget.New(context.Background(), steps)).newKnapsack()
 			bound, best := k.heaviest(node, weights, want*rng.Int64N(100)/100)
 			b := NewBin(shapes, node)
 			for _, each := range best {

@@ -35,14 +35,13 @@ type addedUnit struct {
 }
 
 // print writes the groups as a plan does, and then what changes. The snapshot has the change applied.
-func (c *change) print(out printer, snap *snapshot.Snapshot, decisions []*decision, queues []queueReport, sum *totals, opts options) error {
+func (c *change) print(out printer, snap *snapshot.Snapshot, decisions []*decision, sum *totals, opts options) error {
 	opts.timing = false // the groups were decided together
 	if opts.output == "json" {
 		c.jsonPlan = newJSONPlan(decisions, sum, &opts)
-		c.Queues = queues
 		return printIndented(out, c)
 	}
-	printText(out, snap, decisions, queues, sum, &opts)
+	printText(out, snap, decisions, nil, sum, &opts)
 	if len(decisions) > 0 {
 		c.printAdded(out, sum)
 	}

@@ -53,7 +53,7 @@ Exit status:
 func (o *options) growFlags(plan *pflag.FlagSet) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("grow", pflag.ContinueOnError)
 	flags.SortFlags = false
-	for _, name := range []string{"filename", "kubeconfig", "context", "skip", "namespace", "only-new", "output", "enforced"} {
+	for _, name := range []string{"filename", "kubeconfig", "context", "skip", "namespace", "only-new", "output", "enforced", "quota"} {
 		flags.AddFlag(plan.Lookup(name))
 	}
 	flags.StringArrayVar(&o.like, "like", nil, "offer nodes like this `NODE[=PRICE]`, by default at the price of its annotation muster/price, or else 1; may be repeated")
@@ -65,6 +65,7 @@ func (o *options) growFlags(plan *pflag.FlagSet) *pflag.FlagSet {
 
 // grow is "muster grow".
 func grow(ctx context.Context, in *loader, out printer) (status int, err error) {
+	in.input.Growing = true
 	cluster, err := in.load(ctx)
 	if err != nil {
 		return 0, err
@@ -88,10 +89,8 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 		}
 	}
 
-	limited, cancel := in.withTimeout(ctx)
-	defer cancel()
 	start := time.Now()
-	result, err := capacity.Grow(limited, cluster.Snapshot, groups, offers, capacity.Options{Budget: in.gangOptions().Budget, Enforced: in.enforced})
+	result, err := in.buy(ctx, cluster.Snapshot, groups, offers)
 	seconds := time.Since(start).Seconds()
 	if err == nil {
 		err = result.Apply(cluster.Snapshot)
@@ -108,7 +107,19 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 	if in.timing {
 		c.Seconds, c.Steps = &seconds, &result.Steps
 	}
-	return sum.exitStatus(), c.print(out, cluster.Snapshot, decisions, nil, sum, *in.options)
+	return sum.exitStatus(), c.print(out, cluster.Snapshot, decisions, sum, *in.options)
+}
+
+func (o *options) buy(ctx context.Context, snap *snapshot.Snapshot, groups []*snapshot.PodGroup, offers []capacity.Offer) (capacity.Result, error) {
+	ctx, cancel := o.withTimeout(ctx)
+	defer cancel()
+	grow := func(groups []*snapshot.PodGroup, share int64) (capacity.Result, error) {
+		return capacity.Grow(ctx, snap, groups, offers, capacity.Options{Budget: cmp.Or(o.budget/share, -1), Enforced: o.enforced})
+	}
+	if o.quota {
+		return growWithinQuota(snap, groups, grow)
+	}
+	return grow(groups, 1)
 }
 
 // offers returns those of the input and of --like.

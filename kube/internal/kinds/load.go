@@ -34,6 +34,7 @@ type Loader struct {
 	network     network
 	sharedNodes map[string]bool // those whose GPUs have become devices
 
+	Growing   bool // that of the input
 	Offers    []capacity.Offer
 	daemons   daemons
 	equipment map[string]*equipment // by node

@@ -69,6 +69,24 @@ func addOffer(l *Loader, f *object.Findings, source *NodeOffer) {
 	}
 }
 
+// boundlessNode has more of each resource of the nodes and the offers than any cluster could.
+func (l *Loader) boundlessNode() snapshot.Node {
+	const boundless = snapshot.Unlimited >> 4
+	all := snapshot.Resources{}
+	note := func(node *snapshot.Node) {
+		for name := range node.Allocatable {
+			all[name] = boundless
+		}
+	}
+	for i := range l.nodes {
+		note(&l.nodes[i])
+	}
+	for i := range l.Offers {
+		note(&l.Offers[i].Template)
+	}
+	return snapshot.Node{Allocatable: all}
+}
+
 // priceAnnotation has the price of a node that exists.
 const priceAnnotation = "muster/price"
 

@@ -4,6 +4,7 @@ import (
 	"github.com/muster/muster/kube/internal/group"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/kube/internal/queues"
+	"github.com/muster/muster/snapshot"
 )
 
 // ChargeTo makes l read the objects of quota into a set, and charge its groups to their queues.
@@ -48,7 +49,11 @@ func (l *Loader) addQueues() {
 	if l.Groups.Quota == nil {
 		return
 	}
-	forest := l.Groups.Quota.Forest(l.nodes, l.demand)
+	nodes := l.nodes
+	if l.Growing {
+		nodes = []snapshot.Node{l.boundlessNode()}
+	}
+	forest := l.Groups.Quota.Forest(nodes, l.demand)
 	for _, entry := range forest.Flavors {
 		l.addEntry(nil, entry)
 	}
