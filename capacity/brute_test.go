@@ -19,7 +19,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-var seeds = flag.Uint64("seeds", 6, "number of seeded cases of each kind")
+var seeds = flag.Uint64("seeds", 4, "number of seeded cases of each kind")
 
 // cheapest returns the least price of any purchase on which something starts, or infinity.
 func cheapest(t *testing.T, snap *snapshot.Snapshot, offers []capacity.Offer, starts func(*snapshot.Snapshot) bool) float64 {

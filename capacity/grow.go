@@ -43,7 +43,8 @@ type inputs struct {
 // snap, which may be nil for a cluster without nodes: see [Result.Apply].
 //
 // Groups that cannot start are left out, and the purchase is for the others. Of those that compete
-// for the same scarce room, the earlier are kept.
+// for the same scarce room, the earlier are kept. Quota is not decided: pass the groups that
+// quota.Admit returns, since one that would overdraw its queue is left out as Undecided.
 //
 // An error is for offers that cannot be used or input past the limits (a [*snapshot.Error]), or a
 // cancelled context. A context that reaches its deadline gives the best result so far, marked as interrupted.

@@ -14,9 +14,10 @@ import (
 // cluster that has them, and those that are still left.
 func (s *search) mend(c *cluster, failed []*need, buy bool) (*cluster, []*need) {
 	for len(failed) > 0 {
-		before := len(failed)
+		before, hopeless := len(failed), map[string]bool{}
 		failed = slices.DeleteFunc(failed, func(n *need) bool {
-			if s.meter.Err() != nil {
+			likeness := n.likeness()
+			if s.meter.Err() != nil || hopeless[likeness] {
 				return false
 			}
 			if plan, answer := s.start(s.engine.Open, c.snap, n.strict); answer == budget.Yes {
@@ -26,7 +27,7 @@ func (s *search) mend(c *cluster, failed []*need, buy bool) (*cluster, []*need) 
 				return false
 			}
 			grown := s.buyFor(c, n)
-			c = cmp.Or(grown, c)
+			c, hopeless[likeness] = cmp.Or(grown, c), grown == nil
 			return grown != nil
 		})
 		if len(failed) == before || !slices.ContainsFunc(failed, func(n *need) bool { return n.ordered }) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/fingerprint"
+	"github.com/muster/muster/internal/mapkey"
 	"github.com/muster/muster/internal/pack"
 	"github.com/muster/muster/snapshot"
 )
@@ -66,8 +68,13 @@ func (s *search) selectNeeds(needs []*need) selection {
 
 // likeness returns a text that is equal for needs that must fare alike.
 func (n *need) likeness() string {
-	if !n.plain {
-		return strconv.Itoa(n.index)
+	if pod := n.pods[0].pod; !n.plain {
+		if len(n.pods) > 1 || n.group.Name != "" || len(n.group.MinResources)+len(pod.Claims)+len(pod.Constraints.Mounts) > 0 {
+			return strconv.Itoa(n.index)
+		}
+		key := mapkey.Append(fingerprint.AppendString([]byte("lone"), pod.Namespace), n.pods[0].shape)
+		key = fingerprint.Append(fingerprint.Append(key, &pod.Labels), &pod.Draws)
+		return string(fingerprint.Append(fingerprint.Append(key, pod.Constraints), &n.group.Topology))
 	}
 	text := fmt.Sprintf("%q", (&tie{members: n.loose}).likeness())
 	for _, t := range n.ties {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/fingerprint"
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -57,17 +58,19 @@ func (r *relation) repels(other *relation) bool {
 
 // relations has the terms of all pending pods.
 type relations struct {
-	snap      *snapshot.Snapshot
-	terms     []term
-	numbers   fingerprint.Numbering[term]
-	selecting map[string][]int // by the namespace and labels of a pod
+	snap       *snapshot.Snapshot
+	needs      []*need
+	terms      []term
+	numbers    fingerprint.Numbering[term]
+	selecting  map[string][]int // by the namespace and labels of a pod
+	selectsAny map[int]bool     // by term, once it is known
 	// onAll reports whether every node that a pod may use has a label.
 	onAll func(key string) bool
 }
 
 func newRelations(snap *snapshot.Snapshot, needs []*need, onAll func(key string) bool) *relations {
 	known := map[string]bool{}
-	r := &relations{snap: snap, selecting: map[string][]int{}, onAll: func(key string) bool {
+	r := &relations{snap: snap, needs: needs, selectsAny: map[int]bool{}, selecting: map[string][]int{}, onAll: func(key string) bool {
 		if _, ok := known[key]; !ok {
 			known[key] = onAll(key)
 		}
@@ -134,6 +137,32 @@ func (r *relations) of(m *member) relation {
 		}
 	}
 	return rel
+}
+
+// lacksCompany reports whether a pod must be beside one that does not run, is no daemon and is not pending.
+func (r *relations) lacksCompany(pod *snapshot.Pod) bool {
+	if len(pod.Constraints.Affinity) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(r.own(pod), func(i int) bool {
+		if _, known := r.selectsAny[i]; !known {
+			r.selectsAny[i] = r.terms[i].kind != affinity || r.findsAny(&r.terms[i])
+		}
+		return !r.selectsAny[i]
+	})
+}
+
+func (r *relations) findsAny(t *term) bool {
+	selects := func(m *member) bool { return r.snap.Selects(t.PodTerm, t.namespace, m.pod) }
+	if slices.ContainsFunc(r.needs, func(n *need) bool { return slices.ContainsFunc(n.pods, selects) }) {
+		return true
+	}
+	for running := range ledger.Read(r.snap).Pods() {
+		if r.snap.Selects(t.PodTerm, t.namespace, running.Pod) {
+			return true
+		}
+	}
+	return false
 }
 
 // reachFar reports whether a daemon and a pending pod can keep each other off other nodes than their own.

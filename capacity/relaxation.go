@@ -29,8 +29,11 @@ type relaxation struct {
 	doubtful bool
 }
 
-// mostCells bounds the product of shapes and sites, as each pair takes memory.
-const mostCells = 1 << 24
+// Each node takes memory for each shape, and each pod may need a node.
+const (
+	mostShapesTimesSites = 1 << 24
+	mostShapesTimesPods  = 1 << 26
+)
 
 // A trait is what the pods of one shape have in common.
 type trait struct {
@@ -53,14 +56,17 @@ func (v *survey) relax() (*relaxation, error) {
 	for _, n := range v.needs {
 		for _, m := range n.pods {
 			t := trait{roomOf[m.shape], v.profiles[m.shape].eligible, relations.of(m)}
+			if relations.lacksCompany(m.pod) {
+				t.eligible = v.setOf(make([]byte, len(v.sites)))
+			}
 			if m.shape = numbers.Of(&t); m.shape == len(traits) {
 				traits = append(traits, t)
 			}
 		}
 	}
-	if len(traits)*len(sites) > mostCells {
+	if most := min(mostShapesTimesSites/max(len(sites), 1), mostShapesTimesPods/len(v.members)); len(traits) > most {
 		return nil, &snapshot.Error{Code: snapshot.ErrUnsupported, Object: "groups", Detail: fmt.Sprintf(
-			"their pods are of %d shapes, and %d nodes and offers have room for one: the product may be at most %d", len(traits), len(sites), mostCells)}
+			"their %d pods are of %d shapes, and with %d nodes and offers that have room the most is %d", len(v.members), len(traits), len(sites), most)}
 	}
 	x.setShapes(traits)
 	for _, i := range sites {
@@ -124,8 +130,8 @@ func (x *relaxation) setShapes(traits []trait) {
 	x.shapes = make([]pack.Shape, len(traits))
 	for s := range traits {
 		x.shapes[s].Requests, x.crowds = x.room.Shapes[traits[s].room].Requests, append(x.crowds, traits[s].crowd)
-		for other := 0; other < len(traits) && len(traits[s].has)+len(traits[s].ports) > 0; other++ {
-			if other != s && traits[s].repels(&traits[other].relation) && !slices.Contains(x.shapes[s].Apart, other) {
+		for other := range s {
+			if a, b := &traits[s].relation, &traits[other].relation; a.repels(b) || b.repels(a) {
 				x.shapes[s].Apart, x.shapes[other].Apart = append(x.shapes[s].Apart, other), append(x.shapes[other].Apart, s)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/gang"
+	"github.com/muster/muster/internal/ledger"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -97,19 +98,19 @@ func (r Result) apply(snap *snapshot.Snapshot) error {
 
 // dropNominations frees the room that the pending pods of a group hold, since they are all placed afresh.
 func dropNominations(snap *snapshot.Snapshot, root *snapshot.PodGroup) {
-	var visit func(g *snapshot.PodGroup, depth int)
-	visit = func(g *snapshot.PodGroup, depth int) {
-		if g == nil || depth > snapshot.MaxGroupDepth {
-			return
-		}
+	if !ledger.Read(snap).AnyTagged(ledger.Tag{Kind: ledger.Nominated, Text: ledger.Yes}, nil) || root.Validate() != nil {
+		return
+	}
+	var visit func(g *snapshot.PodGroup)
+	visit = func(g *snapshot.PodGroup) {
 		for member := range g.Members() {
 			if pod, ok := snap.Pod(root.Namespace, member.Name); ok && pod.Node == "" && pod.NominatedNode != "" && !pod.Terminating {
 				snap.Release(root.Namespace, member.Name)
 			}
 		}
 		for _, sub := range g.Subgroups {
-			visit(sub, depth+1)
+			visit(sub)
 		}
 	}
-	visit(root, 1)
+	visit(root)
 }

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/muster/muster/internal/budget"
@@ -68,6 +69,7 @@ func (v *survey) add(index int, group *snapshot.PodGroup) (n *need, err error) {
 	if err != nil {
 		return nil, err
 	}
+	earlier := len(v.profiles)
 	err = v.inspect(strict, func(p *problem.Problem) error {
 		if p.Root == nil || p.Root.Quorum == 0 {
 			return nil
@@ -75,6 +77,10 @@ func (v *survey) add(index int, group *snapshot.PodGroup) (n *need, err error) {
 		n = &need{index: index, group: group, strict: strict}
 		return v.describe(n, p)
 	})
+	if err != nil { // its pods would bring the fault to the others
+		v.profiles = v.profiles[:earlier]
+		maps.DeleteFunc(v.known, func(_ string, profile int) bool { return profile >= earlier })
+	}
 	if n == nil || err != nil {
 		return nil, err
 	}
@@ -196,14 +202,18 @@ func (v *survey) profileOf(p *problem.Problem, lot *problem.Lot) int {
 		}
 	}
 	v.meter.Tick(8 * len(eligible))
+	v.known[key], v.profiles = len(v.profiles), append(v.profiles, profile{pod, v.setOf(eligible)})
+	v.doubtful = v.doubtful || v.isNamedBy(pod.Constraints)
+	return v.known[key]
+}
+
+func (v *survey) setOf(eligible []byte) int {
 	set, ok := v.eligibilities[string(eligible)]
 	if !ok {
 		set, v.sets = len(v.sets), append(v.sets, string(eligible))
 		v.eligibilities[v.sets[set]] = set
 	}
-	v.known[key], v.profiles = len(v.profiles), append(v.profiles, profile{pod, set})
-	v.doubtful = v.doubtful || v.isNamedBy(pod.Constraints)
-	return v.known[key]
+	return set
 }
 
 // homesOf returns the labels of the domains to which bound members tie a unit.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/muster/muster/internal/budget"
 )
 
 // hasManyShapes reports whether a demand has so many shapes, with so few pods each, that
@@ -75,9 +77,10 @@ func (g gauge) norm(l *load, s int) (score float64) {
 
 // fill gives a load the pod that suits it best, until none fits. It returns the steps that it took.
 func (p *pool) fill(l *load, suits measure) (steps int) {
-	for open := slices.Clone(p.waiting()); ; {
+	open := slices.Clone(p.waiting())
+	for {
 		steps += 4 + len(open)*l.cost()
-		open = slices.DeleteFunc(open, func(s int) bool { return p.pods[s] == 0 || l.fits(s) == 0 })
+		open = thinned(slices.DeleteFunc(open, func(s int) bool { return p.pods[s] == 0 || l.fits(s) == 0 }))
 		if len(open) == 0 {
 			return steps
 		}
@@ -90,6 +93,17 @@ func (p *pool) fill(l *load, suits measure) (steps int) {
 		// A few pods hardly change what suits a node that has room for many.
 		p.place(l, best, max(min(l.fits(best), p.pods[best])/4, 1))
 	}
+}
+
+// thinned keeps an even sample of some shapes, in place, if they are very many. A node is filled
+// nearly as well from a few hundred.
+func thinned(shapes []int) []int {
+	const enough = 512
+	stride := 1 + len(shapes)/enough
+	for i := range len(shapes) / stride {
+		shapes[i] = shapes[i*stride]
+	}
+	return shapes[:len(shapes)/stride]
 }
 
 // spread gives each pod in turn, the largest first, to the load that it suits best. It returns the
@@ -119,6 +133,35 @@ func (p *pool) spread(loads []*load, sizes []float64, suits measure) (steps int)
 	return steps
 }
 
+// packManyShapes tries the constructions and the repair, and then the program of a cover without
+// offers, which has a row for each shape and so bounds many of them sooner than the relaxation.
+func (p *Packer) packManyShapes(demand []int) (result Result) {
+	if patterns := p.constructAndRepair(demand); patterns != nil {
+		return Result{Answer: budget.Yes, Patterns: patterns}
+	}
+	if int64(len(p.classOf))*int64(len(demand))*16 > p.meter.Left() { // its first packing heeds no budget
+		return result
+	}
+	nodes := make([]Node, len(p.classOf))
+	for node, c := range p.classOf {
+		nodes[node] = p.classes[c].Node
+	}
+	var purchase Purchase
+	p.meter.Within(p.meter.Left()/8*7, func() { purchase = Cover(p.shapes, demand, nodes, nil, p.meter) })
+	switch {
+	case purchase.Bound == Impossible:
+		result.Answer = budget.No
+	case purchase.Left == 0:
+		result = Result{Answer: budget.Yes, Patterns: p.emptyPatterns()}
+		for node, batches := range purchase.Given {
+			for _, b := range batches {
+				result.Patterns[node][b.Shape] = b.Pods
+			}
+		}
+	}
+	return result
+}
+
 // constructAndRepair packs node by node and pod by pod, by each measure and gauge, and repairs the
 // packing that leaves least out. It returns nil if pods are still left over.
 func (p *Packer) constructAndRepair(demand []int) [][]int {
@@ -132,7 +175,7 @@ func (p *Packer) constructAndRepair(demand []int) [][]int {
 	sizes := p.newGauge(demand, 1).sizes(p.shapes)
 	p.meter.Within(p.meter.Left()/4, func() { p.construct(loads, waiting, sizes) })
 	// A repair that succeeds mostly does so early, and the rest is for a proof that none can.
-	p.meter.Within(min(p.meter.Left()/4*3, repairSteps(sum(demand))), func() { p.newRepair(loads, waiting, sizes, newRandom()).run() })
+	p.meter.Within(min(p.meter.Left()/3, repairSteps(sum(demand))), func() { p.newRepair(loads, waiting, sizes, newRandom()).run() })
 	if waiting.size > 0 {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/muster/muster/internal/budget"
+	"github.com/muster/muster/internal/lp"
 	"github.com/muster/muster/internal/wide"
 )
 
@@ -60,10 +62,6 @@ func oneIf(b bool) int {
 
 // estimate sets the bound and the worths as far as they can be had without a search.
 func (c *cover) estimate() {
-	for r := range c.shapes[0].Requests {
-		weights, shift := c.requestWeights(r)
-		c.raiseBound(weights, func(s *stock) int64 { return s.class.Free[r] >> shift })
-	}
 	for shape, n := range c.demand {
 		var places int64
 		for _, s := range c.stocks {
@@ -73,28 +71,117 @@ func (c *cover) estimate() {
 			c.bound = Impossible
 		}
 	}
-	// A pod is worth its share of the node on which that is cheapest, going by its largest request.
-	c.worths = make([]float64, len(c.shapes))
+	resources := len(c.shapes[0].Requests)
+	for r := range resources {
+		alone := make([]float64, resources)
+		alone[r] = 1
+		c.raiseBoundByRates(alone)
+	}
+	rates := c.marketRates()
+	c.raiseBoundByRates(rates)
+
 	dearest := 1.0
+	for _, o := range c.offers {
+		dearest = max(dearest, o.cost())
+	}
+	// The rates know what pods leave to each other, and the shares what each needs of a node.
+	c.worths = gauge(rates).sizes(c.shapes)
+	sizes := c.newGauge(c.demand, 1).sizes(c.shapes)
+	largest := slices.Max(sizes)
+	for s, worth := range c.worths {
+		share := c.cheapestShare(s)
+		if math.IsInf(share, 1) { // only the given nodes hold it, so it must come first there
+			share = 100 * dearest * sizes[s] / largest
+		}
+		c.worths[s] = float64(0.8*worth) + float64(0.2*share)
+	}
+}
+
+// cheapestShare returns the price of the share of a node that a pod takes by its largest request, on
+// the offer where that is least.
+func (c *cover) cheapestShare(s int) float64 {
+	least := math.Inf(1)
+	for _, o := range c.offers {
+		if o.class.Most[s] == 0 {
+			continue
+		}
+		share := 1 / float64(o.class.Most[s])
+		if o.class.Most[s] == c.demand[s] { // the node may have room for more
+			share = 1.0 / mostPods
+		}
+		for r, request := range c.shapes[s].Requests {
+			share = max(share, float64(request)/float64(max(o.class.Free[r], 1)))
+		}
+		least = min(least, share*o.cost())
+	}
+	return least
+}
+
+// marketRates returns what one more of each resource would cost, if pods could be divided among
+// the offers at will: the duals of a program with a row for each resource.
+func (c *cover) marketRates() []float64 {
+	wanted := make([]float64, len(c.shapes[0].Requests))
 	for s, shape := range c.shapes {
-		c.worths[s] = math.Inf(1)
-		for _, o := range c.offers {
-			if o.class.Most[s] == 0 {
-				continue
-			}
-			share := 1 / float64(o.class.Most[s])
-			if o.class.Most[s] == c.demand[s] { // the node may have room for more
-				share = 1.0 / mostPods
-			}
-			for r, request := range shape.Requests {
-				share = max(share, float64(request)/float64(max(o.class.Free[r], 1)))
-			}
-			c.worths[s], dearest = min(c.worths[s], share*o.cost()), max(dearest, o.cost())
+		for r, request := range shape.Requests {
+			wanted[r] += float64(float64(request) * float64(c.demand[s]))
 		}
 	}
-	for s := range c.worths {
-		c.worths[s] = min(c.worths[s], 2*dearest)
+	// Each row counts in units of the most that a node has, and each cost in those of the dearest.
+	largest, dearest := slices.Repeat([]float64{1}, len(wanted)), 1.0
+	for _, o := range c.offers {
+		dearest = max(dearest, o.cost())
+		for r, free := range o.class.Free {
+			largest[r] = max(largest[r], float64(free))
+		}
 	}
+	penalties := make([]float64, len(wanted))
+	for r := range wanted {
+		if wanted[r] /= largest[r]; slices.ContainsFunc(c.offers, func(o *stock) bool { return o.class.Free[r] > 0 }) {
+			penalties[r] = 2
+		}
+	}
+	program := lp.NewCovering(wanted, penalties, nil)
+	for _, o := range c.offers {
+		var entries []lp.Entry
+		for r, free := range o.class.Free {
+			entries = append(entries, lp.Entry{Row: r, Amount: float64(free) / largest[r]})
+		}
+		program.AddColumn(o.cost()/dearest, entries)
+	}
+	program.Solve(budget.New(c.meter.Context(), budget.Default)) // it takes a few pivots, and any rates will do
+	rates := make([]float64, len(wanted))
+	for r := range rates {
+		rates[r] = max(program.Dual(r), 0) * dearest / largest[r]
+	}
+	return rates
+}
+
+// raiseBoundByRates weighs pods and nodes by the sum of their resources, each at a rate.
+func (c *cover) raiseBoundByRates(rates []float64) {
+	requests, shifts, shifted := make([][]int64, len(rates)), make([]int, len(rates)), make([]float64, len(rates))
+	var heaviest float64
+	for r, rate := range rates {
+		requests[r], shifts[r] = c.requestWeights(r)
+		shifted[r] = math.Ldexp(rate, shifts[r])
+		heaviest += float64(shifted[r] * float64(slices.Max(requests[r])))
+	}
+	if heaviest == 0 {
+		return
+	}
+	const heaviestPod = 1 << 38 // times the pods, far from overflow
+	factors, weights := make([]int64, len(rates)), make([]int64, len(c.shapes))
+	for r := range rates {
+		factors[r] = int64(min(shifted[r]/heaviest, 1) * heaviestPod)
+		for s, request := range requests[r] {
+			weights[s] += factors[r] * request
+		}
+	}
+	c.raiseBound(weights, func(s *stock) (weight int64) {
+		for r, free := range s.class.Free {
+			weight = wide.Add(weight, wide.Mul(factors[r], free>>shifts[r]))
+		}
+		return weight
+	})
 }
 
 // cost returns the price of one node. An offer that is free costs a little, so that it is used

@@ -14,7 +14,7 @@ func (c *cover) fillWell(l *load) (steps int) {
 	dearest := func(_ *load, s int) float64 { return c.worths[s] }
 	var best []Batch
 	var most float64
-	for _, suits := range []measure{dearest, g.dotProduct} {
+	for _, suits := range []measure{dearest, g.dotProduct, g.norm} {
 		steps += c.pool.fill(l, suits)
 		if len(l.held) == 0 {
 			return steps
@@ -55,6 +55,14 @@ type bid struct {
 	stale bool
 }
 
+// rank favours a bid that is fresh, or offers that are as good as each other would all be asked each time.
+func (b *bid) rank() float64 {
+	if b.stale {
+		return b.value
+	}
+	return 1.01 * b.value
+}
+
 // buyWithin buys the unit that holds most worth for its price, again and again, while the pool has
 // pods and the total stays within a sum. It returns the steps that it took.
 //
@@ -71,7 +79,7 @@ func (c *cover) buyWithin(sum int64) (steps int) {
 		}
 		best := &bids[0]
 		for i := range bids {
-			if bids[i].value > best.value {
+			if bids[i].rank() > best.rank() {
 				best = &bids[i]
 			}
 		}

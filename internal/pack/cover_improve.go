@@ -10,6 +10,8 @@ const (
 	mostRepaired = 512
 	// negligibleShare is the part of the price that is not worth a search.
 	negligibleShare = 1000
+	// patience is how many attempts to save may fail in a row.
+	patience = 200
 )
 
 // improve first finds room for any pods that are left, and then lowers the price.
@@ -27,14 +29,19 @@ func (c *cover) improve() {
 	}
 	// With one offer there is one way to save, and it deserves all the steps.
 	steps := c.meter.Left() / int64(1+min(50*max(len(c.offers)-1, 0), 1000))
-	for c.pool.size == 0 && c.price()-c.bound > c.price()/negligibleShare && c.meter.Spend(100+4*(len(c.units)+len(c.given))) {
-		c.economize(random, steps)
+	for failures := 0; failures < patience && c.pool.size == 0 && c.price()-c.bound > c.price()/negligibleShare; failures++ {
+		if !c.meter.Spend(100 + 4*(len(c.units)+len(c.given))) {
+			return
+		}
+		if c.economize(random, steps) {
+			failures = 0
+		}
 	}
 }
 
 // economize gives up a few wasteful units, buys what it can for less than they cost, and repairs
-// the rest within some steps. It changes nothing if pods are left over.
-func (c *cover) economize(random *rand.Rand, steps int64) {
+// the rest within some steps. If pods are left over it changes nothing, and returns false.
+func (c *cover) economize(random *rand.Rand, steps int64) bool {
 	var sold []*unit
 	var touched []*load
 	for range 1 + random.IntN(min(len(c.offers), 3)) {
@@ -55,11 +62,12 @@ func (c *cover) economize(random *rand.Rand, steps int64) {
 		others = append(others, u.loads...)
 	}
 	c.meter.Within(steps, c.newRepair(others, c.pool, c.worths, random).run)
-	if c.beats(before) {
-		c.sell((*unit).empty)
-	} else {
+	if !c.beats(before) {
 		c.restore(before)
+		return false
 	}
+	c.sell((*unit).empty)
+	return true
 }
 
 // wasteful returns, of some random units, the one whose pods are worth least beside its price.

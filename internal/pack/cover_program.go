@@ -56,6 +56,11 @@ func (c *cover) solveProgram() bool {
 	for _, u := range c.units {
 		p.recipes = append(p.recipes, recipe{u.stock, u.loads[0].batches()})
 	}
+	for _, l := range c.given {
+		if i := slices.IndexFunc(p.usable(), func(s *stock) bool { return s.class == l.class }); i >= 0 {
+			p.recipes = append(p.recipes, recipe{p.usable()[i], l.batches()})
+		}
+	}
 	target := int64(Impossible)
 	if c.pool.size == 0 {
 		target = c.price()

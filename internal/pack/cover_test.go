@@ -200,6 +200,20 @@ func TestManyShapesArePackedByRepair(t *testing.T) {
 	assert.Equal(t, budget.No, m.pack(1e6).Answer)
 }
 
+// No node takes three pods, though their sizes add up to far less than the nodes have.
+func TestManyShapesAreRefutedByTheProgram(t *testing.T) {
+	const shapes = 151
+	rng := rand.New(rand.NewPCG(1, 0))
+	in := &instance{demand: slices.Repeat([]int{1}, shapes)}
+	for range shapes {
+		in.shapes = append(in.shapes, pack.Shape{Requests: []int64{340 + rng.Int64N(150), rng.Int64N(600)}})
+	}
+	for range shapes / 2 {
+		in.addNode([]int64{1000, 1000}, 1)
+	}
+	assert.Equal(t, budget.No, in.pack(3e7).Answer)
+}
+
 // The repair must heed every rule, not only room.
 func TestManyShapesKeepApartAndWithinLimits(t *testing.T) {
 	const shapes, nodes, each = 60, 13, 5

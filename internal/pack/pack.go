@@ -140,6 +140,9 @@ type Result struct {
 	Limit   int64
 }
 
+// mostRelaxedShapes is the number past which the relaxation seldom ends within a budget.
+const mostRelaxedShapes = 48
+
 // Pack places demand[s] pods of each shape s, which is at most 2^20.
 func (p *Packer) Pack(demand []int) Result {
 	if sum(demand) == 0 {
@@ -157,12 +160,19 @@ func (p *Packer) Pack(demand []int) Result {
 	if patterns != nil {
 		return Result{Answer: budget.Yes, Patterns: patterns}
 	}
+	r := p.newRelaxation(demand)
 	if hasManyShapes(demand) {
-		if patterns := p.constructAndRepair(demand); patterns != nil {
-			return Result{Answer: budget.Yes, Patterns: patterns}
+		// Only the relaxation refutes with weights, which save the caller many more questions.
+		if len(demand) <= mostRelaxedShapes {
+			p.meter.Within(p.meter.Left()/8, r.solve)
+		}
+		if r.best.refutes(demand) {
+			return r.best.refutation()
+		}
+		if result := p.packManyShapes(demand); result.Answer != budget.Unknown {
+			return result
 		}
 	}
-	r := p.newRelaxation(demand)
 	p.meter.Within(p.meter.Left()/4, r.solve)
 	if !r.solved && !r.best.refutes(demand) {
 		local := p.newLocalSearch(demand)
