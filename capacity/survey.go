@@ -191,7 +191,7 @@ func withoutAntiAffinity(pod *snapshot.Pod) *snapshot.Pod {
 // profileOf tests every site for a lot, unless that was done for pods that are alike in all that a test reads.
 func (v *survey) profileOf(p *problem.Problem, lot *problem.Lot) int {
 	pod, homes := p.Shapes[lot.Shape].Pod, homesOf(p, lot.Unit)
-	key := string(fingerprint.Append(v.keyOf(pod), &homes))
+	key := string(fingerprint.AppendBool(fingerprint.Append(v.keyOf(pod), &homes), p.Source.Queue != ""))
 	if i, ok := v.known[key]; ok {
 		return i
 	}

@@ -81,7 +81,6 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 func (l *Loader) Expand(snap *snapshot.Snapshot, objects []*object.Object) (*Loader, error) {
 	more := l.derive()
 	more.Offers, more.equipment = l.Offers, l.equipment
-	more.daemons = daemons{slices.Clip(l.daemons.sets), maps.Clone(l.daemons.pods)}
 	for node := range snap.Nodes() {
 		more.nodes = append(more.nodes, *node)
 	}
@@ -99,7 +98,7 @@ func (l *Loader) Expand(snap *snapshot.Snapshot, objects []*object.Object) (*Loa
 		return nil, err
 	}
 	pods, err := more.assemble()
-	more.nodes = nil
+	more.nodes, more.daemons = nil, l.daemons // new nodes pay for the DaemonSets that were loaded
 	for _, pod := range pods {
 		err = cmp.Or(err, convert.Record(snap, pod))
 	}
