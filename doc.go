@@ -24,8 +24,9 @@
 //
 // Package snapshot has the model and the state of a cluster. Package gang places a
 // group on free room, dra allocates devices and preempt chooses victims; each can
-// be used alone. Package topology lists domains, and gang/score ranks nodes. The
-// module github.com/muster/muster/kube reads Kubernetes objects.
+// be used alone. Package topology lists domains, gang/score ranks nodes, and capacity
+// says which nodes to add. The module github.com/muster/muster/kube reads
+// Kubernetes objects.
 //
 // Package quota describes queues, fair share and reclaim. Binding and evicting are the caller's.
 package muster
