@@ -26,6 +26,8 @@ type strategy struct {
 	chooseLargest bool
 	// cautious keeps to the nodes that the rules between pods allow with no victim gone.
 	cautious bool
+	// inFull charges a node all of each unit that is not gone yet, and never a share.
+	inFull bool
 }
 
 // build brings a unit to its quorum in a domain. If it fails it leaves a part of that in the draft.
@@ -109,12 +111,13 @@ func (b *builder) place(t *task, pods int) bool {
 }
 
 // spend counts the steps of the latest estimate. Only the first for a task is free.
-func (b *builder) spend() { b.meter.Spend(estimateSteps * (len(b.estimates.listed) + len(b.pieces))) }
+func (b *builder) spend() { b.meter.Spend(b.estimates.steps() + 64*len(b.pieces)) }
 
 // layout returns that of a need beside the draft.
 func (b *builder) layout(n need) *layout {
 	g, shape := b.group, n.size
 	l := g.layoutOf(n)
+	l.inFull = b.inFull
 	for _, s := range g.spreadsOf(shape) {
 		l.addSpread(s, n, b.nodesOf(shape))
 	}

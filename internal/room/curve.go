@@ -15,7 +15,8 @@ type curveTable struct {
 	group  *group
 	covers *coverSearch
 	// pattern is by size.
-	pattern []int
+	pattern  []int
+	searched int // counts covers
 }
 
 // reweigh gives the occupants of n their weights for placing some pods, and drops the curves
@@ -102,6 +103,7 @@ func (t *curveTable) site(n *node, size int, stays *Unit) *site {
 	c.known, c.weights, c.covers = true, c.weights[:0], c.covers[:0]
 	for t.pattern[size] < n.most[size] {
 		t.pattern[size]++
+		t.searched++
 		cover := t.covers.lightest(n, t.pattern, stays)
 		if !cover.weight.possible() {
 			break

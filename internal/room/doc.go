@@ -15,8 +15,8 @@
 //     programming picks the cheapest four places in the rack (site.go, estimate.go), for each
 //     need of the group (need.go) and within its rules across nodes (layout.go).
 //  5. A builder makes a draft of such estimates, task by task (task.go, build.go, draft.go,
-//     weight.go), which the solver confirms on a fork (heuristics.go, whatif.go). For one shape
-//     and independent victims, as here, it meets the bound and is the answer.
+//     weight.go, slope.go), which the solver confirms on a fork (heuristics.go, whatif.go). For
+//     one shape and independent victims, as here, it meets the bound and is the answer.
 //  6. Otherwise prices on the totals raise the bound (price.go), pieces of the draft are placed
 //     again (improve.go), and an integer program closes the gap or narrows it (exact.go,
 //     options.go). Where no draft holds, the solver's own greedy placement serves (greedy.go).

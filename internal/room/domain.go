@@ -38,6 +38,7 @@ type domain struct {
 	tightened bool
 	need      need
 	victims   []*Unit
+	shares    bool // whether that charged some units by shares
 
 	// The best draft so far, if there is one.
 	pieces   []*piece
@@ -164,7 +165,7 @@ func (t *tierSearch) tighten(d *domain) {
 			d.bound = e.weight
 			return
 		}
-		heaviest, d.need = e.weight, n
+		heaviest, d.need, d.shares = e.weight, n, len(t.estimates.shared) > 0
 		d.victims, _ = e.victims()
 		t.raiseBound(d, e.weight)
 	}

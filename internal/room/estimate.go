@@ -25,9 +25,6 @@ func (e *estimate) victims() (units []*Unit, uses map[*Unit]int) {
 	return units, uses
 }
 
-// estimateSteps is about what an estimate takes for each node whose curve is known.
-const estimateSteps = 64
-
 // An estimator combines the curves of nodes into estimates.
 type estimator struct {
 	combiner
@@ -39,12 +36,15 @@ type estimator struct {
 	layout *layout
 	// spans has the units on several nodes that have a site of their own, with how many of the nodes they are on.
 	spans map[*Unit]int
+	// shared has the other units on several nodes, some more than once.
+	shared []*Unit
 }
 
 // estimate finds room for a need on some nodes, beside what the draft has there. It returns false
 // if the budget does not allow that.
 func (x *estimator) estimate(slots []ledger.Slot, need need, layout *layout) (estimate, bool) {
-	x.need, x.layout, x.listed = need, layout, x.listed[:0]
+	x.need, x.layout, x.listed, x.shared = need, layout, x.listed[:0], x.shared[:0]
+	x.curves.searched = 0
 	var free []assignment
 	left, most := need.pods, 0
 	for _, slot := range slots {
@@ -56,7 +56,7 @@ func (x *estimator) estimate(slots []ledger.Slot, need need, layout *layout) (es
 			continue
 		}
 		x.listed, most = append(x.listed, n), most+n.most[need.size]
-		x.curves.reweigh(n, need.pods, n.anchor)
+		x.curves.reweigh(n, x.sharers(), n.anchor)
 		if pods := min(x.curves.at(n, need.size, false).free, layout.onNode(slot), left); pods > 0 && layout.byNode() {
 			free, left = append(free, assignment{slot: slot, pods: pods}), left-pods
 		}
@@ -76,6 +76,17 @@ func (x *estimator) estimate(slots []ledger.Slot, need need, layout *layout) (es
 	return e, !x.failed && x.meter.Err() == nil
 }
 
+// sharers returns the most nodes that may share the cost of a unit.
+func (x *estimator) sharers() int {
+	if x.layout.inFull {
+		return 1
+	}
+	return x.need.pods
+}
+
+// steps returns about what the latest estimate took for its nodes and its new covers.
+func (x *estimator) steps() int { return 32*len(x.listed) + 128*x.curves.searched }
+
 // findSpans finds the units that are each the only one on their nodes to span several. Their nodes
 // make one site, which pays for them whole or not at all. Any other is charged an equal share on
 // each node, which makes a part of it look cheap.
@@ -84,17 +95,16 @@ func (x *estimator) findSpans() {
 	if x.need.pods == 1 { // whose share is the whole
 		return
 	}
-	var crowded []*Unit
 	for _, n := range x.listed {
 		for _, u := range n.spanning {
 			if len(n.spanning) > 1 {
-				crowded = append(crowded, u)
+				x.shared = append(x.shared, u)
 			} else if !u.gone() {
 				x.spans[u]++
 			}
 		}
 	}
-	for _, u := range crowded {
+	for _, u := range x.shared {
 		delete(x.spans, u)
 	}
 }
@@ -193,7 +203,7 @@ func (x *estimator) nodeSites(nodes []*node, pods int) []*site {
 			anchor = n.spanning[0]
 		}
 		if anchor != n.anchor {
-			x.curves.reweigh(n, x.need.pods, anchor)
+			x.curves.reweigh(n, x.sharers(), anchor)
 		}
 		most := x.layout.onNode(n.slot)
 		if anchor == nil {

@@ -61,6 +61,11 @@ func (t *tierSearch) construct(d *domain) bool {
 			t.attempt(d, how, d.victims)
 		}
 	}
+	if d.pieces != nil && d.shares && t.mayBeCheaper(d) {
+		how := d.strategy
+		how.inFull = true
+		t.attempt(d, how, t.scaleSlopes(d))
+	}
 	if d.pieces == nil && !g.local {
 		t.attempt(d, strategy{cautious: true}, nil)
 	}
@@ -174,7 +179,7 @@ func (t *tierSearch) priceIn(term int, d *domain) {
 		if !ok || !e.weight.possible() {
 			break
 		}
-		t.meter.Spend(estimateSteps * len(t.estimates.listed))
+		t.meter.Spend(t.estimates.steps())
 		t.raiseBound(d, p.relaxed(e))
 		if d.bound[Violations] > 0 && !t.revisited {
 			break

@@ -18,6 +18,8 @@ type layout struct {
 	caps   []domainCap
 	// nodeCaps are those whose domains are nodes.
 	nodeCaps []func(ledger.Slot) int
+	// inFull is that of a strategy. The estimate is then no bound.
+	inFull bool
 }
 
 // A domainCap bounds the pods of each domain of a partition.

@@ -187,7 +187,7 @@ func (s *search) tierSearch(index, floor int) *tierSearch {
 		scan: scan, nodes: nodes, covers: covers,
 		estimates: &estimator{
 			combiner: combiner{siteMemory: &s.memory.sites, meter: meter}, nodes: nodes, spans: map[*Unit]int{},
-			curves: &curveTable{&s.memory.curves, s.group, covers, make([]int, len(s.group.requests))},
+			curves: &curveTable{curveMemory: &s.memory.curves, group: s.group, covers: covers, pattern: make([]int, len(s.group.requests))},
 		},
 	}
 }

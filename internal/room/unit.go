@@ -26,6 +26,8 @@ type Unit struct {
 	judged bool
 	// users is the number of the draft's assignments that need it gone.
 	users int
+	// sharers, if not zero, is the number of nodes that are guessed to share its cost.
+	sharers int
 }
 
 type charge struct {

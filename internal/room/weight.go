@@ -1,5 +1,7 @@
 package room
 
+import "cmp"
+
 // This file says what a unit adds to the draft. With an empty draft, no set of units costs
 // less than the sum of their weights, less what the prices give back.
 
@@ -65,7 +67,7 @@ func marginal(units []*Unit) (sum Cost) {
 // weigh returns the weight that each node bears which needs u gone: an equal part of what u adds
 // for each node that some pods could need it gone from.
 func (u *Unit) weigh(pods int) Cost {
-	weight, nodes := u.marginal().times(scale), u.nodes
+	weight, nodes := u.marginal().times(scale), cmp.Or(u.sharers, u.nodes)
 	for i := 0; i < len(u.charges) && !u.gone(); i++ {
 		c := u.charges[i]
 		weight[c.total.term] += c.total.price * int64(c.amount-c.excess())
