@@ -15,5 +15,6 @@
 //   - lines.go has a line for each queue, and follows the changes.
 //   - scan.go finds the first entry of a line that is due, and gates.go wakes a line that had none.
 //   - turn.go gives the turns, and keeps the hold of a head that is in a line.
+//   - alike.go lets one refusal stand for a line's entries of one shape.
 //   - evictors.go ends loops of evictions.
 package queue

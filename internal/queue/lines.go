@@ -54,6 +54,7 @@ type line struct {
 	best      admit.Standing
 	bestKnown bool
 	scan      scan
+	alike     alike
 }
 
 // A lineState is what a line keeps of one entry.
@@ -102,6 +103,7 @@ func (s *lines) remove(e *entry) {
 // wake gives an entry a turn.
 func (s *lines) wake(e *entry) {
 	e.fresh, e.refused, e.ticket, e.counts = true, false, nil, nil
+	e.line.alike = alike{} // a hook may now allow more
 	s.rouse(e.line)
 }
 

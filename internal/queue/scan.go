@@ -152,6 +152,9 @@ func (q *Queue) turnOf(e *entry) turn {
 	case !e.refused || blocked:
 		return noTurn
 	}
+	if e.triedAfter < q.lines.changes && q.refusedAlike(e) {
+		e.triedAfter, e.relievedAfter = q.lines.changes, q.lines.reliefs
+	}
 	t := noTurn
 	for i := 0; i < len(e.ticket.Demands) && t != toDecide; i++ {
 		if own := q.turnFor(e, i); own != noTurn {

@@ -165,6 +165,9 @@ func (q *Queue) decideInLine(ctx context.Context, snap *snapshot.Snapshot, now t
 	}
 	if e.refused && t != toTell {
 		e.triedAfter, e.relievedAfter = s.changes, s.reliefs
+		if !terms.NoVictims {
+			q.shareRefusal(e, a)
+		}
 	} else {
 		e.triedAfter, e.relievedAfter = -1, -1
 	}

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -51,7 +53,7 @@ func TestNativePodGroups(t *testing.T) {
 			// It has the name of a PodGroup, and is no member of it.
 			require.NoError(t, client.Tracker().Add(typed[corev1.Pod](t, pod("huge", "uid: huge", "nodeSelector: {rack: a}"))))
 			bound := recordBindings(client)
-			runScheduler(t, client, untyped)
+			runScheduler(t, mirror.Options{Client: client, Dynamic: untyped})
 
 			require.EventuallyWithT(t, func(collect *assert.CollectT) {
 				for name, want := range map[string]string{"fits": "True Scheduled", "huge": "False Unschedulable"} {
@@ -67,6 +69,36 @@ func TestNativePodGroups(t *testing.T) {
 			}, controlplane.Deadline, controlplane.Tick)
 		})
 	}
+}
+
+func TestQuotaKeepsAPodWaiting(t *testing.T) {
+	queues := schema.GroupVersionResource{Group: "scheduling.volcano.sh", Version: "v1beta1", Resource: "queues"}
+	untyped := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), map[schema.GroupVersionResource]string{queues: "QueueList"})
+	capped := func(cpus int) runtime.Object {
+		return controlplane.Parse(t, fmt.Sprintf(`{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: team}, spec: {capability: {cpu: %d}}}`, cpus))[0]
+	}
+	require.NoError(t, untyped.Tracker().Create(queues, capped(1), ""))
+	client := fake.NewClientset(typed[corev1.Node](t, node("a1", "a")))
+	client.Resources = []*metav1.APIResourceList{{GroupVersion: queues.GroupVersion().String(), APIResources: []metav1.APIResource{{Name: queues.Resource}}}}
+	for _, name := range []string{"first", "second"} {
+		require.NoError(t, client.Tracker().Add(typed[corev1.Pod](t, pod(name, "uid: "+name+", annotations: {scheduling.volcano.sh/queue-name: team}", ""))))
+	}
+	var told atomic.Bool
+	client.PrependReactor("create", "events", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		event := action.(clienttesting.CreateAction).GetObject().(*corev1.Event)
+		told.CompareAndSwap(false, strings.Contains(event.Message, `the queue "volcano/team" has 0 cpu available`))
+		return true, event, nil
+	})
+	bound := recordBindings(client)
+	runScheduler(t, mirror.Options{Client: client, Dynamic: untyped, Quota: true})
+
+	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		assert.True(collect, told.Load())
+		assert.Equal(collect, map[string]int{"a1": 1}, bound())
+	}, controlplane.Deadline, controlplane.Tick)
+
+	require.NoError(t, untyped.Tracker().Update(queues, capped(2), ""))
+	require.EventuallyWithT(t, func(collect *assert.CollectT) { assert.Equal(collect, map[string]int{"a1": 2}, bound()) }, controlplane.Deadline, controlplane.Tick)
 }
 
 // recordBindings counts bindings by node. No event ever confirms them, so the
@@ -88,7 +120,7 @@ func recordBindings(client *fake.Clientset) func() map[string]int {
 	}
 }
 
-func runScheduler(t *testing.T, client *fake.Clientset, untyped *dynamicfake.FakeDynamicClient) {
+func runScheduler(t *testing.T, followed mirror.Options) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "profiles.yaml")
 	require.NoError(t, os.WriteFile(path, []byte("version: 1\nprofiles: [{name: even, scorers: [{name: spread}]}]"), 0o600))
@@ -96,7 +128,7 @@ func runScheduler(t *testing.T, client *fake.Clientset, untyped *dynamicfake.Fak
 	require.NoError(t, err)
 	done := make(chan error)
 	go func() {
-		done <- schedule(t.Context(), "muster", profiles, mirror.Options{Client: client, Dynamic: untyped})
+		done <- schedule(t.Context(), "muster", profiles, followed)
 	}()
 	t.Cleanup(func() { assert.ErrorIs(t, <-done, context.Canceled) })
 }
