@@ -64,7 +64,7 @@ func TestABadRecordNamesItsFault(t *testing.T) {
 		`{"Version": 1, "Snapshot": {"Queues": [null]}}`:                `queue "": Name: is empty`,
 	} {
 		_, err := snapshot.LoadRecord([]byte(text))
-		assert.EqualError(t, err, want, text)
+		require.EqualError(t, err, want, text)
 	}
 	cycle := &snapshot.PodGroup{}
 	cycle.Subgroups = append(cycle.Subgroups, cycle)

@@ -327,6 +327,7 @@ func bruteOf(w *world, group *snapshot.PodGroup, plan snapshot.Plan) (b brute, f
 func TestTheDecisionIsThatOfBruteForce(t *testing.T) {
 	seen := map[string]int{}
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		for range 3 {
 			snap, group := w.snapshot(t), w.group()
 			result, want := schedule(t, snap, group), choices(w, group, nil)
@@ -380,6 +381,7 @@ func requireRightRefusal(t *testing.T, w *world, group *snapshot.PodGroup, resul
 func TestWithoutABudgetAllThatIsClaimedHolds(t *testing.T) {
 	hasty := muster.New(muster.Options{Gang: gang.Options{Budget: -1}})
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		snap, group := w.snapshot(t), w.group()
 		result, err := hasty.Schedule(context.Background(), snap, group)
 		require.NoError(t, err)

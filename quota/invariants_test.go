@@ -38,6 +38,7 @@ func requireRecount(t *testing.T, w *world, snap *snapshot.Snapshot) {
 
 func TestUsageEqualsARecount(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		snap := w.snapshot(t)
 		for range 12 {
 			before, kept := snap.Fork(), usageOf(w, snap)
@@ -64,6 +65,7 @@ func TestUsageEqualsARecount(t *testing.T) {
 
 func TestTakingAPlanBackRestoresUsage(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		snap := w.snapshot(t)
 		before, plan := usageOf(w, snap), schedule(t, snap, w.group()).Plan
 		carryOut(t, snap, plan)
@@ -95,6 +97,7 @@ func isVictim(plan snapshot.Plan) func(snapshot.Pod) bool {
 func TestNoPlanOverdrawsAndOfTwoThatWouldOneConflicts(t *testing.T) {
 	conflicts := 0
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		for i := range w.nodes { // so that quota is all that two plans compete for
 			w.nodes[i].Allocatable = snapshot.Resources{gpu: 99, cpu: 99, snapshot.Pods: 99}
 		}
@@ -122,6 +125,7 @@ func TestNoPlanOverdrawsAndOfTwoThatWouldOneConflicts(t *testing.T) {
 func TestWhatAQueueKeepsIsNeverRefused(t *testing.T) {
 	cases := 0
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		w.pods = nil
 		group := w.group()
 		for _, f := range w.queue(group.Queue).Flavors {
@@ -150,6 +154,7 @@ func eachEviction(t *testing.T, property func(t *testing.T, b brute, gone set, p
 	t.Helper()
 	cases := 0
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		for range 6 {
 			group := w.group()
 			if result := schedule(t, w.snapshot(t), group); len(result.Plan.Victims) > 0 {
@@ -164,6 +169,7 @@ func eachEviction(t *testing.T, property func(t *testing.T, b brute, gone set, p
 
 func TestOnlyBorrowersAreReclaimedFrom(t *testing.T) {
 	eachEviction(t, func(t *testing.T, b brute, gone set, _ snapshot.Plan) {
+		t.Helper()
 		workloads, _ := b.workloads(gone)
 		workloads = slices.DeleteFunc(workloads, func(w set) bool { return b.first(w).Queue() == b.group.Queue })
 		require.True(t, b.hasOrder(0, workloads))
@@ -180,6 +186,7 @@ func TestOnlyBorrowersAreReclaimedFrom(t *testing.T) {
 
 func TestVictimsGoWholeForAPlacementAndNoneCanBeSpared(t *testing.T) {
 	eachEviction(t, func(t *testing.T, b brute, gone set, plan snapshot.Plan) {
+		t.Helper()
 		require.GreaterOrEqual(t, len(plan.Bindings), b.group.MinCount)
 		workloads, whole := b.workloads(gone)
 		require.True(t, whole)
@@ -192,6 +199,7 @@ func TestVictimsGoWholeForAPlacementAndNoneCanBeSpared(t *testing.T) {
 
 func TestPodsRunOnTheFlavorThatTheyAreChargedTo(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		snap := w.snapshot(t)
 		for range 5 {
 			group := w.group()
@@ -216,6 +224,7 @@ func TestPodsRunOnTheFlavorThatTheyAreChargedTo(t *testing.T) {
 
 func TestOneUnlimitedQueueChangesNoPlan(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		unlimited := snapshot.FlavorQuota{Resources: map[string]snapshot.Quota{gpu: {Nominal: snapshot.Unlimited}}}
 		w.queues = []snapshot.Queue{{Name: "all", Flavors: []snapshot.FlavorQuota{unlimited}, Evicts: snapshot.EvictionPolicy{Own: snapshot.EvictLower}}}
 		for i := range w.pods {
@@ -241,6 +250,7 @@ func shuffle[T any](w *world, items []T) {
 
 func TestTheOrderOfInputChangesNothing(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		group := w.group()
 		want := schedule(t, w.snapshot(t), group)
 		shuffle(w, w.nodes)

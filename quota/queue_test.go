@@ -110,6 +110,7 @@ func churn(t *testing.T, w *world, permanent bool, check func(*site)) {
 func TestEvictionsStop(t *testing.T) {
 	evictions := 0
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		var last *site
 		churn(t, w, false, func(s *site) { last = s })
 		evictions += len(last.evicted)
@@ -120,6 +121,7 @@ func TestEvictionsStop(t *testing.T) {
 // This is the tenth. No room is held for pods that never end, so none that waits may be able to start.
 func TestAGroupIsRetriedAsSoonAsItCouldStart(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		churn(t, w, true, func(s *site) {
 			for e := range s.queue.Entries() {
 				require.Empty(t, s.decideAfresh(e).Plan.Bindings, "%s was left with: %s", e.Group.Name, s.last[e.Group.Name].Result.Explanation.Message)
@@ -130,6 +132,7 @@ func TestAGroupIsRetriedAsSoonAsItCouldStart(t *testing.T) {
 
 func TestOnlyAHoldKeepsAGroupWaitingThatCouldStart(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		churn(t, w, false, func(s *site) {
 			var could, lackRoom int
 			for e := range s.queue.Entries() {

@@ -15,6 +15,7 @@ import (
 
 func TestAdmitGivesTheFlavorsThatHaveQuota(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
+		t.Helper()
 		group := w.group()
 		admission, err := quota.Admit(w.snapshot(t), group)
 		require.NoError(t, err)

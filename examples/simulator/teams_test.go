@@ -35,6 +35,6 @@ func TestALongMinimumRunLosesLess(t *testing.T) {
 }
 
 func TestTeamsRefusesAQuotaBelowAJob(t *testing.T) {
-	assert.ErrorContains(t, errorOf("teams", "--teams", "8"), "a job has 32 GPUs and a team only 16")
+	require.ErrorContains(t, errorOf("teams", "--teams", "8"), "a job has 32 GPUs and a team only 16")
 	assert.ErrorContains(t, errorOf("teams", "--teams", "1"), "--teams is 1")
 }

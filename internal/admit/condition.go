@@ -124,8 +124,9 @@ func (c *claim) couldFreeQuota() bool {
 	const mostTried = 256
 	var victims []*forest.Victim
 	for _, w := range c.workloads[:min(len(c.workloads), mostTried)] {
-		if more := append(victims, &w.Victim); c.allowed(more) {
-			victims = more
+		victims = append(victims, &w.Victim)
+		if !c.allowed(victims) {
+			victims = victims[:len(victims)-1]
 		}
 	}
 	return c.enough(victims)
