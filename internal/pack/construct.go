@@ -201,6 +201,19 @@ func (p *Packer) construct(loads []*load, waiting *pool, sizes []float64) {
 		}
 	}
 	best, most := make([][]Batch, len(loads)), 0.0
+	keepAndClear := func() {
+		var placed float64
+		for _, l := range loads {
+			placed += l.worth(sizes)
+		}
+		for node, l := range loads {
+			if placed > most {
+				best[node] = l.batches()
+			}
+			waiting.recall(l)
+		}
+		most = max(most, placed)
+	}
 	for _, g := range []gauge{p.newGauge(waiting.pods, 1), p.newGauge(waiting.pods, 0), p.newGauge(waiting.pods, 4)} {
 		for _, build := range []func(measure){byNode, byPod} {
 			for _, suits := range []measure{g.dotProduct, g.norm} {
@@ -208,17 +221,7 @@ func (p *Packer) construct(loads []*load, waiting *pool, sizes []float64) {
 				if waiting.size == 0 {
 					return
 				}
-				var placed float64
-				for _, l := range loads {
-					placed += l.worth(sizes)
-				}
-				for node, l := range loads {
-					if placed > most {
-						best[node] = l.batches()
-					}
-					waiting.recall(l)
-				}
-				most = max(most, placed)
+				keepAndClear()
 			}
 		}
 	}
