@@ -254,7 +254,7 @@ func (k *kueueSet) addTo(f *Forest) {
 		}
 	}
 	if weighted != nil && !k.configured {
-		f.warnf(weighted, "spec.fairSharing.weight", "has no effect unless the input has Kueue's Configuration, with fairSharing")
+		f.warn(weighted, "spec.fairSharing.weight", "has no effect unless the input has Kueue's Configuration, with fairSharing")
 	}
 	f.breakCycles(queues, func(name string) *object.Object { return k.queues[name].source })
 	for i := range queues {
@@ -271,7 +271,7 @@ func (k *kueueSet) checkFlavors(f *Forest, q *kueueQueue) (complete bool) {
 		complete, topologies[flavor.hasTopology] = complete && found, true
 	}
 	if complete && len(topologies) > 1 {
-		f.warnf(q.source, "spec.resourceGroups", "has flavors with and without a topologyName: Kueue chooses between those by a workload's topology request, and the plan tries them all")
+		f.warn(q.source, "spec.resourceGroups", "has flavors with and without a topologyName: Kueue chooses between those by a workload's topology request, and the plan tries them all")
 	}
 	return complete
 }

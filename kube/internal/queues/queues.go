@@ -189,7 +189,7 @@ func (f *Forest) breakCycles(queues []snapshot.Queue, source func(name string) *
 	for i := range queues {
 		if q := &queues[i]; inCycle(q.Name, parents) {
 			q.Parent, q.Held, q.Protected = "", true, true
-			f.warnf(source(q.Name), "spec", "is its own ancestor, so no queue below it admits anything")
+			f.warn(source(q.Name), "spec", "is its own ancestor, so no queue below it admits anything")
 		}
 	}
 }
@@ -203,8 +203,8 @@ func inCycle(name string, parents map[string]string) bool {
 	return false
 }
 
-func (f *Forest) warnf(source *object.Object, field, format string, args ...any) {
-	f.Warnings = append(f.Warnings, source.Errorf(snapshot.ErrUnsupported, field, format, args...))
+func (f *Forest) warn(source *object.Object, field, detail string) {
+	f.Warnings = append(f.Warnings, source.Errorf(snapshot.ErrUnsupported, field, "%s", detail))
 }
 
 // notExpressed warns of a setting, if it is there, that the model has no terms for.
