@@ -43,6 +43,19 @@ func TestCancellation(t *testing.T) {
 	assert.True(t, budget.New(ctx, 1<<40).Spent(), "a meter starts out spent if its context is done")
 }
 
+func TestShortenOutlastsWithin(t *testing.T) {
+	m := budget.New(context.Background(), 100)
+	m.Within(10, func() {
+		m.Shorten(30)
+		assert.False(t, m.Spend(20))
+		assert.False(t, m.Ended())
+	})
+	assert.EqualValues(t, 10, m.Left())
+	m.Shorten(50)
+	assert.False(t, m.Spend(11))
+	assert.True(t, m.Ended())
+}
+
 func TestWithin(t *testing.T) {
 	m := budget.New(context.Background(), 100)
 	m.Within(10, func() {

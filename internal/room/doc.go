@@ -21,5 +21,5 @@
 //     again (improve.go), and an integer program closes the gap or narrows it (exact.go,
 //     options.go). Where no draft holds, the solver's own greedy placement serves (greedy.go).
 //  7. The solver places the whole group with the best victims gone, and each victim
-//     that this plan can do without is reprieved (reprieve.go, obstruction.go).
+//     that this plan can do without is reprieved (finish.go, reprieve.go, obstruction.go).
 package room

@@ -13,9 +13,6 @@ const (
 	// prices of one domain.
 	solverShare  = 16
 	pricingShare = 16
-	// mostPrices bounds the rounds of one pricing, and every buildEvery-th builds a draft.
-	mostPrices = 48
-	buildEvery = 4
 )
 
 // tryHeuristics looks for good solutions in the domains, and rules out those where even
@@ -153,50 +150,4 @@ func (t *tierSearch) withObstructing(victims []*Unit, placed placement) []*Unit 
 		}
 	}
 	return victims
-}
-
-// price raises the bound of a domain by prices on the totals that its costliest need overdraws, and
-// builds drafts at those prices. The violations come first, and then the term after them.
-func (t *tierSearch) price(d *domain) {
-	next := Pods
-	if t.terms.Custom {
-		next = Custom
-	}
-	t.priceIn(Violations, d)
-	if d.cost[Violations] == 0 {
-		t.priceIn(next, d)
-	}
-}
-
-func (t *tierSearch) priceIn(term int, d *domain) {
-	open := func() bool { return t.mayBeCheaper(d) && d.bound[term] < d.cost[term] && !t.meter.Spent() }
-	if !t.terms.Totals || !open() {
-		return
-	}
-	p, layout := newPricing(term), t.boundLayout(d.need)
-	for round, changed := 1, true; changed && round <= mostPrices && open(); round++ {
-		e, ok := t.estimates.estimate(d.Nodes(), d.need, layout)
-		if !ok || !e.weight.possible() {
-			break
-		}
-		t.meter.Spend(t.estimates.steps())
-		t.raiseBound(d, p.relaxed(e))
-		if d.bound[Violations] > 0 && !t.revisited {
-			break
-		}
-		changed = p.adjust(e, d.cost[term])
-		if round > 1 && (round%buildEvery == 0 || !changed) {
-			t.attempt(d, d.strategy, nil)
-		}
-	}
-	d.prices = p.end()
-}
-
-// improve searches the neighbourhoods of a domain's draft.
-func (t *tierSearch) improve(d *domain) {
-	b := t.builder(d.strategy)
-	b.restore(d.pieces)
-	b.improve(d.bound.inTier(t.floor), d.prices)
-	t.offer(d, b)
-	b.restore(nil)
 }

@@ -16,6 +16,15 @@ const (
 	pricedRun = 8
 )
 
+// improve searches the neighbourhoods of a domain's draft.
+func (t *tierSearch) improve(d *domain) {
+	b := t.builder(d.strategy)
+	b.restore(d.pieces)
+	b.improve(d.bound.inTier(t.floor), d.prices)
+	t.offer(d, b)
+	b.restore(nil)
+}
+
 // improve takes some pieces out of a whole draft and places their pods again, for as long as that
 // lowers its cost and the cost is above a bound. Half the rounds are at some prices, which give
 // what a total allows to the nodes that gain the most by it.

@@ -2,6 +2,46 @@ package room
 
 import "slices"
 
+// mostPrices bounds the rounds of one pricing, and every buildEvery-th builds a draft.
+const mostPrices, buildEvery = 48, 4
+
+// price raises the bound of a domain by prices on the totals that its costliest need overdraws, and
+// builds drafts at those prices. The violations come first, and then the term after them.
+func (t *tierSearch) price(d *domain) {
+	next := Pods
+	if t.terms.Custom {
+		next = Custom
+	}
+	t.priceIn(Violations, d)
+	if d.cost[Violations] == 0 {
+		t.priceIn(next, d)
+	}
+}
+
+func (t *tierSearch) priceIn(term int, d *domain) {
+	open := func() bool { return t.mayBeCheaper(d) && d.bound[term] < d.cost[term] && !t.meter.Spent() }
+	if !t.terms.Totals || !open() {
+		return
+	}
+	p, layout := newPricing(term), t.boundLayout(d.need)
+	for round, changed := 1, true; changed && round <= mostPrices && open(); round++ {
+		e, ok := t.estimates.estimate(d.Nodes(), d.need, layout)
+		if !ok || !e.weight.possible() {
+			break
+		}
+		t.meter.Spend(t.estimates.steps())
+		t.raiseBound(d, p.relaxed(e))
+		if d.bound[Violations] > 0 && !t.revisited {
+			break
+		}
+		changed = p.adjust(e, d.cost[term])
+		if round > 1 && (round%buildEvery == 0 || !changed) {
+			t.attempt(d, d.strategy, nil)
+		}
+	}
+	d.prices = p.end()
+}
+
 // A pricing puts a price on each total that the estimates for a need overdraw, so that they spare it.
 // This is Lagrangian relaxation, with Polyak's subgradient steps. No price is more than a violation,
 // so an estimate less the price of all that the totals allow is still a bound.

@@ -66,7 +66,8 @@ const refineShare = 10
 // The nodes of the tier that was searched last are still there.
 func (s *search) refineTiers(tiers []*exploredTier, latest *tierSearch) {
 	meter := s.whatIf.meter
-	s.best.onFirst(func() { meter.Shorten((meter.Used() + meter.Left()) / refineShare) })
+	steps := (meter.Used() + meter.Left()) / refineShare
+	s.best.onFirst(func() { meter.Shorten(steps) })
 	var open []int
 	for index, t := range tiers {
 		if t != nil && s.best.mayBeCheaper(leastBound(t.domains).inTier(floorOf(tiers, index))) {
