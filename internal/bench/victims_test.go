@@ -42,7 +42,7 @@ func BenchmarkVictims(b *testing.B) {
 	eachUrgent(b, nodes, func(name string, snap *snapshot.Snapshot, group *snapshot.PodGroup) {
 		b.Run(name, func(b *testing.B) {
 			var result muster.Result
-			for b.Loop() {
+			for range b.N {
 				result = evict(context.Background(), b, snap, group)
 				require.NoError(b, snap.Fork().Apply(result.Plan))
 			}
@@ -61,7 +61,8 @@ func BenchmarkDeadline(b *testing.B) {
 			start := time.Now()
 			evict(context.Background(), b, snap, group)
 			whole, overruns := time.Since(start), make([][]time.Duration, deadlines)
-			for b.Loop() {
+			b.ResetTimer()
+			for range b.N {
 				for i := range overruns {
 					deadline := time.Now().Add(whole * time.Duration(i) / deadlines)
 					ctx, cancel := context.WithDeadline(context.Background(), deadline)
