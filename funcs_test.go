@@ -33,7 +33,7 @@ func TestFunctionsServeAsHooks(t *testing.T) {
 
 	assert.EqualValues(t, 1, gang.NodeScorerFunc(func(*snapshot.Pod, score.Node, score.Node) int64 { return 1 }).ScoreNode(nil, score.Node{}, score.Node{}))
 	assert.EqualValues(t, 2, gang.DomainScorerFunc(func(_, _ *topology.Domain) int64 { return 2 }).ScoreDomain(nil, nil))
-	assert.EqualValues(t, 3, fleet.ScorerFunc(func(fleet.Cluster, *snapshot.PodGroup) float64 { return 3 }).ScoreCluster(fleet.Cluster{}, nil))
+	assert.InDelta(t, 3, fleet.ScorerFunc(func(fleet.Cluster, *snapshot.PodGroup) float64 { return 3 }).ScoreCluster(fleet.Cluster{}, nil), 0)
 	failing := gang.AllocatorFunc(func(context.Context, *snapshot.Snapshot, []dra.Demand) (dra.Result, error) {
 		return dra.Result{}, assert.AnError
 	})
