@@ -100,6 +100,9 @@ func (t *tierSearch) builder(how strategy) *builder {
 // offer makes a whole draft the domain's, and considers it, unless there is a better one or the solver
 // refuses it. It reports whether the refusal has changed what covers know of devices.
 func (t *tierSearch) offer(d *domain, b *builder) (learnt bool) {
+	if t.whatIf.stopped() {
+		return false
+	}
 	cost := b.cost()
 	if !cost.possible() || d.pieces != nil && !cost.less(&d.cost) {
 		return false
@@ -131,6 +134,7 @@ func (t *tierSearch) confirm(s *solution) (holds, learnt bool) {
 			learnt = t.covers.devices.askAbout(overfull)
 			if holds {
 				s.plan, holds = search.Plan()
+				holds = holds && t.meter.Tick(releaseSteps*len(s.plan.Claims))
 			} else if !learnt {
 				var answer budget.Answer
 				s.plan, answer = placeQuorum(search, s.domain)

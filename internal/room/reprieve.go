@@ -69,7 +69,7 @@ func (r *reprieve) needed(units, others []*Unit) []*Unit {
 	})
 
 	stays := func(u *Unit) bool { return !r.gone[u] }
-	open := slices.DeleteFunc(slices.Clone(units), r.obstruction.obstructs)
+	open := slices.DeleteFunc(slices.Clone(units), func(u *Unit) bool { return !r.meter.Tick(128*len(u.Pods)) || r.obstruction.obstructs(u) })
 	// Units on other nodes are seldom needed, and one check may reprieve them all.
 	r.try(slices.DeleteFunc(slices.Clone(open), r.onUsedNode))
 	for {

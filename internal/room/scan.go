@@ -135,7 +135,7 @@ func (s *scanner) mightHold(d *ledger.Domain) bool {
 				pods[shape], all = pods[shape]+n, all+n
 			}
 		}
-		if all >= g.fewest() {
+		if all >= g.fewest() || !s.meter.Tick(256) {
 			return true
 		}
 	}

@@ -29,6 +29,9 @@ func (s *Search) Adopt(steps []problem.Step) (ok bool, overfull []ledger.Slot) {
 	return ok, overfull
 }
 
+// claimSteps is about what it takes to ask the devices of a node for the first time.
+const claimSteps = 1000
+
 // take places the pods of a step that the couplings allow so far, and counts them off. It
 // returns false if the node has no place for them whatever the couplings.
 func (s *Search) take(step *problem.Step) bool {
@@ -40,6 +43,9 @@ func (s *Search) take(step *problem.Step) bool {
 		pods := step.Count
 		if shape.Coupled() {
 			pods = 1
+		}
+		if shape.Claiming() && !s.meter.Tick(claimSteps) {
+			break
 		}
 		if s.Capacity(lot.Shape, step.Slot, pods) < pods {
 			return false
