@@ -107,6 +107,9 @@ func (c *deviceCheck) ask(slot ledger.Slot, pattern []int, going []*Unit) bool {
 		return holds(c.group.Devices)
 	}
 	w := c.whatIf
+	if w.stopped() {
+		return true
+	}
 	fork, name := w.base.Fork(), c.group.Table.Name(slot)
 	for _, u := range going {
 		for _, pod := range u.Pods {

@@ -111,6 +111,9 @@ func (t *tierSearch) searchNodes(d *domain, slots []ledger.Slot, complete bool) 
 		p.addNeeds()
 		lister := optionLister{group: t.group, devices: t.covers.devices, meter: t.meter}
 		for _, vars := range outline.Nodes {
+			if t.meter.Spent() {
+				return
+			}
 			n := t.nodes.at(vars.Slot)
 			options, ok := lister.list(n, vars.Most)
 			if ok {
