@@ -38,9 +38,9 @@ type Options struct {
 	Shared *snapshot.Shared
 	// Quota also follows the queues of Kueue, Volcano and KAI as [kube.Tracker.Quota] does.
 	Quota bool
-	// Settings are taken as if the server had them. They are for what it keeps in no API of
-	// their own, such as Kueue's Configuration.
-	Settings []metav1.Object
+	// KueueConfiguration, if not nil, is taken as if the server had it. A cluster keeps that
+	// object in no API of its own.
+	KueueConfiguration metav1.Object
 	// Logger is told of objects that cannot be used. Nil is [slog.Default].
 	Logger *slog.Logger
 }
@@ -74,9 +74,9 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 		return nil, err
 	}
 	m := newMirror(options)
-	m.resources, m.stale = resources, len(options.Settings) > 0
-	for _, setting := range options.Settings {
-		if err := m.tracker.Set(setting); err != nil {
+	m.resources, m.stale = resources, options.KueueConfiguration != nil
+	if options.KueueConfiguration != nil {
+		if err := m.tracker.Set(options.KueueConfiguration); err != nil {
 			return nil, err
 		}
 	}

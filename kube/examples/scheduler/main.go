@@ -85,9 +85,9 @@ func run(ctx context.Context, o options) error {
 	}
 	followed := mirror.Options{Client: client, Dynamic: untyped, Quota: o.quota}
 	if o.fairShare {
-		followed.Settings = append(followed.Settings, &unstructured.Unstructured{Object: map[string]any{
+		followed.KueueConfiguration = &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "fairSharing": map[string]any{},
-		}})
+		}}
 	}
 	return whileLeading(ctx, client, o, func(ctx context.Context) error {
 		return schedule(ctx, o.name, profiles, followed)
