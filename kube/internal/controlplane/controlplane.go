@@ -67,19 +67,21 @@ type ControlPlane struct {
 	Server  *Process
 
 	bin, dir, etcd string
-	admin, user    string // bearer tokens
+	admin, user    string   // bearer tokens
+	flags          []string // further ones of the API server
 }
 
 // Start returns one that is ready and ends with the test, which it skips if the programs are not at
-// hand. It knows an administrator, and a user of the given name who has no role.
-func Start(t *testing.T, user string) *ControlPlane {
+// hand. It knows an administrator, and a user of the given name who has no role. Any flags are
+// passed to the API server.
+func Start(t *testing.T, user string, flags ...string) *ControlPlane {
 	t.Helper()
 	bin := os.Getenv(binVariable)
 	if bin == "" {
 		t.Skipf("set %s to a folder with etcd and kube-apiserver, which `micromamba create -p DIR -c conda-forge etcd kubernetes-server` puts in DIR/bin", binVariable)
 	}
 	addresses := FreeAddresses(t, 3)
-	c := &ControlPlane{bin: bin, dir: t.TempDir(), etcd: "http://" + addresses[0], Address: addresses[1], admin: rand.Text(), user: rand.Text()}
+	c := &ControlPlane{bin: bin, dir: t.TempDir(), etcd: "http://" + addresses[0], Address: addresses[1], admin: rand.Text(), user: rand.Text(), flags: flags}
 	peer := "http://" + addresses[2]
 	StartProcess(t, c.command("etcd", "--data-dir", c.path("etcd"), "--unsafe-no-fsync", "--log-level", "warn",
 		"--listen-client-urls", c.etcd, "--advertise-client-urls", c.etcd,
@@ -122,12 +124,14 @@ func (c *ControlPlane) StartServer(t *testing.T) {
 	t.Helper()
 	host, port, err := net.SplitHostPort(c.Address)
 	require.NoError(t, err)
-	c.Server = StartProcess(t, c.command("kube-apiserver", "--etcd-servers", c.etcd, "--cert-dir", c.dir,
+	cmd := c.command("kube-apiserver", "--etcd-servers", c.etcd, "--cert-dir", c.dir,
 		"--bind-address", host, "--secure-port", port, "--advertise-address", host, "--endpoint-reconciler-type", "none",
 		"--token-auth-file", c.path("tokens.csv"), "--authorization-mode", "RBAC",
 		"--service-cluster-ip-range", "10.0.0.0/24", "--service-account-issuer", "https://"+c.Address,
 		"--service-account-key-file", c.path("accounts.key"), "--service-account-signing-key-file", c.path("accounts.key"),
-		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition")) // both wait for a controller
+		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition") // both wait for a controller
+	cmd.Args = append(cmd.Args, c.flags...)
+	c.Server = StartProcess(t, cmd)
 	require.EventuallyWithT(t, func(collect *assert.CollectT) {
 		client, err := kubernetes.NewForConfig(c.Config()) // fails until the certificate is written
 		require.NoError(collect, err)
