@@ -34,34 +34,46 @@ type addedUnit struct {
 	UnitPrice float64 `json:"unitPrice"`
 }
 
-// print writes the groups as a plan does, and then what changes. The snapshot has the change applied.
-func (c *change) print(out printer, snap *snapshot.Snapshot, decisions []*decision, sum *totals, opts options) error {
+// print writes the groups as a plan does, and then what changes.
+func (c *change) print(out printer, before, after *snapshot.Snapshot, decisions []*decision, sum *totals, opts options) error {
 	opts.timing = false // the groups were decided together
-	if opts.output == "json" {
+	switch opts.output {
+	case "json":
 		c.jsonPlan = newJSONPlan(decisions, sum, &opts)
 		return printIndented(out, c)
+	case "html":
+		drawing := newPage("grow", before, after, decisions)
+		drawing.Summary = append(headlines(decisions, sum), c.describe(sum)...)
+		return printPage(out, drawing)
 	}
-	printText(out, snap, decisions, nil, sum, &opts)
-	if len(decisions) > 0 {
-		c.printAdded(out, sum)
-	}
-	if c.Interrupted {
-		out.linef("Cut short by --timeout.")
-	}
-	if c.Seconds != nil {
-		out.linef("Decided in %v and %d steps.", time.Duration(*c.Seconds*float64(time.Second)), *c.Steps)
+	printText(out, after, decisions, nil, sum, &opts)
+	for _, line := range c.describe(sum) {
+		out.linef("%s", line)
 	}
 	return nil
 }
 
-func (c *change) printAdded(out printer, sum *totals) {
+// describe returns the lines that say what changes.
+func (c *change) describe(sum *totals) (lines []string) {
+	if sum.Groups > 0 {
+		lines = c.describeAdded(sum)
+	}
+	if c.Interrupted {
+		lines = append(lines, "Cut short by --timeout.")
+	}
+	if c.Seconds != nil {
+		lines = append(lines, fmt.Sprintf("Decided in %v and %d steps.", time.Duration(*c.Seconds*float64(time.Second)), *c.Steps))
+	}
+	return lines
+}
+
+func (c *change) describeAdded(sum *totals) []string {
 	whom := ""
 	if sum.exitStatus() != exitScheduled {
 		whom = " for the groups that are scheduled"
 	}
 	if len(c.Added) == 0 {
-		out.linef("No node to add.")
-		return
+		return []string{"No node to add."}
 	}
 	var nodes, width int
 	for _, a := range c.Added {
@@ -71,14 +83,15 @@ func (c *change) printAdded(out printer, sum *totals) {
 	if !c.Least {
 		proof = "and nothing costs less than " + amount(c.LowerBound)
 	}
-	out.linef("Add %s%s, at a price of %s, %s:", counted(nodes, "node"), whom, amount(c.Price), proof)
+	lines := []string{fmt.Sprintf("Add %s%s, at a price of %s, %s:", counted(nodes, "node"), whom, amount(c.Price), proof)}
 	for _, a := range c.Added {
 		what := counted(a.Units, "node")
 		if a.Nodes != a.Units {
 			what = fmt.Sprintf("%s of %d nodes", counted(a.Units, "unit"), a.Nodes/a.Units)
 		}
-		out.linef("  %-*s  %s at %s", width, a.Offer, what, amount(a.UnitPrice))
+		lines = append(lines, fmt.Sprintf("  %-*s  %s at %s", width, a.Offer, what, amount(a.UnitPrice)))
 	}
+	return lines
 }
 
 func amount(price float64) string { return strconv.FormatFloat(price, 'f', -1, 64) }

@@ -118,7 +118,6 @@ func newCommand(g guise, out, diagnostics io.Writer, perform func(action, *optio
 	root.SetOut(out)
 	root.SetErr(diagnostics)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	// A template for this would keep the linker from dropping any method of any package.
 	root.SetHelpFunc(func(c *cobra.Command, _ []string) { c.Print(cmp.Or(c.Long, c.Short+"\n")) })
 	root.Flags().AddFlagSet(flags) // so that they may stand before the word plan
 
@@ -171,7 +170,7 @@ func completeFlags(command *cobra.Command, opts *options) {
 	for flag, complete := range map[string]cobra.CompletionFunc{
 		"filename": manifests,
 		"profile":  manifests,
-		"output":   cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp),
+		"output":   cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp),
 		"context": func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
 			config, err := opts.loadingRules().Load()
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/kube/internal/natural"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -16,7 +17,7 @@ func printClaims(out printer, claims []snapshot.ClaimBinding) {
 		return
 	}
 	claims = slices.SortedFunc(slices.Values(claims), func(a, b snapshot.ClaimBinding) int {
-		return cmp.Or(strings.Compare(b.Group, a.Group), compareNames(a.Pod, b.Pod), strings.Compare(a.Name, b.Name))
+		return cmp.Or(strings.Compare(b.Group, a.Group), natural.Compare(a.Pod, b.Pod), strings.Compare(a.Name, b.Name))
 	})
 	width := 0
 	for _, claim := range claims {

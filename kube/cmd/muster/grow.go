@@ -89,6 +89,7 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 		}
 	}
 
+	before := cluster.Snapshot.Fork()
 	start := time.Now()
 	result, err := in.buy(ctx, cluster.Snapshot, groups, offers)
 	seconds := time.Since(start).Seconds()
@@ -107,7 +108,7 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 	if in.timing {
 		c.Seconds, c.Steps = &seconds, &result.Steps
 	}
-	return sum.exitStatus(), c.print(out, cluster.Snapshot, decisions, sum, *in.options)
+	return sum.exitStatus(), c.print(out, before, cluster.Snapshot, decisions, sum, *in.options)
 }
 
 func (o *options) buy(ctx context.Context, snap *snapshot.Snapshot, groups []*snapshot.PodGroup, offers []capacity.Offer) (capacity.Result, error) {

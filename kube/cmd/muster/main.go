@@ -86,8 +86,13 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 	before := cluster.Snapshot.Fork()
 	decisions, sum := p.plan(ctx, cluster.Pending)
 	queues := reportQueues(before, cluster.Snapshot)
-	if opts.output == "json" {
+	switch opts.output {
+	case "json":
 		return sum.exitStatus(), printJSON(out, decisions, queues, sum, opts)
+	case "html":
+		drawing := newPage("plan", before, cluster.Snapshot, decisions)
+		drawing.Summary = headlines(decisions, sum)
+		return sum.exitStatus(), printPage(out, drawing)
 	}
 	printText(out, cluster.Snapshot, decisions, queues, sum, opts)
 	return sum.exitStatus(), nil

@@ -94,10 +94,12 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	refused := strings.Replace(scheduled, `"pods": 1`, `"`+escaped+`": -1`, 1)
 
 	for _, stdin := range []string{scheduled, refused} {
-		for _, format := range []string{"text", "json"} {
+		for _, format := range formats {
 			_, stdout, stderr := runWith(t, stdin, "plan", "-f", "-", "-o", format, "--explain", name)
 			assert.Contains(t, stdout+stderr, `\u001b`)
-			assert.NotContains(t, stdout+stderr, "\ny")
+			if format != "html" { // where a line break is a space
+				assert.NotContains(t, stdout+stderr, "\ny")
+			}
 			assert.Equal(t, -1, strings.IndexFunc(stdout+stderr, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }))
 		}
 	}

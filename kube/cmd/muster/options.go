@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -17,6 +18,9 @@ import (
 	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/profile"
 )
+
+// formats are the values of --output.
+var formats = []string{"text", "json", "html"}
 
 // options are the flags of all commands.
 type options struct {
@@ -49,7 +53,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.StringVarP(&o.namespace, "namespace", "n", "", "the `NAME` of the namespace for objects that have none, in place of the context's")
 	flags.BoolVar(&o.onlyNew, "only-new", false, "plan only the objects without a UID, which are about to be applied, and not the cluster's backlog")
 	flags.StringVar(&o.explainNode, "explain", "", "say of each group why its pods cannot use this `NODE`")
-	flags.StringVarP(&o.output, "output", "o", "text", "the `FORMAT` of the plan: text or json")
+	flags.StringVarP(&o.output, "output", "o", "text", "the `FORMAT` of the plan: text, json or html")
 	flags.StringVar(&o.profiles, "profile", "", "a YAML or JSON `FILE` of profiles, which set scorers and options; a group names one in the annotation muster/profile")
 	flags.Int64Var(&o.budget, "budget", gang.DefaultBudget, "the `STEPS` of search that one group may take; 0 allows only counting and greedy placement")
 	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that one group may take, such as 500ms; a plan cut short may differ from run to run")
@@ -78,8 +82,8 @@ func (o *options) check(args []string) error {
 		return errors.New("--skip: needs --kubeconfig or --context")
 	case o.namespace != "" && len(validation.IsDNS1123Label(o.namespace)) > 0:
 		return fmt.Errorf("--namespace: %q cannot be the name of one", o.namespace)
-	case o.output != "text" && o.output != "json":
-		return fmt.Errorf("--output: %q is not text or json", o.output)
+	case !slices.Contains(formats, o.output):
+		return fmt.Errorf("--output: %q is not text, json or html", o.output)
 	case o.budget < 0:
 		return errors.New("--budget: is negative")
 	case o.timeout < 0:

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/muster/muster/kube/internal/natural"
 	"github.com/muster/muster/snapshot"
 	"github.com/muster/muster/topology"
 )
@@ -79,18 +78,18 @@ func printBindings(out printer, snap *snapshot.Snapshot, keys []string, bindings
 		podsOn[node] = append(podsOn[node], bindings[i].Name)
 	}
 	nodesIn, width := map[string][]string{}, 0
-	for _, node := range slices.SortedFunc(maps.Keys(podsOn), compareNames) {
+	for _, node := range slices.SortedFunc(maps.Keys(podsOn), natural.Compare) {
 		domain := domainOf(snap, node, keys).String()
 		nodesIn[domain], width = append(nodesIn[domain], node), max(width, len(node))
 	}
-	for _, domain := range slices.SortedFunc(maps.Keys(nodesIn), compareNames) {
+	for _, domain := range slices.SortedFunc(maps.Keys(nodesIn), natural.Compare) {
 		indent := "  "
 		if len(keys) > 0 {
 			out.linef("  %s", domain)
 			indent = "    "
 		}
 		for _, node := range nodesIn[domain] {
-			slices.SortFunc(podsOn[node], compareNames)
+			slices.SortFunc(podsOn[node], natural.Compare)
 			out.linef("%s%-*s  %s", indent, width, node, strings.Join(podsOn[node], " "))
 		}
 	}
@@ -104,18 +103,4 @@ func domainOf(snap *snapshot.Snapshot, name string, keys []string) (path topolog
 		}
 	}
 	return path
-}
-
-// compareNames puts worker-9 before worker-10.
-func compareNames(a, b string) int {
-	stemA, indexA := splitIndex(a)
-	stemB, indexB := splitIndex(b)
-	return cmp.Or(strings.Compare(stemA, stemB), cmp.Compare(indexA, indexB), strings.Compare(a, b))
-}
-
-// splitIndex cuts the number, if there is one, off the end of a name.
-func splitIndex(name string) (stem string, index int) {
-	stem = strings.TrimRight(name, "0123456789")
-	index, _ = strconv.Atoi(name[len(stem):]) // zero if there is none
-	return stem, index
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster"
+	"github.com/muster/muster/kube/internal/natural"
 	"github.com/muster/muster/preempt"
 	"github.com/muster/muster/snapshot"
 )
@@ -29,7 +30,7 @@ func printEvictions(out printer, result *muster.Result, opts *options) {
 
 func printVictims(out printer, report *preempt.Report, opts *options) {
 	victims := slices.SortedFunc(slices.Values(report.Victims), func(a, b preempt.Victim) int {
-		return cmp.Or(compareNames(a.Node, b.Node), strings.Compare(a.Namespace, b.Namespace), compareNames(a.Pod, b.Pod))
+		return cmp.Or(natural.Compare(a.Node, b.Node), strings.Compare(a.Namespace, b.Namespace), natural.Compare(a.Pod, b.Pod))
 	})
 	width := 0
 	for _, v := range victims {
@@ -39,7 +40,7 @@ func printVictims(out printer, report *preempt.Report, opts *options) {
 	for _, v := range victims {
 		why := "goes with its group"
 		if len(v.For) > 0 {
-			why = "makes room for " + strings.Join(slices.SortedFunc(slices.Values(v.For), compareNames), " ")
+			why = "makes room for " + strings.Join(slices.SortedFunc(slices.Values(v.For), natural.Compare), " ")
 		}
 		if v.MoveTo != "" {
 			why += ", could move to " + v.MoveTo

@@ -3,6 +3,7 @@ package main
 import (
 	"slices"
 
+	"github.com/muster/muster/kube/internal/natural"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -29,7 +30,7 @@ func printVolumes(out printer, bindings []snapshot.VolumeBinding) {
 		width = max(width, len(b.Claim))
 	}
 	out.linef("  volumes")
-	for _, b := range slices.SortedFunc(slices.Values(bindings), func(a, b snapshot.VolumeBinding) int { return compareNames(a.Claim, b.Claim) }) {
+	for _, b := range slices.SortedFunc(slices.Values(bindings), func(a, b snapshot.VolumeBinding) int { return natural.Compare(a.Claim, b.Claim) }) {
 		if b.Volume != "" {
 			out.linef("    %-*s  %s", width, b.Claim, b.Volume)
 		} else {
