@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/muster/muster/internal/decimal"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -23,8 +24,7 @@ type offer struct {
 type catalogue struct {
 	offers []*offer
 	named  map[string]*offer
-	// decimals is the power of ten that the prices were multiplied by.
-	decimals int
+	scale  decimal.Scale
 }
 
 func newCatalogue(offers []Offer) (*catalogue, error) {
@@ -41,26 +41,15 @@ func newCatalogue(offers []Offer) (*catalogue, error) {
 		}
 		c.offers, c.named[o.Name], highest = append(c.offers, o), o, max(highest, o.Price)
 	}
-	_, exponent, _ := strings.Cut(strconv.FormatFloat(highest, 'e', -1, 64), "e")
-	power, _ := strconv.Atoi(exponent)
-	c.decimals = priceDigits - 1 - power
+	c.scale = decimal.For(highest)
 	for _, o := range c.offers {
-		o.price = int64(math.Round(shift(o.Price, c.decimals)))
+		o.price = c.scale.Whole(o.Price)
 	}
 	return c, nil
 }
 
-// priceDigits keeps a price below 2^40, and so any sum far from overflow.
-const priceDigits = 12
-
-// shift moves the decimal point of x. It goes through text, in which that is exact.
-func shift(x float64, places int) float64 {
-	shifted, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'f', -1, 64)+"e"+strconv.Itoa(places), 64)
-	return shifted
-}
-
 // amount returns a price in the caller's terms.
-func (c *catalogue) amount(price int64) float64 { return shift(float64(price), -c.decimals) }
+func (c *catalogue) amount(price int64) float64 { return c.scale.Price(price) }
 
 // priceOf returns that of some units of each offer.
 func (c *catalogue) priceOf(units []int) (price int64) {

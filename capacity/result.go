@@ -58,15 +58,7 @@ func (r Result) Verify(snap *snapshot.Snapshot) error { return r.apply(snap.Fork
 
 // Apply adds the nodes to a snapshot and binds the pods, if Verify accepts the result. Otherwise it
 // returns Verify's error and changes nothing. Pods of the groups lose any nominations that they had.
-func (r Result) Apply(snap *snapshot.Snapshot) error {
-	if snap == nil {
-		return &snapshot.Error{Code: snapshot.ErrInvalid, Object: "snapshot", Detail: "is nil"}
-	}
-	if err := r.Verify(snap); err != nil {
-		return err
-	}
-	return r.apply(snap)
-}
+func (r Result) Apply(snap *snapshot.Snapshot) error { return snap.Update(r.apply) }
 
 func (r Result) apply(snap *snapshot.Snapshot) error {
 	for _, p := range r.Added {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -12,6 +13,7 @@ import (
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
 	"github.com/muster/muster/kube/internal/write"
+	"github.com/muster/muster/move"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -80,6 +82,22 @@ func (c *Cluster) Expand(workloads ...metav1.Object) (*Cluster, error) {
 // The price is that of the node's annotation muster/price. Priced is false if it has none.
 func (c *Cluster) OfferLike(node string) (offer capacity.Offer, priced bool, err error) {
 	return c.loaded().OfferLike(c.Snapshot.Fork(), node)
+}
+
+// Price returns that of a node's annotation muster/price. Priced is false if it has none.
+func (c *Cluster) Price(node string) (price float64, priced bool, err error) {
+	return c.loaded().Price(node)
+}
+
+// MoveOptions returns what package move must know beside c.Snapshot: the groups that run, and the nodes and pods that must stay.
+//
+// A pod is pinned if it has no controller, has the annotation karpenter.sh/do-not-disrupt or
+// cluster-autoscaler.kubernetes.io/safe-to-evict=false, or could not be judged if it were pending, as when its volume claim
+// or its group was not loaded. So is one that was bound after loading. A node is kept if it is of the control plane, or has the annotation
+// karpenter.sh/do-not-disrupt or cluster-autoscaler.kubernetes.io/scale-down-disabled.
+func (c *Cluster) MoveOptions() move.Options {
+	l := c.loaded()
+	return move.Options{Running: slices.Clone(l.Running.Groups), Pinner: move.PinnerFunc(l.Running.Pin), KeptNodes: slices.Clone(l.KeptNodes)}
 }
 
 // Node converts one node. The result shares no memory with it.

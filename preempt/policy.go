@@ -26,13 +26,13 @@ type policy struct {
 	movable func(unit []*snapshot.Pod) bool
 
 	snap    *snapshot.Snapshot
-	budgets budgetIndex
+	budgets *room.Budgets
 	extras  map[[2]string]map[*snapshot.Pod]bool // by group, those beyond its quorum
 }
 
 // Begin makes a tier of each priority, or one of all if the caller has a cost of its own.
 func (p *policy) Begin(snap *snapshot.Snapshot) room.Terms {
-	p.snap, p.budgets, p.extras = snap, budgetIndex{snap, map[string]*namespaceBudgets{}}, map[[2]string]map[*snapshot.Pod]bool{}
+	p.snap, p.budgets, p.extras = snap, room.NewBudgets(snap), map[[2]string]map[*snapshot.Pod]bool{}
 	terms := room.Terms{MaxRank: int64(p.group.Priority) - 1, RankName: "priority", Custom: p.hooks.prices(), Totals: true, ExplainRefusal: true}
 	if !p.options.HardBudgets {
 		terms.MaxViolations = room.AnyViolations
@@ -83,8 +83,8 @@ func (p *policy) Price(u *room.Unit) bool {
 		if !pod.Started.IsZero() {
 			u.Cost[age] += math.MaxUint32 - min(max(pod.Started.Unix(), 0), math.MaxUint32-1)
 		}
-		for _, b := range p.budgets.covering(pod) {
-			u.Charge(&b.total, 1)
+		for _, b := range p.budgets.Covering(pod) {
+			u.Charge(&b.Total, 1)
 		}
 	}
 	return true

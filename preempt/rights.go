@@ -41,7 +41,7 @@ func (p *rightsPolicy) Begin(snap *snapshot.Snapshot) room.Terms {
 			p.occupied[slot] = true
 		}
 		if len(p.rights.Hard) > 0 && !p.options.HardBudgets {
-			p.weight += len(p.budgets.covering(pod))
+			p.weight += len(p.budgets.Covering(pod))
 		}
 	}
 	if len(p.rights.Hard) > 0 {

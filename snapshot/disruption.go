@@ -15,7 +15,8 @@ import (
 type DisruptionBudget struct {
 	Namespace, Name string
 	// Selector picks the pods of the namespace that are covered. As in
-	// kube-scheduler, an empty one covers none, and none covers a pod without labels.
+	// kube-scheduler, an empty one covers none, and none covers a pod without labels. Package move
+	// makes neither exception, as the Eviction API does not.
 	Selector Selector
 	// Allowed is how many more may go. Applying a plan lowers it.
 	Allowed int

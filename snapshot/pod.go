@@ -37,8 +37,8 @@ type Pod struct {
 	// the zero value is the youngest.
 	Started time.Time
 	// Ends is when it will have finished, or zero if that is not known. Permanent marks
-	// one that never does, such as a node's agent. Only a queue reads these, to see
-	// when room will come free.
+	// one that never does, such as a node's agent. A queue reads these to see when room will
+	// come free. A Permanent pod that is NeverEvicted stays on a node that is drained.
 	Ends      time.Time
 	Permanent bool
 

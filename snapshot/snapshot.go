@@ -81,10 +81,29 @@ func (s *Snapshot) Fork() *Snapshot {
 	if s == nil {
 		return new(Snapshot)
 	}
-	fork := &Snapshot{catalogue: s.catalogue, budgets: s.budgets, flavors: s.flavors}
-	*fork.pools(), *fork.volumes() = *s.pools(), *s.volumes()
-	ledger.Fork(&fork.handle, &s.handle)
+	fork := new(Snapshot)
+	fork.become(s)
 	return fork
+}
+
+func (s *Snapshot) become(other *Snapshot) {
+	s.catalogue, s.budgets, s.flavors = other.catalogue, other.budgets, other.flavors
+	*s.pools(), *s.volumes() = *other.pools(), *other.volumes()
+	ledger.Fork(&s.handle, &other.handle)
+}
+
+// Update makes several writes as one. It calls write with a fork, which s then becomes unless
+// there is an error. A nil s is an [ErrInvalid].
+func (s *Snapshot) Update(write func(fork *Snapshot) error) error {
+	if s == nil {
+		return invalid("snapshot", "", "is nil")
+	}
+	fork := s.Fork()
+	err := write(fork)
+	if err == nil {
+		s.become(fork)
+	}
+	return err
 }
 
 // SetNode adds a node, or replaces the one of the same name and keeps its pods.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -34,13 +35,16 @@ type Production struct {
 	Nodes int
 	// Full leaves no GPU free. Otherwise 30% of the GPU nodes use none of theirs.
 	Full bool
-	Seed uint64
+	// Movable keeps each pod to its pool, whose taint it tolerates. Each budget then allows a quarter of its
+	// pods, and no anti-affinity claims more than half of a pool.
+	Movable bool
+	Seed    uint64
 }
 
 // Objects returns the nodes, the running pods and their budgets. The pods of one
 // controller share their maps and constraints.
 func (p Production) Objects() ([]snapshot.Node, []snapshot.Pod, []snapshot.DisruptionBudget) {
-	g := generator{random: rand.New(rand.NewPCG(p.Seed, 2)), pods: make([]snapshot.Pod, 0, 24*p.Nodes)}
+	g := generator{movable: p.Movable, random: rand.New(rand.NewPCG(p.Seed, 2)), pods: make([]snapshot.Pod, 0, 24*p.Nodes)}
 	nodes, hosts := make([]snapshot.Node, p.Nodes), make([]*host, p.Nodes)
 	pools := make([][]*host, cpuPools)
 	gpuNodes := p.Nodes * 3 / 5
@@ -57,7 +61,31 @@ func (p Production) Objects() ([]snapshot.Node, []snapshot.Pod, []snapshot.Disru
 	for _, pool := range pools {
 		g.addServices(pool, nodeServices, []int64{100, 250, 500, 1000, 2000, 4000}, []int64{128, 256, 512, 1024, 2048, 4096, 8192, 16384})
 	}
+	if p.Movable {
+		keepToPools(nodes, g.pods)
+	}
 	return nodes, g.pods, g.budgets
+}
+
+func keepToPools(nodes []snapshot.Node, pods []snapshot.Pod) {
+	poolOf := map[string]string{}
+	for _, node := range nodes {
+		poolOf[node.Name] = node.Labels[Pool]
+	}
+	confined := map[*snapshot.Constraints]*snapshot.Constraints{} // only the pods of one pool share any
+	for i := range pods {
+		pod := &pods[i]
+		if pod.NeverEvicted = pod.Permanent; pod.Permanent {
+			continue
+		}
+		if confined[pod.Constraints] == nil {
+			c := *cmp.Or(pod.Constraints, &snapshot.Constraints{})
+			c.NodeSelector = map[string]string{Pool: poolOf[pod.Node]}
+			c.Tolerations = []snapshot.Toleration{{Key: GPU, Operator: snapshot.Exists}, {Key: Dedicated, Operator: snapshot.Exists}}
+			confined[pod.Constraints] = &c
+		}
+		pod.Constraints = confined[pod.Constraints]
+	}
 }
 
 // Build returns the cluster's snapshot.
@@ -69,6 +97,7 @@ type generator struct {
 	pods           []snapshot.Pod
 	budgets        []snapshot.DisruptionBudget
 	jobs, services int
+	movable        bool
 }
 
 // A host is a node and what is left of it.
@@ -193,15 +222,20 @@ func (g *generator) addServices(pool []*host, podsPerHost int, cpus, memories []
 			Requests:    snapshot.Resources{snapshot.CPU: pick(g.random, cpus...), snapshot.Memory: pick(g.random, memories...) * mib},
 			Constraints: g.serviceRules(selector),
 		}
+		if g.movable && replicas > len(pool)/2 {
+			template.Constraints.AntiAffinity = nil
+		}
 		for i := range replicas {
 			j := i + g.random.IntN(len(pool)-i)
 			pool[i], pool[j] = pool[j], pool[i]
 			g.run(template, fmt.Sprint(name, "-", i), pool[i])
 		}
 		if g.random.Float64() < 0.35 {
-			g.budgets = append(g.budgets, snapshot.DisruptionBudget{
-				Namespace: template.Namespace, Name: name, Selector: selector, Allowed: pick(g.random, 0, 1, 1, 1, 2, 5),
-			})
+			allowed := pick(g.random, 0, 1, 1, 1, 2, 5)
+			if g.movable {
+				allowed = max(2, replicas/4)
+			}
+			g.budgets = append(g.budgets, snapshot.DisruptionBudget{Namespace: template.Namespace, Name: name, Selector: selector, Allowed: allowed})
 		}
 		left -= replicas
 	}

@@ -38,6 +38,9 @@ func (o *Outcome) Least() bool { return !o.Bound.cheaper(&o.Cost) }
 // A Finder searches for room, and keeps scratch memory from one search to the next. The
 // zero value is ready, and is safe for concurrent use.
 type Finder struct {
+	// KeepTerminating leaves terminating pods their room, so that no plan waits for them.
+	KeepTerminating bool
+
 	memory sync.Pool // of *memory
 }
 
@@ -48,7 +51,7 @@ func (f *Finder) Find(ctx context.Context, solver *gang.Solver, snap *snapshot.S
 	engine := (*solve.Engine)(solver)
 	meter := engine.Meter(ctx)
 	s := &search{snap: snap, whatIf: &whatIf{engine: engine, meter: meter, base: snap, group: (*solve.Prepared)(group)}}
-	compiled, err := s.compile()
+	compiled, err := s.compile(f.KeepTerminating)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -142,13 +145,16 @@ type search struct {
 
 // compile takes away the terminating pods and compiles the group on what is left. Those
 // that the group needs stay, as its own count for its quorum while they are there.
-func (s *search) compile() (*solve.Search, error) {
+func (s *search) compile(keepTerminating bool) (*solve.Search, error) {
 	w := s.whatIf
 	compiled, err := w.engine.Open(s.snap, w.group, w.meter)
 	if err != nil {
 		return nil, err
 	}
 	w.group = compiled.Prepared()
+	if keepTerminating {
+		return compiled, nil
+	}
 	for _, pod := range terminatingPods(s.snap, compiled.Problem) {
 		if !compiled.Needs(pod) {
 			reaches := anyShape(compiled.Problem, pod, compiled.Evictions().Reaches)

@@ -110,7 +110,7 @@ type unitTable struct {
 // of returns the unit of a bound pod, or nil if the pod must stay.
 func (t *unitTable) of(pod *snapshot.Pod) *Unit {
 	u, known := t.byPod[pod]
-	if known {
+	if known || pod.Terminating { // one that is still there has to be
 		return u
 	}
 	if t.byPod == nil {

@@ -24,10 +24,8 @@ type DisruptionBudget struct {
 // Budget reads the status and not minAvailable, as kube-scheduler does.
 func Budget(f *object.Findings, pdb *DisruptionBudget) snapshot.DisruptionBudget {
 	budget := snapshot.DisruptionBudget{Namespace: pdb.Namespace, Name: pdb.Name}
-	if pdb.Spec.Selector != nil {
-		budget.Selector = LabelSelector(f, "spec.selector", pdb.Spec.Selector)
-	}
-	if len(budget.Selector) == 0 {
+	budget.Selector = LabelSelector(f, "spec.selector", pdb.Spec.Selector)
+	if pdb.Spec.Selector == nil || len(budget.Selector) == 0 {
 		f.Warnf("spec.selector", "is empty, and to a scheduler such a budget covers no pod")
 	}
 	if pdb.Status == nil {

@@ -24,6 +24,8 @@ type PodOptions struct {
 	// with the claims of its ephemeral volumes.
 	Expected    bool
 	GroupClaims map[ClaimEntry]ClaimUse
+	// Pin, if not nil, is told why a bound pod cannot move, if it cannot.
+	Pin *string
 }
 
 // Pod returns a pod as it is apart from any group. The argument must be a private
@@ -68,11 +70,15 @@ func (c *podConverter) convert() snapshot.Pod {
 	if pod.Node == "" {
 		pod.NominatedNode = c.pod.Status.NominatedNodeName
 	} else {
+		if c.Pin != nil {
+			*c.Pin = c.pin()
+		}
 		c.constraints.Gates, c.constraints.Unsupported = nil, nil
 		pod.Started, pod.Ends = Lifetime(c.pod.Status.StartTime, RunTime(c.pod))
 		// The controller of a static pod is its node.
 		by := metav1.GetControllerOfNoCopy(c.pod)
-		pod.Permanent = by != nil && (by.Kind == "DaemonSet" || by.Kind == "Node")
+		_, static := c.pod.Annotations[corev1.MirrorPodAnnotationKey]
+		pod.Permanent = static || by != nil && (by.Kind == "DaemonSet" || by.Kind == "Node")
 	}
 	pod.NeverEvicted = c.isNeverEvicted()
 	if constraints := c.constraints; !reflect.ValueOf(&constraints).Elem().IsZero() {

@@ -27,8 +27,10 @@ type Member struct {
 	request     convert.TopologyRequest
 	role        string // set if a workload made it
 	Share       convert.GPUShare
+	HasCards    bool         // it is bound, and its GPUs have become a claim
 	quota       *memberQuota // nil unless groups are charged to queues
 	fault       error        // fails its group alone, if it is pending
+	pin         string       // why it cannot move, if it is bound and cannot
 
 	neverPreempts bool
 	stored        bool // it has a UID, or the workload that makes it has
@@ -131,6 +133,7 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 		stored:      f.Source.IsStored(),
 		Annotations: pod.Annotations,
 	}
+	options.Pin = &m.pin
 	b.Quota.convert(f, b.catalog, pod, options, m)
 	m.request = convert.ParseTopologyRequest(f, pod.Annotations)
 	m.Share, m.fault = convert.ParseGPUShare(f, pod.Annotations, m.Requests)

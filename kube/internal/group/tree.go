@@ -35,6 +35,8 @@ type Assembler struct {
 	Pending  []*Pending
 	Pods     []snapshot.Pod // those that are bound or nominated
 	Warnings []error
+	// Running, if not nil, gathers what it takes to move the pods that are bound.
+	Running *Running
 }
 
 // AssembleAll turns each tree of declarations into a pending group and its bound pods, and puts
@@ -133,6 +135,7 @@ func (as *Assembler) assemble(root *Declaration) {
 	}
 	g.PodGroup.Priority = ptr.Deref(root.treePriority, root.highestPriority())
 	g.PodGroup.NeverPreempts = root.forbidsPreemption()
+	as.Running.add(root, g, members)
 	if len(g.Leaves) > 0 {
 		g.PodGroup.Profile = root.chooseProfile(g, members)
 		g.PodGroup.MinResources = root.raiseFloor(nil)

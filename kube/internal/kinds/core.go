@@ -22,6 +22,9 @@ func addNode(l *Loader, f *object.Findings, node *corev1.Node) {
 	if price := node.Annotations[priceAnnotation]; price != "" {
 		l.equipmentOf(node.Name).price = price
 	}
+	if convert.IsKept(node) {
+		l.KeptNodes = append(l.KeptNodes, node.Name)
+	}
 }
 
 func (l *Loader) findNode(name string) (snapshot.Node, bool) {

@@ -145,7 +145,7 @@ func (l *Loader) allocateRunning(cards *cardNode, members []*group.Member) {
 		if m.Labels[cardGroup] != "" && !hasShare(m) { // KAI's reservation, which lasts only as long as the card's shares
 			count = 0
 		}
-		m.Requests, m.Portions = maps.Clone(m.Requests), maps.Clone(m.Portions)
+		m.Requests, m.Portions, m.HasCards = maps.Clone(m.Requests), maps.Clone(m.Portions), true
 		delete(m.Requests, convert.GPU)
 		delete(m.Portions, convert.GPU)
 		if count == 0 {

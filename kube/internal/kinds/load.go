@@ -39,6 +39,9 @@ type Loader struct {
 	daemons   daemons
 	equipment map[string]*equipment // by node
 
+	Running   group.Running
+	KeptNodes []string // those that may not be given up
+
 	Pending  []*group.Pending // in queue order, once all is loaded
 	Warnings []error
 	warned   map[string]bool
@@ -80,7 +83,7 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 // now as snap has it. It returns a loader that has their groups, and adds their bound pods to snap.
 func (l *Loader) Expand(snap *snapshot.Snapshot, objects []*object.Object) (*Loader, error) {
 	more := l.derive()
-	more.Offers, more.equipment = l.Offers, l.equipment
+	more.Offers, more.equipment, more.Running, more.KeptNodes = l.Offers, l.equipment, l.Running.Clone(), l.KeptNodes
 	for node := range snap.Nodes() {
 		more.nodes = append(more.nodes, *node)
 	}
@@ -145,7 +148,7 @@ func (l *Loader) convertAll(objects []*object.Object, elsewhere func(pod object.
 
 // assemble forms the pending groups, and returns the pods that are bound or nominated.
 func (l *Loader) assemble() ([]snapshot.Pod, error) {
-	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending, Quota: l.Groups.Quota, Demand: l.demand}
+	as := group.Assembler{Hierarchies: l.Hierarchies, FindNode: l.findNode, Catalog: l.Catalog, Pending: l.Pending, Quota: l.Groups.Quota, Demand: l.demand, Running: &l.Running}
 	if err := as.AssembleAll(l.Groups); err != nil {
 		return nil, err
 	}

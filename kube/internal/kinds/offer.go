@@ -104,6 +104,21 @@ func (l *Loader) equipmentOf(node string) *equipment {
 	return l.equipment[node]
 }
 
+// Price returns that of a node, if it has one.
+func (l *Loader) Price(node string) (price float64, priced bool, err error) {
+	text := ptr.Deref(l.equipment[node], equipment{}).price
+	if text == "" {
+		return 0, false, nil
+	}
+	if price, err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || !(price >= 0) || math.IsInf(price, 0) {
+		return 0, false, &snapshot.Error{
+			Code: snapshot.ErrInvalid, Object: "Node " + strconv.Quote(node),
+			Field: convert.AnnotationsField + priceAnnotation, Detail: strconv.Quote(text) + " is negative, or no number",
+		}
+	}
+	return price, true, nil
+}
+
 // noteEquipment keeps an entry if it belongs to one node.
 func (l *Loader) noteEquipment(entry convert.Entry) {
 	switch entry := entry.(type) {
@@ -124,18 +139,14 @@ var passingTaints = []string{
 
 // OfferLike returns an offer of nodes like one of snap, and whether that has a price.
 func (l *Loader) OfferLike(snap *snapshot.Snapshot, name string) (offer capacity.Offer, priced bool, err error) {
-	fault := &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Node " + strconv.Quote(name), Detail: "does not exist"}
 	node, ok := snap.Node(name)
 	if !ok {
-		return offer, false, fault
+		return offer, false, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Node " + strconv.Quote(name), Detail: "does not exist"}
 	}
 	e := ptr.Deref(l.equipment[name], equipment{})
 	offer = capacity.Offer{Name: "like-" + name, Template: *node, Slices: e.slices, AttachLimits: e.attachLimits}
-	if e.price != "" {
-		if offer.Price, err = strconv.ParseFloat(strings.TrimSpace(e.price), 64); err != nil || !(offer.Price >= 0) || math.IsInf(offer.Price, 0) {
-			fault.Field, fault.Detail = "metadata.annotations."+priceAnnotation, strconv.Quote(e.price)+" is negative, or no number"
-			return capacity.Offer{}, false, fault
-		}
+	if offer.Price, priced, err = l.Price(name); err != nil {
+		return capacity.Offer{}, false, err
 	}
 	template := &offer.Template
 	template.Name, template.UID, template.Unschedulable, template.Labels = "", "", false, maps.Clone(node.Labels)
@@ -144,5 +155,5 @@ func (l *Loader) OfferLike(snap *snapshot.Snapshot, name string) (offer capacity
 		return slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) })
 	})
 	offer.Daemons, err = l.daemons.beside(l, snap, &offer, name)
-	return offer, e.price != "", err
+	return offer, priced, err
 }
