@@ -184,7 +184,7 @@ func (s *roomSearch) explain(p *policy, refused *room.Outcome) *Refusal {
 			}
 		}
 	}
-	refusal := &Refusal{Message: "no pods that may move would make room"}
+	refusal := &Refusal{Message: "no pods that may move, of its priority or lower, would make room"}
 	if why := refused.Explanation.Message; why != "" {
 		refusal.Message = "with every pod gone that may move, " + why
 	}

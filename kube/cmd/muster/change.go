@@ -3,12 +3,11 @@ package main
 import (
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/muster/muster/snapshot"
 )
 
-// A change is the answer of a command that alters the cluster's nodes, and the output of its -o json.
+// A change is the answer of grow, and the output of its -o json.
 // Fields may be added, and never renamed.
 type change struct {
 	// Result is Scheduled if the whole change is possible, and Unschedulable if it is proved not to be.
@@ -19,10 +18,7 @@ type change struct {
 	LowerBound float64 `json:"lowerBound"`
 	Least      bool    `json:"least"`
 
-	Interrupted bool     `json:"interrupted,omitempty"`
-	Seconds     *float64 `json:"seconds,omitempty"`
-	Steps       *int64   `json:"steps,omitempty"`
-
+	effort
 	jsonPlan
 }
 
@@ -58,13 +54,7 @@ func (c *change) describe(sum *totals) (lines []string) {
 	if sum.Groups > 0 {
 		lines = c.describeAdded(sum)
 	}
-	if c.Interrupted {
-		lines = append(lines, "Cut short by --timeout.")
-	}
-	if c.Seconds != nil {
-		lines = append(lines, fmt.Sprintf("Decided in %v and %d steps.", time.Duration(*c.Seconds*float64(time.Second)), *c.Steps))
-	}
-	return lines
+	return append(lines, c.effort.describe()...)
 }
 
 func (c *change) describeAdded(sum *totals) []string {

@@ -27,7 +27,9 @@ or why they cannot. %[2]s
 
 Usage:
   %[1]s plan [-f FILE]... [flags]
-  %[1]s grow [-f FILE]... [flags]   which nodes to add; see grow --help
+  %[1]s grow [-f FILE]... [flags]     which nodes to add; see grow --help
+  %[1]s drain NODE... [flags]         where their pods would go
+  %[1]s shrink [-f FILE]... [flags]   which nodes can be given up
 %[4]s  %[1]s --version
 
 The input holds Nodes, their devices, running Pods, and what is to be placed:
@@ -112,7 +114,7 @@ func newCommand(g guise, out, diagnostics io.Writer, perform func(action, *optio
 			if len(args) == 0 {
 				return usageError{errors.New("no command: try " + g.name + " plan -f FILE")}
 			}
-			return usageError{fmt.Errorf("unknown command %q: try plan or grow", args[0])}
+			return usageError{fmt.Errorf("unknown command %q: try plan, grow, drain or shrink", args[0])}
 		},
 	}
 	root.SetOut(out)
@@ -121,14 +123,20 @@ func newCommand(g guise, out, diagnostics io.Writer, perform func(action, *optio
 	root.SetHelpFunc(func(c *cobra.Command, _ []string) { c.Print(cmp.Or(c.Long, c.Short+"\n")) })
 	root.Flags().AddFlagSet(flags) // so that they may stand before the word plan
 
-	growFlags := opts.growFlags(flags)
+	growFlags, drainFlags, shrinkFlags := opts.growFlags(flags), opts.drainFlags(flags), opts.shrinkFlags(flags)
+	usageOf := func(format string, flags *pflag.FlagSet) string {
+		return fmt.Sprintf(format, g.name, flags.FlagUsagesWrapped(80))
+	}
 	for _, sub := range []struct {
 		name, short, long string
 		flags             *pflag.FlagSet
+		check             func(args []string) error
 		do                action
 	}{
-		{"plan", "Say where the pending pods would run", usage, flags, execute},
-		{"grow", "Say which nodes to add for the pending pods", fmt.Sprintf(growUsageFormat, g.name, growFlags.FlagUsagesWrapped(80)), growFlags, grow},
+		{"plan", "Say where the pending pods would run", usage, flags, opts.check, execute},
+		{"grow", "Say which nodes to add for the pending pods", usageOf(growUsageFormat, growFlags), growFlags, opts.check, grow},
+		{"drain", "Say where the pods of some nodes would go", usageOf(drainUsageFormat, drainFlags), drainFlags, opts.takeNodes, drain},
+		{"shrink", "Say which nodes can be given up", usageOf(shrinkUsageFormat, shrinkFlags), shrinkFlags, opts.check, shrink},
 	} {
 		command := &cobra.Command{
 			Use:               sub.name,
@@ -136,7 +144,7 @@ func newCommand(g guise, out, diagnostics io.Writer, perform func(action, *optio
 			Long:              sub.long,
 			ValidArgsFunction: cobra.NoFileCompletions,
 			RunE: func(_ *cobra.Command, args []string) error {
-				if err := opts.check(args); err != nil {
+				if err := sub.check(args); err != nil {
 					return usageError{err}
 				}
 				return perform(sub.do, opts)

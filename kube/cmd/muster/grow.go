@@ -51,15 +51,9 @@ Exit status:
 
 // growFlags returns those of "muster grow", which has most of them in common with plan.
 func (o *options) growFlags(plan *pflag.FlagSet) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("grow", pflag.ContinueOnError)
-	flags.SortFlags = false
-	for _, name := range []string{"filename", "kubeconfig", "context", "skip", "namespace", "only-new", "output", "enforced", "quota"} {
-		flags.AddFlag(plan.Lookup(name))
-	}
+	flags := o.searchFlags(plan, "0 allows only a greedy purchase")
+	flags.AddFlag(plan.Lookup("only-new"))
 	flags.StringArrayVar(&o.like, "like", nil, "offer nodes like this `NODE[=PRICE]`, by default at the price of its annotation muster/price, or else 1; may be repeated")
-	flags.Int64Var(&o.budget, "budget", o.budget, "the `STEPS` of search; 0 allows only a greedy purchase")
-	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that the search may take, such as 500ms; an answer cut short may differ from run to run")
-	flags.BoolVar(&o.timing, "timing", false, "report how long the search took, and its steps")
 	return flags
 }
 
@@ -92,7 +86,7 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 	before := cluster.Snapshot.Fork()
 	start := time.Now()
 	result, err := in.buy(ctx, cluster.Snapshot, groups, offers)
-	seconds := time.Since(start).Seconds()
+	spent := in.effortOf(time.Since(start), result.Steps, result.Interrupted)
 	if err == nil {
 		err = result.Apply(cluster.Snapshot)
 	}
@@ -105,9 +99,7 @@ func grow(ctx context.Context, in *loader, out printer) (status int, err error) 
 		sum.add(d)
 	}
 	c := newGrowth(&result, sum)
-	if in.timing {
-		c.Seconds, c.Steps = &seconds, &result.Steps
-	}
+	c.effort = spent
 	return sum.exitStatus(), c.print(out, before, cluster.Snapshot, decisions, sum, *in.options)
 }
 
@@ -172,7 +164,7 @@ func growDecisions(result *capacity.Result, judged, faulty []*kube.Group) (decis
 }
 
 func newGrowth(result *capacity.Result, sum *totals) *change {
-	c := &change{Result: result.Verdict.String(), Price: result.Price, LowerBound: result.LowerBound, Least: result.Least, Interrupted: result.Interrupted}
+	c := &change{Result: result.Verdict.String(), Price: result.Price, LowerBound: result.LowerBound, Least: result.Least}
 	if sum.Errors > 0 && result.Verdict != muster.Unschedulable {
 		c.Result = "Error"
 	}

@@ -16,6 +16,9 @@ func newPage(command string, before, after *snapshot.Snapshot, decisions []*deci
 		for _, victim := range d.result.Plan.Victims {
 			p.Evicted = append(p.Evicted, page.Pod{Namespace: victim.Namespace, Name: victim.Pod, From: victim.Node})
 		}
+		if d.moves != nil {
+			drawMoves(&p, &d.moves.Plan)
+		}
 		for i := range d.outcomes {
 			o := &d.outcomes[i]
 			if o.Err != nil || o.Verdict != muster.Scheduled {

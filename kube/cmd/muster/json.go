@@ -26,14 +26,16 @@ type jsonGroup struct {
 	Volumes   []jsonVolume  `json:"volumes,omitempty"`
 
 	// The leaves of a composite are one decision, and each that has bindings
-	// repeats its victims.
+	// repeats its victims and moves.
 	Victims    []jsonVictim    `json:"victims,omitempty"`
 	WaitFor    []jsonEviction  `json:"waitFor,omitempty"`
 	Preemption *jsonPreemption `json:"preemption,omitempty"`
+	*jsonMoves
 
 	// Each leaf of a composite repeats these too.
-	Refusal *jsonRefusal    `json:"refusal,omitempty"`
-	Explain *jsonNodeReport `json:"explain,omitempty"`
+	Refusal   *jsonRefusal    `json:"refusal,omitempty"`
+	BlockedBy *jsonBlocker    `json:"blockedBy,omitempty"`
+	Explain   *jsonNodeReport `json:"explain,omitempty"`
 
 	Optional    bool           `json:"optional,omitempty"`
 	Optimal     bool           `json:"optimal,omitempty"`
@@ -134,7 +136,10 @@ func newJSONPlan(decisions []*decision, sum *totals, opts *options) jsonPlan {
 				g.Refusal.NearestNode = newJSONFit(d.nearest)
 				g.Refusal.NearestOffer = newJSONFit(d.nearestOffer)
 			}
-			g.Explain = newJSONNodeReport(d.onNode)
+			if d.moves != nil && len(g.Bindings) > 0 {
+				g.jsonMoves = newJSONMoves(d.moves)
+			}
+			g.Explain, g.BlockedBy = newJSONNodeReport(d.onNode), d.blocker
 			if opts.timing {
 				g.Seconds, g.PrepareSeconds = new(d.deciding.Seconds()), new(d.preparing.Seconds())
 				w := d.result.Work

@@ -6,10 +6,12 @@
 //
 //	muster plan [-f FILE]... [flags]
 //	muster grow [-f FILE]... [flags]
+//	muster drain NODE... [-f FILE]... [flags]
+//	muster shrink [-f FILE]... [flags]
 //
-// The second says which nodes to add so that they all can. Run either with --help for its flags.
-// Under the name kubectl-muster it is a plugin
-// of kubectl, and reads the cluster of the current context.
+// The others say which nodes to add so that they all can, where the pods of some nodes would go, and
+// which nodes can be given up. Run any with --help for its flags. Under the name kubectl-muster it is a
+// plugin of kubectl, and reads the cluster of the current context.
 package main
 
 import (
@@ -82,7 +84,7 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 	if _, found := cluster.Snapshot.Node(opts.explainNode); opts.explainNode != "" && !found {
 		return 0, fmt.Errorf("--explain: the input has no node %q", opts.explainNode)
 	}
-	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot}
+	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot, moveOptions: opts.moveOptionsOf(cluster)}
 	before := cluster.Snapshot.Fork()
 	decisions, sum := p.plan(ctx, cluster.Pending)
 	queues := reportQueues(before, cluster.Snapshot)

@@ -32,13 +32,19 @@ type options struct {
 	enforced []string
 	timing   bool
 
-	noPreempt, hardBudgets, relocate, quota bool
+	noPreempt, hardBudgets, relocate, quota, move bool
 
 	kubeconfig, context, namespace string
 	skip                           []string
 	onlyNew                        bool
 	explainNode                    string
 	like                           []string
+
+	nodes    []string
+	selector string
+	waves    bool
+	maxMoves int
+
 	// readsCluster is that of the [guise].
 	readsCluster bool
 }
@@ -59,6 +65,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that one group may take, such as 500ms; a plan cut short may differ from run to run")
 	flags.StringSliceVar(&o.enforced, "enforced", nil, "the `NAMES` of unsupported constraints to take as met, such as volumeProvisioning")
 	flags.BoolVar(&o.quota, "quota", false, "hold groups to the queues of Kueue, Volcano and KAI, and to ResourceQuotas")
+	flags.BoolVar(&o.move, "move", false, "move running pods to make room for a group, rather than evict any")
 	flags.BoolVar(&o.noPreempt, "no-preempt", false, "evict no pod, and wait for none that is terminating")
 	flags.BoolVar(&o.hardBudgets, "hard-budgets", false, "never evict more pods than a PodDisruptionBudget allows")
 	flags.BoolVar(&o.relocate, "relocate", false, "prefer victims that could run elsewhere, and say where")
@@ -86,6 +93,8 @@ func (o *options) check(args []string) error {
 		return fmt.Errorf("--output: %q is not text, json or html", o.output)
 	case o.budget < 0:
 		return errors.New("--budget: is negative")
+	case o.maxMoves < 0:
+		return errors.New("--max-moves: is negative")
 	case o.timeout < 0:
 		return errors.New("--timeout: is negative")
 	}

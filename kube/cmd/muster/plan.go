@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster"
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/kube"
+	"github.com/muster/muster/move"
 	"github.com/muster/muster/profile"
 	"github.com/muster/muster/quota"
 	"github.com/muster/muster/snapshot"
@@ -17,6 +18,9 @@ type decision struct {
 	group    *kube.Group
 	result   muster.Result
 	outcomes []kube.Outcome
+	// moves is nil unless --move made the plan, and blocker unless something kept it from doing so.
+	moves   *move.Result
+	blocker *jsonBlocker
 
 	onNode       *nodeReport // nil without --explain
 	nearest      *gang.Fit   // for a refusal in JSON, if its pod fits no node at all
@@ -36,8 +40,9 @@ func resultOf(o *kube.Outcome) string {
 // A planner decides groups on a snapshot, which it writes.
 type planner struct {
 	*options
-	profiles *profile.Set
-	snap     *snapshot.Snapshot
+	profiles    *profile.Set
+	snap        *snapshot.Snapshot
+	moveOptions move.Options
 }
 
 // plan decides groups in the given order, or that of their queues, and applies each plan before the next.
@@ -80,13 +85,19 @@ func (p *planner) decide(ctx context.Context, d *decision) error {
 	defer cancel()
 	start = time.Now()
 	d.result, err = p.profiles.SchedulePrepared(limited, p.snap, prepared)
+	if err == nil && p.move {
+		err = p.tryMoves(limited, d)
+	}
 	d.deciding = time.Since(start)
 	if err != nil {
 		return err
 	}
 	p.explain(ctx, d, prepared)
-	if d.result.Verdict != muster.Scheduled {
+	switch {
+	case d.result.Verdict != muster.Scheduled:
 		return nil
+	case d.moves != nil:
+		return d.moves.Plan.Apply(p.snap)
 	}
 	return p.snap.Apply(d.result.Plan)
 }

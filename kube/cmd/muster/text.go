@@ -29,6 +29,7 @@ func printText(out printer, snap *snapshot.Snapshot, decisions []*decision, queu
 			printVolumes(out, o.Volumes)
 			if i == len(d.outcomes)-1 { // the leaves of a composite share their victims
 				printEvictions(out, &d.result, opts)
+				printRoomMade(out, d.moves)
 			}
 			if c := o.Condition; c != nil {
 				out.linef("  condition %s=%s (%s)", c.Type, c.Status, c.Reason)

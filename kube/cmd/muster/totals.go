@@ -21,6 +21,7 @@ type totals struct {
 
 	Bindings int `json:"bindings"`
 	Victims  int `json:"victims,omitempty"`
+	Moves    int `json:"moves,omitempty"`
 	// Skipped are the stored groups that --only-new left out.
 	Skipped int `json:"skipped,omitempty"`
 }
@@ -47,6 +48,9 @@ func (t *totals) add(d *decision) {
 		}
 	}
 	t.Victims += len(d.result.Plan.Victims)
+	if d.moves != nil {
+		t.Moves += d.moves.Cost.Moves
+	}
 }
 
 func (t *totals) exitStatus() int {
@@ -71,6 +75,7 @@ func (t *totals) String() string {
 	unlessZero(t.Optional, " (%d optional)")
 	fmt.Fprintf(&line, "; %s to bind", counted(t.Bindings, "pod"))
 	unlessZero(t.Victims, ", %d to evict")
+	unlessZero(t.Moves, ", %d to move")
 	if t.Skipped > 0 {
 		fmt.Fprintf(&line, "; %s left out by --only-new", counted(t.Skipped, "stored group"))
 	}

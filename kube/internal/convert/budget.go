@@ -25,8 +25,10 @@ type DisruptionBudget struct {
 func Budget(f *object.Findings, pdb *DisruptionBudget) snapshot.DisruptionBudget {
 	budget := snapshot.DisruptionBudget{Namespace: pdb.Namespace, Name: pdb.Name}
 	budget.Selector = LabelSelector(f, "spec.selector", pdb.Spec.Selector)
-	if pdb.Spec.Selector == nil || len(budget.Selector) == 0 {
-		f.Warnf("spec.selector", "is empty, and to a scheduler such a budget covers no pod")
+	if pdb.Spec.Selector == nil {
+		f.Warnf("spec.selector", "is missing, so the budget covers no pod")
+	} else if len(budget.Selector) == 0 {
+		f.Warnf("spec.selector", "is empty, so the budget covers no pod against preemption, and every pod against a move")
 	}
 	if pdb.Status == nil {
 		f.Warnf("status.disruptionsAllowed", "is missing, so the budget allows no eviction")
