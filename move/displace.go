@@ -109,7 +109,7 @@ func victimsOf(found *room.Outcome) (pods []*snapshot.Pod) {
 // given test can do without, or nil if the draft does not hold in order.
 func (d *draft) withoutNeedless(holds func(*draft) bool) *draft {
 	if d.shuffled {
-		d = d.inOrder()
+		d, _ = d.inOrder()
 	}
 	if d == nil || !holds(d) {
 		return nil
@@ -122,7 +122,7 @@ func (d *draft) withoutNeedless(holds func(*draft) bool) *draft {
 		if unit[0] != m.Pod || !d.moves(m.Pod) || slices.ContainsFunc(unit, d.lostHome) || d.meter.Spent() {
 			continue
 		}
-		if fewer := d.inOrder(unit...); fewer != nil && holds(fewer) {
+		if fewer, _ := d.inOrder(unit...); fewer != nil && holds(fewer) {
 			d = fewer
 		}
 	}

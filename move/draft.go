@@ -105,11 +105,17 @@ func (d *draft) close(name string) {
 // freeInAll returns how much of a resource the nodes that are not closed have left.
 func (d *draft) freeInAll(resource string) (free int64) {
 	for node := range d.now.Nodes() {
-		if node.Allocatable[snapshot.Pods] > 0 {
-			free = wide.Add(free, d.now.Free(node.Name, resource))
-		}
+		free = wide.Add(free, openRoom(d.now, node.Name, resource))
 	}
 	return free
+}
+
+// openRoom returns what a node has left of a resource, or zero if it takes no pod at all.
+func openRoom(snap *snapshot.Snapshot, name, resource string) int64 {
+	if node, _ := snap.Node(name); node.Allocatable[snapshot.Pods] == 0 {
+		return 0
+	}
+	return snap.Free(name, resource)
 }
 
 // withUnits returns those of some pods of the caller's snapshot that have not moved yet, and all that must go with them.
@@ -221,6 +227,15 @@ func (d *draft) place(r request) budget.Answer {
 	return answer
 }
 
+// probe is place that changes nothing.
+func (d *draft) probe(r request) (answer budget.Answer) {
+	d.try(func() bool {
+		answer = d.place(r)
+		return false
+	})
+	return answer
+}
+
 // domainsFor narrows the search for a lone pod to the nodes that have the rarest label of its node selector. The
 // solver would pass over all the fuller nodes of other pools (BenchmarkMove/drain-cpu-rack).
 func (d *draft) domainsFor(r request, s *solve.Search) (solve.Domains, error) {
@@ -255,9 +270,9 @@ func (d *draft) bind(r request, plan snapshot.Plan) bool {
 	return true
 }
 
-// inOrder returns a draft with the same placements, in which the evictions came first, or nil. The
-// spared pods stay at home, and a placement that no longer holds is made anew.
-func (d *draft) inOrder(spared ...*snapshot.Pod) *draft {
+// inOrder returns a draft with the same placements, in which the evictions came first. The spared pods stay at
+// home, and a placement that no longer holds is made anew. If that fails it returns nil, and any pods that found no place.
+func (d *draft) inOrder(spared ...*snapshot.Pod) (_ *draft, homeless []*mover) {
 	isSpared := func(m *mover) bool { return slices.Contains(spared, m.Pod) }
 	var pods []*snapshot.Pod
 	for _, m := range d.movers {
@@ -267,7 +282,7 @@ func (d *draft) inOrder(spared ...*snapshot.Pod) *draft {
 	}
 	wave := d.newDraft(d.closed)
 	if len(wave.withUnits(pods)) > len(pods) {
-		return nil
+		return nil, nil
 	}
 	wave.evict(pods)
 	var left []*mover
@@ -276,10 +291,10 @@ func (d *draft) inOrder(spared ...*snapshot.Pod) *draft {
 			left = append(left, slices.DeleteFunc(slices.Clone(p.request), isSpared)...)
 		}
 	}
-	if wave.settle(left, 0) != nil {
-		return nil
+	if homeless = wave.settle(left, 0); homeless != nil {
+		return nil, homeless
 	}
-	return wave
+	return wave, nil
 }
 
 // waves returns a draft that is whole and not shuffled as those of a plan.

@@ -8,6 +8,9 @@ import (
 	"github.com/muster/muster/gang"
 	"github.com/muster/muster/internal/budget"
 	"github.com/muster/muster/internal/ilp"
+	"github.com/muster/muster/internal/ledger"
+	"github.com/muster/muster/internal/problem"
+	"github.com/muster/muster/internal/wide"
 	"github.com/muster/muster/snapshot"
 )
 
@@ -27,12 +30,18 @@ func Drain(ctx context.Context, snap *snapshot.Snapshot, nodes []string, options
 		return s.conclude(refused(true, refusal))
 	}
 	d.evict(forced)
-	return s.conclude(d.drain())
+	o := d.drain()
+	if o.best == nil {
+		return s.conclude(refused(o.proved || d.stranded(), o.refusal))
+	}
+	return s.conclude(Result{
+		Verdict: gang.Scheduled, Plan: Plan{Drained: nodes, Waves: o.best.waves()}, Cost: Cost{Moves: len(o.best.movers)}, LowerBound: Cost{Moves: o.bound},
+	})
 }
 
 // DrainInWaves is [Drain] for nodes whose pods the disruption budgets do not let go at once. Each wave takes as many as they
-// allow, on the cluster as the one before leaves it. It does not look ahead, so if there are several waves and a pod finds no
-// place, the verdict is Undecided.
+// allow, on the cluster as the one before leaves it. It does not look ahead, so a pod that finds no place after the first wave
+// leaves it Undecided.
 func DrainInWaves(ctx context.Context, snap *snapshot.Snapshot, nodes []string, options Options) (Result, error) {
 	s, nodes, err := newDrain(ctx, snap, nodes, options)
 	if err != nil {
@@ -51,23 +60,15 @@ func DrainInWaves(ctx context.Context, snap *snapshot.Snapshot, nodes []string, 
 				d.evict(unit)
 			}
 		}
-		wave := d.drain()
-		if wave.Verdict != gang.Scheduled {
-			if len(total.Plan.Waves) > 0 || !d.stranded() {
-				wave.Verdict = gang.Undecided
-			}
-			return s.conclude(wave)
+		o := d.drain()
+		if o.best == nil {
+			return s.conclude(refused(len(total.Plan.Waves) == 0 && (o.proved && !s.wavesMayHelp() || d.stranded()), o.refusal))
 		}
-		total.Plan.Waves, total.Cost.Moves = append(total.Plan.Waves, wave.Plan.Waves...), total.Cost.Moves+wave.Cost.Moves
-		next := checker{snap: s.snap.Fork()}
-		for _, node := range nodes {
-			old, _ := next.snap.Node(node)
-			s.fail(next.snap.SetNode(cordoned(*old)))
+		total.Plan.Waves, total.Cost.Moves = append(total.Plan.Waves, o.best.waves()...), total.Cost.Moves+len(o.best.movers)
+		if o.proved && len(total.Plan.Waves) == 1 && o.bound > total.LowerBound.Moves && !s.wavesMayHelp() {
+			total.LowerBound.Moves = o.bound
 		}
-		if err := next.applyWave(wave.Plan.Waves[0], false); err != nil {
-			return Result{}, err
-		}
-		s.snap = next.snap
+		s.snap = o.best.now
 		d = s.newDraft(nodes)
 	}
 	return s.conclude(total)
@@ -111,56 +112,67 @@ func (d *draft) fewestInWaves() int {
 	return len(pods)
 }
 
-// drain finds places for the pods that a draft has evicted, and leaves the draft as it is.
-func (d *draft) drain() Result {
-	bound := len(d.movers)
-	var best *draft
-	var refusal *Refusal
-	attempt := func(depth int) {
-		wave := d.copy()
-		homeless := wave.settle(slices.Clone(wave.movers), depth)
-		if homeless == nil {
-			best = wave.withoutNeedless(func(*draft) bool { return true })
-		} else if refusal == nil {
-			refusal = wave.nowhere(homeless)
+// wavesMayHelp reports whether several waves could do what one cannot: pass a budget, take turns within a gang, or
+// change what an affinity or a spread counts.
+func (s *search) wavesMayHelp() bool {
+	for running := range ledger.Read(s.snap).Pods() {
+		if pod := running.Pod; pod.EvictedBelow > 0 || problem.Ordered(constraintsOf(pod)) || len(s.budgets.Guarding(pod)) > 0 {
+			return true
 		}
 	}
-	d.meter.Within(d.meter.Left()/2, func() { attempt(chainDepth) })
-	proved := best != nil && len(best.movers) == bound
-	if v := d.surveyUnless(proved); v != nil {
-		p, most := newProgram(v, ilp.New(d.meter)), bound+len(v.movable)
-		if best != nil {
-			most = len(best.movers) - 1
-		}
-		p.accept = func(wave *draft) budget.Answer {
-			best = wave
-			return budget.Yes
-		}
-		proved = p.build() && p.minimizeMoves(bound, most)
-	}
-	if best == nil {
-		return refused(proved || d.stranded(), refusal)
-	}
-	if proved {
-		bound = len(best.movers)
-	}
-	return Result{Verdict: gang.Scheduled, Plan: Plan{Drained: d.closed, Waves: best.waves()}, Cost: Cost{Moves: len(best.movers)}, LowerBound: Cost{Moves: bound}}
+	return false
 }
 
-func (d *draft) surveyUnless(proved bool) *survey {
-	if proved {
-		return nil
+// A drainOutcome is the best wave that was found for some evicted pods, if any.
+type drainOutcome struct {
+	best *draft
+	// No wave has fewer moves than bound. Proved is set if there is none better than the best, or none at all.
+	bound  int
+	proved bool
+	// refusal is what the first attempt ran into.
+	refusal *Refusal
+}
+
+// drain finds places for the pods that a draft has evicted, and leaves the draft as it is.
+func (d *draft) drain() drainOutcome {
+	o := drainOutcome{bound: len(d.movers)}
+	d.meter.Within(d.meter.Left()/2, func() {
+		wave := d.copy()
+		if homeless := wave.settle(d.movers, chainDepth); homeless != nil {
+			o.refusal = wave.nowhere(homeless)
+		} else {
+			o.best = wave.withoutNeedless(func(*draft) bool { return true })
+		}
+	})
+	if o.proved = o.best != nil && len(o.best.movers) == o.bound; o.proved {
+		return o
 	}
-	return d.survey()
+	v := d.survey()
+	if v == nil {
+		return o
+	}
+	p, most := newProgram(v, ilp.New(d.meter)), o.bound+len(v.movable)
+	if o.best != nil {
+		most = len(o.best.movers) - 1
+	}
+	p.accept = func(wave *draft) budget.Answer {
+		o.best = wave
+		return budget.Yes
+	}
+	o.proved = p.build() && p.minimizeMoves(o.bound, most)
+	if o.proved && o.best != nil {
+		o.bound = len(o.best.movers)
+	}
+	return o
 }
 
 // stranded reports whether it is proved that the pods which a draft has evicted find no place, whatever else moves and in any number of
 // waves. Either the open nodes lack some resource in all, or one pod fits none of them with every pod gone that may move.
 func (d *draft) stranded() bool {
-	needs := snapshot.Resources{}
+	needs := snapshot.Resources{snapshot.Pods: int64(len(d.movers))}
 	for _, m := range d.movers {
 		for resource, amount := range m.Requests {
-			needs[resource] += amount
+			needs[resource] = wide.Add(needs[resource], amount)
 		}
 	}
 	for resource, need := range needs {
@@ -172,9 +184,8 @@ func (d *draft) stranded() bool {
 		if len(r) > 1 || r[0].Group != "" || r.ordered() || d.meter.Spent() {
 			continue
 		}
-		fits := false
-		d.try(func() bool { fits = d.place(r) == budget.Yes; return false })
-		if group := d.prepare(d.now, r); !fits && group != nil && d.find((*gang.Prepared)(group), &policy{draft: d, overdraws: true}, chainShare).Verdict == gang.Unschedulable {
+		if group := d.prepare(d.now, r); group != nil && d.probe(r) == budget.No &&
+			d.find((*gang.Prepared)(group), &policy{draft: d, overdraws: true}, chainShare).Verdict == gang.Unschedulable {
 			return true
 		}
 	}

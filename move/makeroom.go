@@ -150,7 +150,7 @@ func (s *roomSearch) displaceGreedily(first room.Outcome) {
 
 // consider keeps a draft if it is the best. The draft has the group bound by a plan, before its own placements.
 func (s *roomSearch) consider(d *draft, plan snapshot.Plan) {
-	if d = d.inOrder(); d == nil {
+	if d, _ = d.inOrder(); d == nil {
 		return
 	}
 	withGroup := func(d *draft) bool { return d.now.Verify(plan) == nil }

@@ -60,6 +60,11 @@ func (p *program) addPending(compiled *solve.Search, outline *solve.Outline) {
 		for _, node := range outline.Nodes {
 			i := slices.Index(p.slots, node.Slot)
 			a.on[i], a.top[i] = node.Pods[shape], min(int64(node.Most[shape]), p.Top(node.Pods[shape]))
+			if a.top[i] == 1 || a.top[i] == 2 { // where its large pods go settles what must move
+				decided := slices.Clip(a.on[i]).Plus(-1, p.Decision(a.top[i]))
+				p.AtMost(decided, 0)
+				p.AtLeast(decided, 0)
+			}
 		}
 		p.arrivals = append(p.arrivals, a)
 	}
@@ -74,7 +79,11 @@ func (p *program) mayClose(node string) ilp.Var {
 // build adds the variables and rows, and reports whether there are steps left.
 func (p *program) build() bool {
 	for _, unit := range p.units {
-		out := p.Decision(1)
+		variable := p.Amount
+		if len(unit) > 1 {
+			variable = p.Decision
+		}
+		out := variable(1)
 		for _, m := range unit {
 			a := p.arrivals[p.kindOf[m.Pod].id]
 			p.out[m.Pod], a.residents = out, append(a.residents, m)
@@ -184,11 +193,10 @@ func (p *program) addNode(i int) {
 		for _, m := range residents {
 			load, held = load.Plus(-requestOf(m.Pod, resource), p.out[m.Pod]), wide.Add(held, requestOf(m.Pod, resource))
 		}
-		if p.Top(load) > free {
-			p.addRoundings(load, free, sizes, node.Allocatable[resource])
-		}
 		if mayClose {
 			load = load.Plus(wide.Add(free, held), closes)
+		} else if p.Top(load) > free && len(p.closes) == 0 { // a shrink has no pod that must come, and only pays for more rows
+			p.addRoundings(load, free, slices.DeleteFunc(sizes, func(size int64) bool { return size < node.Allocatable[resource]/largeShare }))
 		}
 		p.AtMost(load, free)
 	}
@@ -196,11 +204,11 @@ func (p *program) addNode(i int) {
 
 // addRoundings cuts off the fractions of large pods that would fit a node without moving anything. Each
 // is the mixed-integer rounding of load ≤ free by the size of one (Nemhauser and Wolsey, 1990), which no whole point breaks.
-func (p *program) addRoundings(load ilp.Expr, free int64, sizes []int64, allocatable int64) {
+func (p *program) addRoundings(load ilp.Expr, free int64, sizes []int64) {
 	slices.Sort(sizes)
 	for _, size := range slices.Compact(sizes) {
 		rest := free % size
-		if size < allocatable/largeShare || rest == 0 {
+		if rest == 0 {
 			continue
 		}
 		cut := make(ilp.Expr, len(load))

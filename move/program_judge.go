@@ -15,14 +15,10 @@ import (
 func (p *program) judge(point []int64) ilp.Ruling {
 	wave, blame := p.evictAt(point)
 	requests := wave.requestsOf(wave.movers)
-	if len(requests) == 1 {
-		var answer budget.Answer
-		wave.try(func() bool { answer = wave.place(requests[0]); return false })
-		if answer == budget.No {
-			return ilp.Ruling{Answer: budget.No, Blame: blame}
-		}
+	if len(requests) == 1 && wave.probe(requests[0]) == budget.No {
+		return ilp.Ruling{Answer: budget.No, Blame: blame}
 	}
-	if greedy := wave.copy(); greedy.settle(slices.Clone(greedy.movers), 0) == nil && p.accept(greedy) == budget.Yes {
+	if greedy := wave.copy(); greedy.settle(greedy.movers, 0) == nil && p.accept(greedy) == budget.Yes {
 		return ilp.Ruling{Answer: budget.Yes}
 	}
 	nodes, chooses := map[*mover]int{}, false

@@ -127,6 +127,9 @@ func (s *shrinkSearch) saved(d *draft) (price int64) {
 	return price
 }
 
+// mendingRounds is how often a shrink that does not hold as one wave is made again, before it is halved each time.
+const mendingRounds = 2
+
 // emptyGreedily takes each candidate in turn whose pods all find a place. The pods that were moved to it move on at no cost.
 func (s *shrinkSearch) emptyGreedily() {
 	d := s.newDraft(nil)
@@ -142,13 +145,20 @@ func (s *shrinkSearch) emptyGreedily() {
 			}
 		}
 	})
-	// A later eviction can undo what an earlier pod's spread or affinity relied on. Each half that is dropped makes that less likely.
-	for len(emptied) > 0 {
-		if wave := d.inOrder(); wave != nil {
+	// A later eviction can undo what an earlier pod's spread or affinity relied on. The nodes of such pods are then kept.
+	for round := 1; len(emptied) > 0; round++ {
+		wave, homeless := d.inOrder()
+		if wave != nil {
 			s.best = wave
 			return
 		}
-		emptied, d = emptied[:len(emptied)/2], s.newDraft(nil)
+		emptied = slices.DeleteFunc(emptied, func(c candidate) bool {
+			return slices.ContainsFunc(homeless, func(m *mover) bool { return m.Node == c.node })
+		})
+		if round > mendingRounds {
+			emptied = emptied[:len(emptied)/2]
+		}
+		d = s.newDraft(nil)
 		for _, c := range emptied {
 			s.empty(d, c)
 		}
@@ -187,7 +197,7 @@ func (s *shrinkSearch) mostSaved() int64 {
 	for resource, counted := range resources {
 		if counted {
 			most = min(most, s.knapsack(s.newDraft(nil).freeInAll(resource), func(c *candidate) int64 {
-				room := s.snap.Free(c.node, resource)
+				room := openRoom(s.snap, c.node, resource)
 				for _, pod := range c.pods {
 					room = wide.Add(room, requestOf(pod, resource))
 				}

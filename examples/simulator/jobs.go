@@ -20,10 +20,10 @@ import (
 
 // A jobsPolicy is a way to place jobs and to queue them.
 type jobsPolicy struct {
-	name     string
-	scorer   gang.NodeScorer
-	topology snapshot.Topology
-	backfill bool
+	name           string
+	scorer         gang.NodeScorer
+	topology       snapshot.Topology
+	backfill, move bool
 }
 
 func jobsPolicies() []jobsPolicy {
@@ -37,6 +37,8 @@ func jobsPolicies() []jobsPolicy {
 		{name: "prefer-rack+backfill", topology: near, backfill: true},
 		{name: "require-rack", topology: within},
 		{name: "require-rack+backfill", topology: within, backfill: true},
+		{name: "require-rack+move", topology: within, move: true},
+		{name: "require-rack+backfill+move", topology: within, backfill: true, move: true},
 	}
 }
 
@@ -165,7 +167,7 @@ func (e *jobsExperiment) replay(ctx context.Context, w jobsWorkload, p jobsPolic
 	}
 	scheduler := muster.New(muster.Options{Gang: gang.Options{NodeScorer: p.scorer}})
 	r := replay{
-		snap: snap, topology: p.topology, checkpoint: e.checkpoint,
+		snap: snap, topology: p.topology, checkpoint: e.checkpoint, mayMove: p.move,
 		queue: muster.NewQueue(scheduler, muster.QueueOptions{NoBackfill: !p.backfill, Lookahead: e.lookahead}),
 	}
 	if err := r.run(ctx, w.jobs, func() bool { return random.Float64() < e.urgent }, progress); err != nil {
@@ -185,9 +187,9 @@ func jobsReport(w jobsWorkload, seeds []int64, results []jobsResult) *report {
 	r := &report{
 		table: table{
 			title:  title,
-			header: []string{"policy", "utilisation %", "mean wait h", "p99 wait h", "gang wait h", "racks per gang", "GPU-h lost"},
+			header: []string{"policy", "utilisation %", "mean wait h", "p99 wait h", "gang wait h", "large gang wait h", "racks per gang", "GPU-h lost"},
 			notes: []string{
-				"A gang is a job of several hosts. Utilisation is counted up to the last submission.",
+				"A gang is a job of several hosts, and a large one of 4 or more. Utilisation is counted up to the last submission.",
 				"The queue knows each job's true length, which flatters backfill.",
 			},
 		},
@@ -195,12 +197,13 @@ func jobsReport(w jobsWorkload, seeds []int64, results []jobsResult) *report {
 		chart: chart.Chart{Title: title, XLabel: "racks per gang", YLabel: "mean wait, hours"},
 	}
 	for _, result := range results {
-		var utilisation, wait, p99, gangWait, racks, lost sample
+		var utilisation, wait, p99, gangWait, largeWait, racks, lost sample
 		for _, o := range result.Runs {
 			utilisation, wait, p99 = append(utilisation, o.Utilisation), append(wait, o.MeanWait), append(p99, o.P99Wait)
 			gangWait, racks, lost = append(gangWait, o.GangWait), append(racks, o.RacksPerGang), append(lost, o.Lost)
+			largeWait = append(largeWait, o.LargeWait)
 		}
-		r.table.add(result.Policy, utilisation.format(1), wait.format(2), p99.format(1), gangWait.format(2), racks.format(2), lost.format(0))
+		r.table.add(result.Policy, utilisation.format(1), wait.format(2), p99.format(1), gangWait.format(2), largeWait.format(2), racks.format(2), lost.format(0))
 		r.chart.Series = append(r.chart.Series, chart.Series{Name: result.Policy, Points: []chart.Point{{X: racks.mean(), Y: wait.mean()}}})
 	}
 	return r

@@ -22,20 +22,27 @@ type replay struct {
 	queue      *muster.Queue
 	topology   snapshot.Topology // That of each gang.
 	checkpoint time.Duration
+	mayMove    bool // Whether smaller jobs move for a gang.
 
 	now     time.Duration
 	tasks   map[string]*task // By the name of their group.
 	running []*task          // The last to end comes first.
+	waiting map[*task]bool
 
 	// busy counts GPU-hours up to the last submission. After it the cluster only drains.
 	lastSubmission time.Duration
 	busy, lost     float64
+	moves          int
 
 	waits            sample // In hours, for each job that has finished.
 	gangWaits, racks sample // For each of those that spans several hosts.
+	largeWaits       sample // For each that spans largeGang or more.
 
 	teams map[string]*teamRecord // Empty unless the jobs have teams.
 }
+
+// largeGang is a number of hosts.
+const largeGang = 4
 
 // A task is a job and how far it has come.
 type task struct {
@@ -54,13 +61,15 @@ type jobsOutcome struct {
 	MeanWait     float64 `json:"meanWaitHours"`
 	P99Wait      float64 `json:"p99WaitHours"`
 	GangWait     float64 `json:"meanGangWaitHours"`
+	LargeWait    float64 `json:"meanLargeGangWaitHours"`
+	Moves        int     `json:"jobsMoved"`
 	RacksPerGang float64 `json:"racksPerGang"`
 	Lost         float64 `json:"lostGPUHours"`
 }
 
 // run replays jobs, which are in order of submission, until all have finished.
 func (r *replay) run(ctx context.Context, jobs []job, urgent func() bool, progress *progress) error {
-	r.tasks, r.lastSubmission = make(map[string]*task), jobs[len(jobs)-1].submitted
+	r.tasks, r.waiting, r.lastSubmission = make(map[string]*task), make(map[*task]bool), jobs[len(jobs)-1].submitted
 	for next := 0; next < len(jobs) || len(r.running) > 0; {
 		last := r.now
 		r.now = math.MaxInt64
@@ -107,6 +116,7 @@ func (r *replay) submit(index int, j job, urgent bool) error {
 }
 
 func (r *replay) push(t *task) error {
+	r.waiting[t] = true
 	return r.queue.Push(muster.Entry{Group: t.group, Created: traceStart.Add(t.submitted), RunTime: t.left})
 }
 
@@ -115,6 +125,10 @@ func (r *replay) drain(ctx context.Context) error {
 	for {
 		d, ok, err := r.queue.Next(ctx, r.snap, traceStart.Add(r.now))
 		switch {
+		case !ok && err == nil && r.mayMove:
+			if moved, err := r.moveForFirst(ctx); !moved || err != nil {
+				return err
+			}
 		case !ok:
 			return err
 		case d.Err != nil:
@@ -139,32 +153,47 @@ func (r *replay) start(t *task, plan snapshot.Plan) error {
 	if len(plan.WaitFor) > 0 {
 		r.queue.Remove(t.group.Namespace, t.group.Name)
 	}
-	t.started, t.bindings = r.now, plan.Bindings
-	i := sort.Search(len(r.running), func(i int) bool { return r.running[i].ends() <= t.ends() })
-	r.running = slices.Insert(r.running, i, t)
+	delete(r.waiting, t)
+	r.enter(t, plan.Bindings)
 	return r.snap.Apply(plan)
 }
 
-// evict sends a task back to the queue, with the work up to its last checkpoint done.
-func (r *replay) evict(t *task) error {
-	r.stop(t)
-	ran := r.now - t.started
-	saved := ran.Truncate(r.checkpoint)
-	r.lost += float64(t.gpus) * (ran - saved).Hours()
-	t.left -= saved
-	return r.push(t)
+// enter and leave keep the books of a task that starts or stops.
+func (r *replay) enter(t *task, bindings []snapshot.Binding) {
+	t.started, t.bindings = r.now, bindings
+	i := sort.Search(len(r.running), func(i int) bool { return r.running[i].ends() <= t.ends() })
+	r.running = slices.Insert(r.running, i, t)
 }
 
-func (r *replay) stop(t *task) {
-	for _, b := range t.bindings {
-		r.snap.Release(t.group.Namespace, b.Pod)
-	}
+func (r *replay) leave(t *task) {
 	i := slices.Index(r.running, t)
 	r.running = slices.Delete(r.running, i, i+1)
 	r.busy += float64(t.gpus) * max(min(r.now, r.lastSubmission)-t.started, 0).Hours()
 	if team := r.teams[t.team]; team != nil {
 		team.ran(t.gpus, t.started, min(r.now, r.lastSubmission))
 	}
+}
+
+// evict sends a task back to the queue.
+func (r *replay) evict(t *task) error {
+	r.stop(t)
+	r.rewind(t)
+	return r.push(t)
+}
+
+// rewind leaves a task that has stopped with the work up to its last checkpoint done.
+func (r *replay) rewind(t *task) {
+	ran := r.now - t.started
+	saved := ran.Truncate(r.checkpoint)
+	r.lost += float64(t.gpus) * (ran - saved).Hours()
+	t.left -= saved
+}
+
+func (r *replay) stop(t *task) {
+	for _, b := range t.bindings {
+		r.snap.Release(t.group.Namespace, b.Pod)
+	}
+	r.leave(t)
 }
 
 func (r *replay) finish(t *task) {
@@ -175,6 +204,9 @@ func (r *replay) finish(t *task) {
 	r.waits = append(r.waits, wait)
 	if team := r.teams[t.team]; team != nil {
 		team.waits = append(team.waits, wait)
+	}
+	if t.hosts() >= largeGang {
+		r.largeWaits = append(r.largeWaits, wait)
 	}
 	if t.hosts() > 1 {
 		racks := make(map[rack]bool)
@@ -191,7 +223,7 @@ func (r *replay) outcome(hosts int) jobsOutcome {
 	slices.Sort(r.waits)
 	o := jobsOutcome{
 		MeanWait: r.waits.mean(), P99Wait: r.waits[(99*len(r.waits)+99)/100-1],
-		GangWait: r.gangWaits.mean(), RacksPerGang: r.racks.mean(), Lost: r.lost,
+		GangWait: r.gangWaits.mean(), LargeWait: r.largeWaits.mean(), Moves: r.moves, RacksPerGang: r.racks.mean(), Lost: r.lost,
 	}
 	if r.lastSubmission > 0 {
 		o.Utilisation = 100 * r.busy / (float64(hosts*hostGPUs) * r.lastSubmission.Hours())

@@ -91,3 +91,12 @@ func TestJobsRefusesBadInput(t *testing.T) {
 		assert.ErrorContains(t, errorOf(args...), want)
 	}
 }
+
+func TestMovesShortenTheWaitOfLargeGangsAndLoseWork(t *testing.T) {
+	results, _ := policiesOf[jobsResult](t, "jobs", "--policy", "require-rack+backfill,require-rack+backfill+move")
+	without, with := results[0].Runs[0], results[1].Runs[0]
+	assert.Less(t, with.LargeWait, without.LargeWait)
+	assert.Zero(t, without.Moves)
+	assert.Positive(t, with.Moves)
+	assert.Positive(t, with.Lost)
+}

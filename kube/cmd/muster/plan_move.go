@@ -25,6 +25,8 @@ func (p *planner) tryMoves(ctx context.Context, d *decision) error {
 		if err != nil {
 			return err
 		}
+		result.Group.Work = result.Group.Work.Add(d.result.Work)
+		d.result.Work = result.Group.Work
 		if result.Verdict == muster.Scheduled {
 			d.result, d.moves = muster.Result{Result: result.Group}, &result
 			return nil
