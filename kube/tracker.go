@@ -25,6 +25,14 @@ type Tracker struct {
 	// Quota, which must be set before the first call, is as [Input.Quota]. A pod is then in the
 	// queue that it or its group names. ResourceQuotas are passed over, as the server enforces them.
 	Quota bool
+	// Workloads, which must be set before the first call, completes a gang from its Job, StatefulSet,
+	// JobSet, LeaderWorkerSet, RayCluster or job of Kubeflow. Those must then be given too, and
+	// ResourceClaimTemplates. Without it, a gang that names no group is the pods that exist.
+	//
+	// A gang waits for the pods that its controller is about to make. For each that comes only once
+	// others are bound it has a stand-in, which a plan places like any member. The binding of a stand-in
+	// has no PodUID and is in no [Outcome], and [Tracker.Assume] holds its room until the pod comes.
+	Workloads bool
 
 	state *track.Tracker
 }
@@ -34,6 +42,9 @@ func (t *Tracker) tracker() *track.Tracker {
 		t.state = track.New()
 		if t.Quota {
 			t.state.FollowQuota()
+		}
+		if t.Workloads {
+			t.state.FollowWorkloads()
 		}
 	}
 	return t.state

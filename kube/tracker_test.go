@@ -78,7 +78,11 @@ func (tr *tracked) facts() map[string]string {
 
 // objectsOf returns the objects among some manifests that an API server could hold,
 // and that bear on a tracker as they do on Load.
-func objectsOf(manifests string) (objects []metav1.Object) {
+func objectsOf(manifests string) []metav1.Object {
+	return objectsOfKinds(manifests, func(kind string) bool { return slices.Contains(followedKinds, kind) })
+}
+
+func objectsOfKinds(manifests string, wanted func(kind string) bool) (objects []metav1.Object) {
 	documents, _ := manifest.Documents(strings.NewReader(manifests))
 	for _, document := range documents {
 		decoded, _, err := unstructured.UnstructuredJSONScheme.Decode(document, nil, nil)
@@ -89,7 +93,7 @@ func objectsOf(manifests string) (objects []metav1.Object) {
 			items = append(items, *one)
 		}
 		for i := range items {
-			if o := &items[i]; o.GetName() != "" && slices.Contains(followedKinds, o.GetKind()) {
+			if o := &items[i]; o.GetName() != "" && wanted(o.GetKind()) {
 				objects = append(objects, o)
 			}
 		}

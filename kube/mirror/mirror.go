@@ -38,6 +38,8 @@ type Options struct {
 	Shared *snapshot.Shared
 	// Quota also follows the queues of Kueue, Volcano and KAI as [kube.Tracker.Quota] does.
 	Quota bool
+	// Workloads also follows Jobs, JobSets and the like, as [kube.Tracker.Workloads] does.
+	Workloads bool
 	// KueueConfiguration, if not nil, is taken as if the server had it. A cluster keeps that
 	// object in no API of its own.
 	KueueConfiguration metav1.Object
@@ -69,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 	if options.Client == nil || options.Dynamic == nil {
 		return nil, errors.New("mirror: Options.Client and Options.Dynamic are required")
 	}
-	resources, err := discover(options.Client.Discovery(), options.Quota)
+	resources, err := discover(options.Client.Discovery(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +105,7 @@ func Start(ctx context.Context, options Options) (*Mirror, error) {
 
 func newMirror(options Options) *Mirror {
 	return &Mirror{
-		tracker: kube.Tracker{Quota: options.Quota}, shared: options.Shared, log: cmp.Or(options.Logger, slog.Default()),
+		tracker: kube.Tracker{Quota: options.Quota, Workloads: options.Workloads}, shared: options.Shared, log: cmp.Or(options.Logger, slog.Default()),
 		arrived: make(chan struct{}, 1), changed: make(chan struct{}, 1),
 	}
 }

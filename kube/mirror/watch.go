@@ -40,13 +40,32 @@ var ofQuota = []schema.GroupVersionResource{
 	{Group: "scheduling.run.ai", Resource: "queues"},
 }
 
+// ofWorkloads are those that only [Options.Workloads] asks for.
+var ofWorkloads = []schema.GroupVersionResource{
+	{Group: "batch", Resource: "jobs"},
+	{Group: "apps", Resource: "statefulsets"},
+	{Group: "jobset.x-k8s.io", Resource: "jobsets"},
+	{Group: "leaderworkerset.x-k8s.io", Resource: "leaderworkersets"},
+	{Group: "ray.io", Resource: "rayclusters"},
+	{Group: "kubeflow.org", Resource: "pytorchjobs"},
+	{Group: "kubeflow.org", Resource: "tfjobs"},
+	{Group: "kubeflow.org", Resource: "xgboostjobs"},
+	{Group: "kubeflow.org", Resource: "paddlejobs"},
+	{Group: "kubeflow.org", Resource: "jaxjobs"},
+	{Group: "kubeflow.org", Resource: "mpijobs"},
+	{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"},
+}
+
 // discover finds each optional resource in the first version that has it; a server
 // lists its preferred ones first. It asks about no other group, so that an
 // aggregated API which is down does not stop it.
-func discover(server discovery.DiscoveryInterface, quota bool) (map[schema.GroupResource]schema.GroupVersionResource, error) {
+func discover(server discovery.DiscoveryInterface, options Options) (map[schema.GroupResource]schema.GroupVersionResource, error) {
 	sought := optional
-	if quota {
-		sought = slices.Concat(optional, ofQuota)
+	if options.Quota {
+		sought = slices.Concat(sought, ofQuota)
+	}
+	if options.Workloads {
+		sought = slices.Concat(sought, ofWorkloads)
 	}
 	groups, err := server.ServerGroups()
 	if err != nil {

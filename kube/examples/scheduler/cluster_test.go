@@ -29,16 +29,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A cluster is a control plane with the PodGroup of scheduler-plugins and rbac.yaml.
+// A cluster is a control plane with testdata/setup.yaml and rbac.yaml.
 type cluster struct {
 	*controlplane.ControlPlane
 	t      *testing.T
 	client kubernetes.Interface
 }
 
-func newCluster(t *testing.T) *cluster {
+func newCluster(t *testing.T, serverFlags ...string) *cluster {
 	t.Helper()
-	c := &cluster{ControlPlane: controlplane.Start(t, "system:serviceaccount:kube-system:muster"), t: t}
+	c := &cluster{ControlPlane: controlplane.Start(t, "system:serviceaccount:kube-system:muster", serverFlags...), t: t}
 	c.connect()
 	for _, file := range []string{"testdata/setup.yaml", "rbac.yaml"} {
 		manifests, err := os.ReadFile(file)
@@ -46,8 +46,10 @@ func newCluster(t *testing.T) *cluster {
 		c.create(string(manifests))
 	}
 	c.eventually(func(t *assert.CollectT) {
-		_, err := c.client.Discovery().ServerResourcesForGroupVersion("scheduling.x-k8s.io/v1alpha1")
-		require.NoError(t, err)
+		for _, version := range []string{"scheduling.x-k8s.io/v1alpha1", "jobset.x-k8s.io/v1alpha2", "leaderworkerset.x-k8s.io/v1"} {
+			_, err := c.client.Discovery().ServerResourcesForGroupVersion(version)
+			require.NoError(t, err)
+		}
 	})
 	return c
 }

@@ -115,6 +115,8 @@ func TestEndToEndPreemption(t *testing.T) {
 	c.awaitEvent("low-0", "Preempted")
 	for _, p := range c.pods(t, "low") {
 		assert.NotNil(t, p.DeletionTimestamp, p.Name)
+		assert.Equal(t, "muster: preempting to accommodate a higher priority podgroup", conditionOf(p, corev1.DisruptionTarget).Message)
+		assert.EqualValues(t, 1, conditionOf(p, corev1.DisruptionTarget).ObservedGeneration)
 	}
 	for _, p := range c.pods(t, "train") {
 		assert.Equal(t, "a1", p.Status.NominatedNodeName, p.Name)

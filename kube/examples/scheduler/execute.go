@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,43 +13,93 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/muster/muster"
+	"github.com/muster/muster/kube"
 	"github.com/muster/muster/snapshot"
 )
 
-// carryOut commits a plan and makes its writes. The mirror forgets whatever of it
-// could not be written.
-func (s *scheduler) carryOut(ctx context.Context, snap *snapshot.Snapshot, plan snapshot.Plan) error {
-	reservations, err := s.mirror.Assume(plan)
-	if err != nil {
+// An attempt is a plan that is being carried out.
+type attempt struct {
+	id     types.NamespacedName
+	group  group
+	result muster.Result
+
+	reservations []kube.Reservation
+	volumes      []snapshot.VolumeBinding
+	unbound      []snapshot.Binding
+	err          error
+}
+
+// newAttempt leaves out what is planned for pods that do not exist yet, for which the mirror holds room.
+func newAttempt(id types.NamespacedName, g group, result muster.Result) *attempt {
+	a := &attempt{id: id, group: g, result: result}
+	a.unbound = slices.DeleteFunc(slices.Clone(result.Plan.Bindings), func(b snapshot.Binding) bool { return b.PodUID == "" })
+	for _, o := range g.Outcomes(result, nil) {
+		a.volumes = append(a.volumes, o.Volumes...)
+	}
+	return a
+}
+
+func (a *attempt) unboundPods() (names []string) {
+	for _, b := range a.unbound {
+		names = append(names, b.Pod)
+	}
+	return names
+}
+
+// carryOut makes the writes of a plan that is assumed. No pod is bound until the volumes and the
+// devices of all are ready, so that one which fails leaves no gang bound in part.
+func (s *scheduler) carryOut(ctx context.Context, snap *snapshot.Snapshot, a *attempt) {
+	if len(a.result.Plan.WaitFor) > 0 {
+		// The pods are nominated, and decided afresh when the victims have gone.
+		a.err = s.evict(ctx, a)
+		s.conclude(ctx, a)
+		return
+	}
+	var unready []kube.Reservation
+	if a.err = s.chooseVolumes(ctx, a.id.Namespace, a.volumes); a.err == nil {
+		unready, a.err = s.reserve(ctx, a.id.Namespace, a.reservations)
+	}
+	if a.err != nil || len(a.volumes)+len(unready) == 0 {
+		s.finish(ctx, a)
+		s.conclude(ctx, a)
+		return
+	}
+	s.waiting.Go(func() {
+		a.err = s.await(ctx, snap, a, unready)
+		s.finish(ctx, a)
+		select {
+		case s.finished <- a:
+		case <-ctx.Done():
+		}
+	})
+}
+
+func (s *scheduler) await(ctx context.Context, snap *snapshot.Snapshot, a *attempt, unready []kube.Reservation) error {
+	if len(unready) > 0 {
+		for _, b := range a.unbound {
+			s.events.Eventf(podReference(a.id.Namespace, b.Pod, b.PodUID), corev1.EventTypeNormal, "BindingConditionsPending",
+				"Assigned to %s once the devices of its group are ready", b.Node)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, bindingTimeout)
+	defer cancel()
+	if err := s.awaitVolumes(ctx, snap, a.id.Namespace, a.volumes); err != nil {
 		return err
 	}
-	namespace, unbound := plan.Group.Namespace, plan.Bindings
-	if len(plan.WaitFor) > 0 {
-		// The pods are nominated, and decided afresh when the victims have gone.
-		err = s.evict(ctx, plan)
-		if err == nil {
-			return nil
-		}
-	} else {
-		err = s.bindVolumes(ctx, snap, plan)
-		if err == nil {
-			err = s.reserve(ctx, namespace, reservations)
-		}
-		if err == nil {
-			unbound, err = s.bind(ctx, namespace, unbound)
+	return s.awaitDevices(ctx, a.id.Namespace, unready)
+}
+
+// finish binds the pods, unless the attempt has failed. Those that are not bound give back their claims.
+func (s *scheduler) finish(ctx context.Context, a *attempt) {
+	if a.err == nil {
+		a.unbound, a.err = s.bind(ctx, a.id.Namespace, a.unbound)
+	}
+	if pods := a.unboundPods(); len(pods) > 0 {
+		for _, r := range a.reservations {
+			s.unreserve(ctx, a.id.Namespace, r.Claim, pods)
 		}
 	}
-	if len(unbound) > 0 {
-		pods := make([]string, len(unbound))
-		for i, b := range unbound {
-			pods[i] = b.Pod
-		}
-		for _, r := range reservations {
-			s.unreserve(ctx, namespace, r.Claim, pods)
-		}
-		s.mirror.Forget(namespace, pods...)
-	}
-	return err
 }
 
 // bind binds in the order of the plan, and returns what is left after a failure.
@@ -80,13 +131,18 @@ func (s *scheduler) bind(ctx context.Context, namespace string, bindings []snaps
 
 // evict deletes the victims as kube-scheduler does. The eviction API would refuse
 // to go beyond a budget, which the plan has weighed already.
-func (s *scheduler) evict(ctx context.Context, plan snapshot.Plan) error {
-	message := fmt.Sprintf("%s: preempted for %s/%s", s.name, plan.Group.Namespace, plan.Group.Name)
+//
+// The message names no preemptor, of which the owner of a victim may not be allowed to know.
+func (s *scheduler) evict(ctx context.Context, a *attempt) error {
+	plan, preemptor := a.result.Plan, "podgroup"
+	if a.group.PodGroup.Name == "" {
+		preemptor = "pod"
+	}
+	message := fmt.Sprintf("%s: preempting to accommodate a higher priority %s", s.name, preemptor)
 	for i, v := range plan.Victims {
-		err := s.patchStatus(ctx, v.Namespace, v.Pod, v.UID, map[string]any{"conditions": []corev1.PodCondition{{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
-			Reason: corev1.PodReasonPreemptionByScheduler, Message: message,
-		}}})
+		err := s.setPodCondition(ctx, podReference(v.Namespace, v.Pod, v.UID), corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: message,
+		}, nil)
 		if err == nil {
 			err = persist(ctx, func() error {
 				return s.client.CoreV1().Pods(v.Namespace).Delete(ctx, v.Pod, *metav1.NewPreconditionDeleteOptions(v.UID))
@@ -119,7 +175,7 @@ func persist(ctx context.Context, request func() error) (err error) {
 func isPassing(err error) bool {
 	var answer apierrors.APIStatus
 	if !errors.As(err, &answer) {
-		return err != nil && !errors.Is(err, errClaimChanged)
+		return err != nil && !errors.Is(err, errClaimChanged) && !errors.Is(err, errDeviceUnusable)
 	}
 	return answer.Status().Code >= 500 || apierrors.IsTooManyRequests(err)
 }

@@ -18,7 +18,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,8 +26,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/kube/mirror"
@@ -83,13 +80,13 @@ func run(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	followed := mirror.Options{Client: client, Dynamic: untyped, Quota: o.quota}
+	followed := mirror.Options{Client: client, Dynamic: untyped, Quota: o.quota, Workloads: true}
 	if o.fairShare {
 		followed.KueueConfiguration = &unstructured.Unstructured{Object: map[string]any{
 			"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration", "fairSharing": map[string]any{},
 		}}
 	}
-	return whileLeading(ctx, client, o, func(ctx context.Context) error {
+	return whileLeading(ctx, config, o, func(ctx context.Context) error {
 		return schedule(ctx, o.name, profiles, followed)
 	})
 }
@@ -125,49 +122,4 @@ func restConfig(kubeconfig string) (*rest.Config, error) {
 		return nil, err
 	}
 	return clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
-}
-
-// whileLeading waits for the lease and runs work until ctx ends or the lease is
-// lost. It gives up the lease only after work has returned.
-func whileLeading(ctx context.Context, client kubernetes.Interface, o options, work func(context.Context) error) error {
-	elected := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: o.leaseNamespace, Name: o.name},
-			Client:     client.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: uuid.NewString()},
-		},
-		LeaseDuration:   o.leaseDuration,
-		RenewDeadline:   o.leaseDuration * 2 / 3,
-		RetryPeriod:     2 * time.Second,
-		ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(leading context.Context) { elected <- leading },
-			OnStoppedLeading: func() {},
-		},
-	})
-	if err != nil {
-		return err
-	}
-	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
-	resigned := make(chan struct{})
-	go func() { elector.Run(electing); close(resigned) }()
-	defer func() { resign(); <-resigned }()
-
-	select {
-	case <-ctx.Done():
-		return nil
-	case leading := <-elected:
-		working, stop := context.WithCancel(leading)
-		defer stop()
-		defer context.AfterFunc(ctx, stop)()
-		switch err := work(working); {
-		case leading.Err() != nil:
-			return errors.New("lost the lease")
-		case errors.Is(err, context.Canceled):
-			return nil
-		default:
-			return err
-		}
-	}
 }

@@ -4,45 +4,30 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/muster/muster/snapshot"
 )
 
-// Nothing else is scheduled while a plan waits for its volumes, so it waits less long than
-// kube-scheduler does. The next attempt finds what was written, and goes on from there.
-const (
-	volumeTimeout = 2 * time.Minute
-	volumePoll    = 500 * time.Millisecond
-)
-
-// bindVolumes writes the choice for every claim and then waits for all of them, so that a volume
-// which fails leaves no gang bound in part. What it has written is never taken back.
-func (s *scheduler) bindVolumes(ctx context.Context, snap *snapshot.Snapshot, plan snapshot.Plan) error {
-	namespace := plan.Group.Namespace
-	for _, b := range plan.Volumes {
+// chooseVolumes writes the choice for every claim. That is never taken back: the next attempt finds
+// it, and goes on from there.
+func (s *scheduler) chooseVolumes(ctx context.Context, namespace string, volumes []snapshot.VolumeBinding) error {
+	for _, b := range volumes {
 		write := func() error { return s.chooseVolume(ctx, namespace, b) }
 		if err := persist(ctx, func() error { return retry.RetryOnConflict(retry.DefaultRetry, write) }); err != nil {
 			return fmt.Errorf("choosing the volume of claim %q: %w", b.Claim, err)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, volumeTimeout)
-	defer cancel()
-	for _, b := range plan.Volumes {
-		err := wait.PollUntilContextCancel(ctx, volumePoll, true, func(ctx context.Context) (bool, error) {
-			bound, err := s.hasVolume(ctx, snap, namespace, b)
-			if isPassing(err) {
-				return false, nil
-			}
-			return bound, err
-		})
-		if err != nil {
+	return nil
+}
+
+func (s *scheduler) awaitVolumes(ctx context.Context, snap *snapshot.Snapshot, namespace string, volumes []snapshot.VolumeBinding) error {
+	for _, b := range volumes {
+		if err := poll(ctx, func(ctx context.Context) (bool, error) { return s.hasVolume(ctx, snap, namespace, b) }); err != nil {
 			return fmt.Errorf("waiting for the volume of claim %q: %w", b.Claim, err)
 		}
 	}

@@ -39,6 +39,9 @@ func TestEndToEndAGangIsBoundOnceAllItsVolumesAre(t *testing.T) {
 		require.NoError(collect, err)
 		assert.Equal(collect, "a1", other.Annotations[volume.AnnSelectedNode])
 	})
+	c.create(node("b1", "b"), pod("other", "", "nodeSelector: {rack: b}"))
+	c.awaitBound("other", "b1") // the wait holds up nothing else
+
 	c.create(disk("made", ", claimRef: {namespace: default, name: db-1}"))
 	for name, disk := range map[string]string{"db-0": "free", "db-1": "made"} {
 		assert.Empty(t, c.nodesOf(t, "db"))

@@ -55,7 +55,18 @@ func (c *ControlPlane) Create(t *testing.T, manifests ...string) {
 // Kubeconfig returns the path of one for the user.
 func (c *ControlPlane) Kubeconfig(t *testing.T) string {
 	t.Helper()
-	return c.kubeconfig(t, &clientcmdapi.Cluster{Server: c.Config().Host, CertificateAuthority: c.Config().CAFile})
+	return writeKubeconfig(t, c.cluster(), c.user)
+}
+
+func (c *ControlPlane) cluster() *clientcmdapi.Cluster {
+	return &clientcmdapi.Cluster{Server: c.Config().Host, CertificateAuthority: c.Config().CAFile}
+}
+
+// StartControllers runs those of kube-controller-manager that a list names, such as "job,statefulset".
+func (c *ControlPlane) StartControllers(t *testing.T, names string) {
+	t.Helper()
+	StartProcess(t, c.command("kube-controller-manager", "--kubeconfig", writeKubeconfig(t, c.cluster(), c.admin),
+		"--controllers", names, "--leader-elect=false", "--secure-port", "0"))
 }
 
 // KubeconfigBehind is Kubeconfig for a proxy that shows each request to intercept, which
@@ -73,15 +84,15 @@ func (c *ControlPlane) KubeconfigBehind(t *testing.T, intercept func(http.Respon
 	}))
 	t.Cleanup(server.Close)
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return c.kubeconfig(t, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: authority})
+	return writeKubeconfig(t, &clientcmdapi.Cluster{Server: server.URL, CertificateAuthorityData: authority}, c.user)
 }
 
-func (c *ControlPlane) kubeconfig(t *testing.T, server *clientcmdapi.Cluster) string {
+func writeKubeconfig(t *testing.T, server *clientcmdapi.Cluster, token string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": server},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: c.user}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",
 	}, path))

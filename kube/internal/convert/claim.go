@@ -34,6 +34,9 @@ func (c *Catalog) AddClaimTemplate(f *object.Findings, source *resourcev1.Resour
 	c.Inventory.templates[name] = c.Inventory.claim(f, "spec.spec.devices", &source.Spec.Spec)
 }
 
+// DropClaimTemplates takes out all that have been filed.
+func (c *Catalog) DropClaimTemplates() { clear(c.Inventory.templates) }
+
 // HasClaimTemplate reports whether one has been filed.
 func (c *Catalog) HasClaimTemplate(name types.NamespacedName) bool {
 	return c.Inventory.templates[name] != nil

@@ -34,7 +34,8 @@ func (u *ClaimUse) IsReady() bool {
 }
 
 // Resolve follows an entry to its claim. Where Kubernetes would wait for a claim
-// to be generated, the template stands in for it, unless the cluster is live.
+// to be generated, the template stands in for it. In a live cluster templates are filed
+// only while stand-ins are converted.
 func (c *Catalog) Resolve(namespace string, entry ClaimEntry, statuses []corev1.PodResourceClaimStatus) ClaimUse {
 	inv := &c.Inventory
 	use := ClaimUse{Ref: snapshot.ClaimRef{Name: entry.Name}}
@@ -49,7 +50,7 @@ func (c *Catalog) Resolve(namespace string, entry ClaimEntry, statuses []corev1.
 	c.Reads.Note(object.Ref{Kind: kind, Namespace: namespace, Name: name})
 	switch found := known[types.NamespacedName{Namespace: namespace, Name: name}]; {
 	case name == "":
-	case inv.Live && kind == "ResourceClaimTemplate":
+	case found == nil && inv.Live && kind == "ResourceClaimTemplate":
 		use.gates = []string{fmt.Sprintf("the ResourceClaim that is to be made from template %q", name)}
 	case found == nil:
 		use.gates = []string{Missing(kind, name)}

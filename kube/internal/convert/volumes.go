@@ -52,7 +52,7 @@ func (c *podConverter) useEphemeralClaim(v *corev1.Volume) {
 		name = cmp.Or(template.Name, name) // that of a StatefulSet's claim
 	}
 	switch claim := c.catalog.Claim(c.pod.Namespace, name); {
-	case claim == nil && c.catalog.Inventory.Live:
+	case claim == nil && c.catalog.Inventory.Live && !c.Expected:
 		c.gate(fmt.Sprintf("the PersistentVolumeClaim %q, which is yet to be made", name))
 	case claim == nil && c.pod.Spec.NodeName == "":
 		c.useClaim(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: template.Annotations}, Spec: template.Spec}, true)

@@ -54,6 +54,9 @@ func (e *Expansion) Add(f *object.Findings, pods *Replicas) {
 	}
 }
 
+// Replicas returns all that have been added.
+func (e *Expansion) Replicas() []*Replicas { return e.replicas }
+
 // Expand makes all the pods and adds them to their groups. It converts each through
 // check, which deals with the findings, and stops at its first error.
 func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.Findings)) error) error {
@@ -62,7 +65,7 @@ func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.F
 		var like prototype
 		for index := r.First; index < r.First+r.Count; index++ {
 			if like.member != nil {
-				b.addLike(&like, r.name(index))
+				b.addLike(&like, r.Name(index))
 				continue
 			}
 			pod := r.Pod(r.owner, index)
@@ -92,7 +95,7 @@ func (e *Expansion) Expand(b *Builder, check func(*object.Object, func(*object.F
 func (e *Expansion) takeNames(r *Replicas) {
 	names := make([]object.Ref, 0, r.Count)
 	for len(names) < r.Count {
-		name := object.PodRef(r.owner.Value.GetNamespace(), r.name(r.First+len(names)))
+		name := object.PodRef(r.owner.Value.GetNamespace(), r.Name(r.First+len(names)))
 		names = append(names, name)
 		if e.names[name] || e.exists(name) {
 			r.Prefix, names = r.Prefix+"-"+strings.ToLower(r.owner.GVK.Kind), names[:0]

@@ -34,6 +34,7 @@ type Member struct {
 
 	neverPreempts bool
 	stored        bool // it has a UID, or the workload that makes it has
+	isStandIn     bool
 }
 
 // IsPending reports whether the pod is yet to be bound.
@@ -122,6 +123,15 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	if convert.IsFinished(pod) || pod.Spec.NodeName == "" && pod.DeletionTimestamp != nil {
 		return nil
 	}
+	m := b.convert(f, d, pod, options)
+	if by := key.API.membership(); by != nil && by.size != nil {
+		m.groupSize = by.size(f, &pod.ObjectMeta)
+	}
+	d.Add(m)
+	return m
+}
+
+func (b *Builder) convert(f *object.Findings, d *Declaration, pod *corev1.Pod, options convert.PodOptions) *Member {
 	_, named := Named(&pod.ObjectMeta, &pod.Spec)
 	f.Require(pod.Spec.SchedulingGroup == nil || named || len(f.Source.Unknown) > 0, "spec.schedulingGroup.podGroupName", "is missing")
 	f.Require(len(pod.Spec.Containers) > 0 || pod.Spec.NodeName != "", "spec.containers", "is missing")
@@ -141,12 +151,8 @@ func (b *Builder) Join(f *object.Findings, key Key, pod *corev1.Pod, options con
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, "")
 	convert.CheckPreemptionPolicy(f, "spec.preemptionPolicy", policy)
 	m.neverPreempts = b.catalog.NeverPreempts(policy, pod.Spec.Priority, pod.Spec.PriorityClassName)
-	if by := key.API.membership(); by != nil && by.size != nil {
-		m.groupSize = by.size(f, &pod.ObjectMeta)
-	}
 	m.ShareWith(b.previous)
 	b.previous = m
-	d.Add(m)
 	return m
 }
 

@@ -169,13 +169,16 @@ func OfPod(pod *corev1.Pod) Key {
 		return key
 	}
 	if convert.AsksForTopology(pod.Annotations) {
-		return ofController(pod)
+		return OfController(pod)
 	}
 	return Key{LonePod, pod.Namespace, pod.Name}
 }
 
-// ofController returns the group of the pods that Kueue admits together with one.
-func ofController(pod *corev1.Pod) Key {
+// OfController returns the group of the pods that Kueue admits together with one.
+func OfController(pod *corev1.Pod) Key {
+	if name := pod.Labels["leaderworkerset.sigs.k8s.io/name"]; name != "" {
+		return Key{ControllerAPI("LeaderWorkerSet"), pod.Namespace, name + "-" + pod.Labels["leaderworkerset.sigs.k8s.io/group-index"]}
+	}
 	if name := pod.Labels["jobset.sigs.k8s.io/jobset-name"]; name != "" {
 		return Key{ControllerAPI("JobSet"), pod.Namespace, name}
 	}

@@ -27,6 +27,11 @@ func Failed(source *object.Object, err error) *Pending {
 	return &Pending{Namespace: namespace, Name: name, PodGroup: &snapshot.PodGroup{Namespace: namespace}, Err: err, Stored: source.IsStored(), Leaves: []Leaf{{Name: name}}}
 }
 
+// HasPods reports whether any of the members to place exists, and is no stand-in.
+func (g *Pending) HasPods() bool {
+	return slices.ContainsFunc(g.Leaves, func(l Leaf) bool { return len(l.Pending) > 0 })
+}
+
 // isStored reports whether nothing of a tree is about to be applied.
 func (d *Declaration) isStored() bool {
 	return (d.source == nil || d.source.IsStored()) &&
@@ -56,7 +61,7 @@ func newLeaf(d *Declaration) Leaf {
 	l := Leaf{Name: d.Key.Name, ClaimOwner: d.claimOwner, Nested: d.parent != nil, Condition: d.Condition}
 	gated := 0
 	for _, m := range d.members {
-		if m.IsPending() {
+		if m.IsPending() && !m.isStandIn {
 			l.Pending = append(l.Pending, m.Name)
 			if m.Constraints != nil && len(m.Constraints.Gates) > 0 {
 				gated++

@@ -43,7 +43,7 @@ func (q *Quota) queueOf(source *object.Object, pod *corev1.Pod) queues.Ref {
 func (q *Quota) GroupOf(source *object.Object, pod *corev1.Pod) Key {
 	key := OfPod(pod)
 	if q != nil && key.API == LonePod && pod.Labels[queues.KueueQueue] == "" && q.queueOf(source, pod).System == queues.Kueue {
-		return ofController(pod)
+		return OfController(pod)
 	}
 	return key
 }

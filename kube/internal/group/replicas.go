@@ -32,7 +32,8 @@ type Replicas struct {
 	owner *object.Object
 }
 
-func (r *Replicas) name(index int) string {
+// Name returns that of one of the pods.
+func (r *Replicas) Name(index int) string {
 	if r.Suffix != nil {
 		return r.Prefix + r.Suffix(index)
 	}
@@ -43,7 +44,7 @@ func (r *Replicas) name(index int) string {
 func (r *Replicas) Pod(owner *object.Object, index int) *corev1.Pod {
 	template := r.Template.DeepCopy()
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.OwnerReferences = owner.Value.GetNamespace(), r.name(index), ControlledBy(owner)
+	pod.Namespace, pod.Name, pod.OwnerReferences = owner.Value.GetNamespace(), r.Name(index), ControlledBy(owner)
 	pod.Labels, pod.Annotations = template.Labels, template.Annotations
 	if pod.Labels == nil {
 		pod.Labels = map[string]string{}

@@ -34,6 +34,7 @@ type Assembler struct {
 	// These are what it has made.
 	Pending  []*Pending
 	Pods     []snapshot.Pod // those that are bound or nominated
+	StandIns []object.Ref
 	Warnings []error
 	// Running, if not nil, gathers what it takes to move the pods that are bound.
 	Running *Running
@@ -218,6 +219,7 @@ func (as *Assembler) model(g *Pending, d *Declaration) *snapshot.PodGroup {
 		as.inferFromMembers(g, d)
 	}
 	d.inheritPriority()
+	as.admitStandIns(d)
 	if up := d.parent; up != nil {
 		d.gates, d.Unsupported = slices.Concat(d.gates, up.gates), slices.Concat(d.Unsupported, up.Unsupported)
 	}
@@ -240,7 +242,7 @@ func (as *Assembler) inferFromMembers(g *Pending, d *Declaration) {
 	case d.isMissing():
 		d.Gate(convert.Missing(d.Key.API.objectKind(), d.Key.Name))
 	case by == nil || len(d.members) == 0:
-		d.MinCount = len(d.members)
+		d.MinCount = len(d.members) + d.Awaited + len(d.standIns)
 	default:
 		if err := by.infer(as, d); err != nil {
 			g.failf("%v", err)

@@ -69,7 +69,7 @@ func (x *expander) rolloutLimits(rolling *appsv1.RollingUpdateDeployment, replic
 	return surge, unavailable
 }
 
-func expandStatefulSet(x *expander, set *appsv1.StatefulSet) {
+func (x *expander) statefulPods(set *appsv1.StatefulSet) *group.Replicas {
 	all := x.replicas(set.Spec.Replicas, &set.Spec.Template)
 	all.Finish = func(pod *corev1.Pod, ordinal int) {
 		pod.Labels[appsv1.StatefulSetPodNameLabel], pod.Labels[appsv1.PodIndexLabel] = pod.Name, strconv.Itoa(ordinal)
@@ -78,6 +78,11 @@ func expandStatefulSet(x *expander, set *appsv1.StatefulSet) {
 	if ordinals := set.Spec.Ordinals; ordinals != nil {
 		all.First = x.count("spec.ordinals.start", &ordinals.Start, 0)
 	}
+	return all
+}
+
+func expandStatefulSet(x *expander, set *appsv1.StatefulSet) {
+	all := x.statefulPods(set)
 	current, outdated := x.sortByRevision(all, appsv1.StatefulSetRevisionLabel, ordinalOf)
 	isWanted := func(pod *corev1.Pod) bool { return ordinalOf(pod) >= all.First && ordinalOf(pod) < all.First+all.Count }
 	deleted := slices.DeleteFunc(slices.Concat(current, outdated), isWanted)

@@ -26,6 +26,8 @@ type expander struct {
 	labels, annotations map[string]string
 	// wrapper is the group of the AppWrapper that the workload is a component of, if any.
 	wrapper *group.Declaration
+	// knownIDs are those that pods of a live cluster show, by their parts joined with slashes.
+	knownIDs map[string]string
 }
 
 func (l *Loader) newExpander(f *object.Findings) *expander {
@@ -171,6 +173,9 @@ func (x *expander) applyPriorityClass(d *group.Declaration, class string) {
 
 // distinctID stands for a UID or a hash that a controller would put in a label.
 func (x *expander) distinctID(parts ...string) string {
+	if id := x.knownIDs[strings.Join(parts, "/")]; id != "" {
+		return id
+	}
 	key := keyOf(x.Source)
 	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(strings.Join(append(parts, key.group, key.kind, key.namespace, key.name), "/"))).String()
 }

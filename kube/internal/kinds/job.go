@@ -242,7 +242,11 @@ func (s *jobSpec) labelPod(labels map[string]string, name, uid string) {
 
 func (s *jobSpec) indexPod(pod *corev1.Pod, index int) {
 	if s.isIndexed() {
-		pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(index)
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
+		setCompletionIndex(pod, index)
 	}
+}
+
+func setCompletionIndex(pod *corev1.Pod, index int) {
+	pod.Labels[batchv1.JobCompletionIndexAnnotation] = strconv.Itoa(index)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
 }

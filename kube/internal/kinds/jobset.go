@@ -16,9 +16,11 @@ import (
 
 // The labels of a JobSet's pods.
 const (
-	jobSetName     = "jobset.sigs.k8s.io/jobset-name"
-	jobSetJobKey   = "jobset.sigs.k8s.io/job-key"
-	jobSetPriority = "jobset.sigs.k8s.io/priority"
+	jobSetName          = "jobset.sigs.k8s.io/jobset-name"
+	jobSetReplicatedJob = "jobset.sigs.k8s.io/replicatedjob-name"
+	jobSetJobIndex      = "jobset.sigs.k8s.io/job-index"
+	jobSetJobKey        = "jobset.sigs.k8s.io/job-key"
+	jobSetPriority      = "jobset.sigs.k8s.io/priority"
 )
 
 // The annotations that give each Job a domain to itself.
@@ -37,6 +39,9 @@ type jobSet struct {
 
 type jobSetSpec struct {
 	ReplicatedJobs []replicatedJob `json:"replicatedJobs"`
+	StartupPolicy  struct {
+		Order string `json:"startupPolicyOrder"`
+	} `json:"startupPolicy"`
 }
 
 type replicatedJob struct {
@@ -96,10 +101,7 @@ func (x *expander) replicatedJobPods(field string, r *replicatedJob, replicas, f
 	spec.CompletionMode = cmp.Or(spec.CompletionMode, new(batchv1.IndexedCompletion))
 	each := spec.podsAtOnce(x.Findings, field+".template.spec", 0)
 	priority, _ := x.loader.Catalog.Priority(spec.Template.Spec.Priority, spec.Template.Spec.PriorityClassName)
-	exclusive := x.annotations
-	if r.Template.Annotations[jobSetExclusive] != "" {
-		exclusive = r.Template.Annotations
-	}
+	exclusive := x.exclusiveAnnotations(r)
 	countField := field + ".replicas"
 	if each > replicas {
 		countField = field + ".template.spec.parallelism"
@@ -108,19 +110,27 @@ func (x *expander) replicatedJobPods(field string, r *replicatedJob, replicas, f
 		Prefix: set + "-" + r.Name, Suffix: func(i int) string { return fmt.Sprintf("-%d-%d", i/each, i%each) },
 		Count: replicas * each, CountField: countField, Role: r.Name, TemplateField: field + ".template.spec.template",
 		Template: labelled(&spec.Template, map[string]string{
-			jobSetName: set, "jobset.sigs.k8s.io/replicatedjob-name": r.Name, jobSetPriority: strconv.Itoa(int(priority)),
+			jobSetName: set, jobSetReplicatedJob: r.Name, jobSetPriority: strconv.Itoa(int(priority)),
 		}),
 		Finish: func(pod *corev1.Pod, i int) {
 			job := fmt.Sprintf("%s-%s-%d", set, r.Name, i/each)
 			id := x.distinctID(job)
 			spec.labelPod(pod.Labels, job, id)
 			spec.indexPod(pod, i%each)
-			pod.Labels["jobset.sigs.k8s.io/job-index"] = strconv.Itoa(i / each)
+			pod.Labels[jobSetJobIndex] = strconv.Itoa(i / each)
 			pod.Labels["jobset.sigs.k8s.io/job-global-index"] = strconv.Itoa(first + i/each)
 			pod.Labels[jobSetJobKey] = id
 			placeExclusively(pod, job, exclusive)
 		},
 	}
+}
+
+// exclusiveAnnotations returns those that say whether each Job of r has a domain to itself.
+func (x *expander) exclusiveAnnotations(r *replicatedJob) map[string]string {
+	if r.Template.Annotations[jobSetExclusive] != "" {
+		return r.Template.Annotations
+	}
+	return x.annotations
 }
 
 // placeExclusively adds to a pod of a Job the rules that some annotations ask for.

@@ -26,6 +26,8 @@ type Kind struct {
 	// expand makes the pods of a workload. If it is editable, it does so beside those that exist.
 	expand   func(*expander)
 	editable bool
+	// missing, if not nil, finds the pods that a workload of a live cluster is yet to add to those of a gang.
+	missing func(*expander, census) Missing
 }
 
 // All returns the rows of the table, which must not be modified.
@@ -46,6 +48,9 @@ func Of(o *object.Object) *Kind { return cmp.Or(Find(o.GVK.GroupKind()), unknown
 
 // MakesPods reports whether an object of the kind is a pod or a workload.
 func (k *Kind) MakesPods() bool { return k.Stage >= WorkloadStage }
+
+// IsFollowed reports whether the kind is a workload that a live cluster may be followed in.
+func (k *Kind) IsFollowed() bool { return k.missing != nil }
 
 // SetsLimits reports whether an object of the kind is a queue or a quota, and not merely read by one.
 func (k *Kind) SetsLimits() bool {
@@ -149,5 +154,23 @@ func workload[T any](apiGroup, name string, expand func(*expander, *T)) *Kind {
 // editable marks a workload that is expanded even if it has pods, when it is about to be applied.
 func editable(k *Kind) *Kind {
 	k.editable = true
+	return k
+}
+
+// followed lets a live scheduler ask which pods a workload is yet to make.
+func followed[T any](k *Kind, missing func(*expander, *T, census) Missing) *Kind {
+	k.missing = func(x *expander, made census) Missing {
+		value, _ := any(x.Source.Value).(*T)
+		return missing(x, value, made)
+	}
+	return k
+}
+
+// followedByRoles is [followed] for a workload whose controller makes all its pods at once.
+func followedByRoles(k *Kind) *Kind {
+	k.missing = func(x *expander, made census) Missing {
+		k.expand(x)
+		return missingFromRoles(x, made)
+	}
 	return k
 }

@@ -12,10 +12,12 @@ import (
 
 // The labels of a LeaderWorkerSet's pods.
 const (
-	lwsName        = "leaderworkerset.sigs.k8s.io/name"
-	lwsGroupIndex  = "leaderworkerset.sigs.k8s.io/group-index"
-	lwsGroupKey    = "leaderworkerset.sigs.k8s.io/group-key"
-	lwsSubgroupKey = "leaderworkerset.sigs.k8s.io/subgroup-key"
+	lwsName          = "leaderworkerset.sigs.k8s.io/name"
+	lwsGroupIndex    = "leaderworkerset.sigs.k8s.io/group-index"
+	lwsGroupKey      = "leaderworkerset.sigs.k8s.io/group-key"
+	lwsWorkerIndex   = "leaderworkerset.sigs.k8s.io/worker-index"
+	lwsSubgroupIndex = "leaderworkerset.sigs.k8s.io/subgroup-index"
+	lwsSubgroupKey   = "leaderworkerset.sigs.k8s.io/subgroup-key"
 )
 
 // The annotations that give each group, or subgroup, a domain to itself.
@@ -24,6 +26,9 @@ const (
 	lwsSubgroupExclusive = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
 )
 
+// lwsSize is the annotation of a pod that has the size of its group.
+const lwsSize = "leaderworkerset.sigs.k8s.io/size"
+
 const lwsTemplates = "spec.leaderWorkerTemplate"
 
 type leaderWorkerSet struct {
@@ -31,8 +36,9 @@ type leaderWorkerSet struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		Replicas *int32 `json:"replicas"`
-		Group    struct {
+		Replicas      *int32 `json:"replicas"`
+		StartupPolicy string `json:"startupPolicy"`
+		Group         struct {
 			Size           *int32                         `json:"size"`
 			Leader         *corev1.PodTemplateSpec        `json:"leaderTemplate"`
 			Worker         corev1.PodTemplateSpec         `json:"workerTemplate"`
@@ -58,9 +64,9 @@ func (s *lwsSubgroups) of(worker, size int) (subgroup int, ok bool) {
 	return max(worker-1, 0) / int(s.Size), true
 }
 
-// expandLeaderWorkerSet makes a gang of each group that has no pods yet.
-func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
-	groups, size := x.count("spec.replicas", set.Spec.Replicas, 1), x.count(lwsTemplates+".size", set.Spec.Group.Size, 1)
+// groupSize returns the number of pods in a group, and checks that its subgroups divide them.
+func (x *expander) groupSize(set *leaderWorkerSet) int {
+	size := x.count(lwsTemplates+".size", set.Spec.Group.Size, 1)
 	x.Require(size >= 1, lwsTemplates+".size", "must be at least 1")
 	if s := set.Spec.Group.Subgroups; s != nil {
 		divides := func(n int) bool { return s.Size >= 1 && n%int(s.Size) == 0 }
@@ -69,6 +75,12 @@ func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
 		x.Require(divides(size-1) || divides(size) && s.Type != "LeaderExcluded",
 			lwsTemplates+".subGroupPolicy.subGroupSize", "must divide the number of workers or, if the leader is in a subgroup, the size")
 	}
+	return size
+}
+
+// expandLeaderWorkerSet makes a gang of each group that has no pods yet.
+func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
+	groups, size := x.count("spec.replicas", set.Spec.Replicas, 1), x.groupSize(set)
 	if !x.loader.expansion.CheckCount(x.Findings, "spec.replicas", groups*size) {
 		return
 	}
@@ -87,14 +99,21 @@ func expandLeaderWorkerSet(x *expander, set *leaderWorkerSet) {
 }
 
 func (x *expander) addLeaderWorkerGroup(set *leaderWorkerSet, index, size int) {
+	leader, workers := x.leaderAndWorkers(set, index, size)
+	x.addGang(gangSpec{name: leader.Prefix, podSets: []*group.Replicas{leader, workers}, declare: func(d *group.Declaration) {
+		d.Required = set.Annotations[lwsExclusive]
+	}})
+}
+
+func (x *expander) leaderAndWorkers(set *leaderWorkerSet, index, size int) (leader, workers *group.Replicas) {
 	name, templates := set.Name+"-"+strconv.Itoa(index), &set.Spec.Group
 	finish := func(pod *corev1.Pod, worker int) {
 		pod.Labels[lwsName], pod.Labels[lwsGroupKey] = set.Name, x.distinctID(name)
 		pod.Labels[lwsGroupIndex] = strconv.Itoa(index)
-		pod.Labels["leaderworkerset.sigs.k8s.io/worker-index"] = strconv.Itoa(worker)
+		pod.Labels[lwsWorkerIndex] = strconv.Itoa(worker)
 		subgroup, inSubgroup := templates.Subgroups.of(worker, size)
 		if inSubgroup {
-			pod.Labels["leaderworkerset.sigs.k8s.io/subgroup-index"] = strconv.Itoa(subgroup)
+			pod.Labels[lwsSubgroupIndex] = strconv.Itoa(subgroup)
 			pod.Labels[lwsSubgroupKey] = x.distinctID(name, strconv.Itoa(subgroup))
 		}
 		if key := set.Annotations[lwsExclusive]; key != "" {
@@ -109,18 +128,16 @@ func (x *expander) addLeaderWorkerGroup(set *leaderWorkerSet, index, size int) {
 		}
 		x.withClaimTemplates(pod, templates.ClaimTemplates)
 	}
-	workers := group.Replicas{
+	workers = &group.Replicas{
 		Prefix: name, First: 1, Count: size - 1, CountField: lwsTemplates + ".size", Role: "worker",
 		Template: &templates.Worker, TemplateField: lwsTemplates + ".workerTemplate", Finish: finish,
 	}
-	leader := workers
+	leader = new(*workers)
 	leader.First, leader.Count, leader.Suffix, leader.Template = 0, 1, noSuffix, cmp.Or(templates.Leader, workers.Template)
 	if templates.Leader != nil {
 		leader.Role, leader.TemplateField = "leader", lwsTemplates+".leaderTemplate"
 	}
-	x.addGang(gangSpec{name: name, podSets: []*group.Replicas{&leader, &workers}, declare: func(d *group.Declaration) {
-		d.Required = set.Annotations[lwsExclusive]
-	}})
+	return leader, workers
 }
 
 // noSuffix names a pod that is the only one of its template.

@@ -53,16 +53,18 @@ func (t *Tracker) Assume(snap *snapshot.Snapshot, plan snapshot.Plan) ([]write.R
 	if err := after.Apply(plan); err != nil || len(plan.Bindings) == 0 {
 		return nil, err
 	}
-	namespace := plan.Group.Namespace
+	namespace, all := plan.Group.Namespace, plan.Bindings
+	isStandIn := func(b snapshot.Binding) bool { return t.standIns[object.PodRef(namespace, b.Pod)] != nil }
+	first, _ := after.Pod(namespace, all[0].Pod)
+	waits := first.Node == ""
+	plan.Bindings = slices.DeleteFunc(slices.Clone(all), isStandIn)
 	placed := make(map[object.Ref]placement, len(plan.Bindings))
-	waits := false
 	for _, b := range plan.Bindings {
 		r := object.PodRef(namespace, b.Pod)
 		if p := t.pods[r]; p == nil || p.member == nil || !p.member.IsPending() || p.member.UID != b.PodUID {
 			return nil, &snapshot.Error{Code: snapshot.ErrConflict, Object: fmt.Sprintf("pod %q", r.NamespacedName()), Detail: "is no longer pending"}
 		}
 		pod, _ := after.Pod(namespace, b.Pod)
-		waits = pod.Node == ""
 		seen := waits && t.observedPod(r).Status.NominatedNodeName == b.Node
 		placed[r] = placement{types.UID(b.PodUID), b.Node, waits, pod.NominatedDevices, nominatedVolumes(pod), seen}
 	}
@@ -73,6 +75,11 @@ func (t *Tracker) Assume(snap *snapshot.Snapshot, plan snapshot.Plan) ([]write.R
 	for r, p := range placed {
 		t.placed[r] = p
 		t.due.add(stagePod, r)
+	}
+	for _, b := range all {
+		if isStandIn(b) {
+			t.hold(object.PodRef(namespace, b.Pod), after)
+		}
 	}
 	if waits {
 		t.assumeEvicted(plan.Victims)
@@ -128,8 +135,7 @@ func (a *assumptions) unreserve(claim object.Ref, ended func(resourcev1.Resource
 	}
 }
 
-// Forget takes back all that was assumed of a pod.
-func (a *assumptions) Forget(r object.Ref) {
+func (a *assumptions) forget(r object.Ref) {
 	delete(a.placed, r)
 	a.endEviction(r)
 	a.forgetVolumes(r)

@@ -20,8 +20,10 @@ type groupIndex struct {
 	members  relation[group.Key, object.Ref]
 	siblings map[object.Ref]siblings // by controller
 	children relation[group.Key, group.Key]
-	roots    map[group.Key]group.Key // of the tree in which each group was last formed
-	trees    map[group.Key]tree      // by root
+	roots    map[group.Key]group.Key         // of the tree in which each group was last formed
+	trees    map[group.Key]tree              // by root
+	gangs    relation[group.Key, object.Ref] // the pods of each origin
+	standIns map[object.Ref]*standIn
 	// dirty are the groups whose objects or members have changed.
 	dirty map[group.Key]struct{}
 }
@@ -30,12 +32,14 @@ func newGroupIndex(s *store, a *taskGraph) groupIndex {
 	return groupIndex{
 		store: s, taskGraph: a, pods: map[object.Ref]*trackedPod{}, members: relation[group.Key, object.Ref]{}, siblings: map[object.Ref]siblings{},
 		children: relation[group.Key, group.Key]{}, roots: map[group.Key]group.Key{}, trees: map[group.Key]tree{}, dirty: map[group.Key]struct{}{},
+		gangs: relation[group.Key, object.Ref]{}, standIns: map[object.Ref]*standIn{},
 	}
 }
 
 // A trackedPod is a pod as it is apart from the other members of its group.
 type trackedPod struct {
 	group     group.Key
+	origin    kinds.Origin  // zero unless its workload is followed
 	member    *group.Member // nil if it has finished
 	succeeded []string
 	devices   []snapshot.AllocatedDevice // held along with its nomination
@@ -47,9 +51,10 @@ type trackedPod struct {
 
 // A tree is what came of a root and the groups below it.
 type tree struct {
-	groups  []group.Key
-	pending *group.Pending // nil if there is nothing to place
-	demand  queues.Demand  // nil unless the queues depend on it
+	groups   []group.Key
+	standIns []object.Ref
+	pending  *group.Pending // nil if there is nothing to place
+	demand   queues.Demand  // nil unless the queues depend on it
 }
 
 // siblings are the pods of one controller, each of which shares what it can with the last.
@@ -89,11 +94,19 @@ func (f *groupIndex) replacePod(r object.Ref, p *trackedPod) {
 		delete(f.pods, r)
 		f.members.remove(old.group, r)
 		f.dirty[old.group] = struct{}{}
+		if old.origin != (kinds.Origin{}) {
+			f.gangs.remove(old.origin.Gang, r)
+			f.touch(gangRef(old.origin.Gang))
+		}
 	}
 	if p != nil {
 		f.pods[r] = p
 		f.members.add(p.group, r)
 		f.dirty[p.group] = struct{}{}
+		if p.origin != (kinds.Origin{}) {
+			f.gangs.add(p.origin.Gang, r)
+			f.touch(gangRef(p.origin.Gang))
+		}
 	}
 }
 

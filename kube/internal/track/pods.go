@@ -26,7 +26,8 @@ func (v *taskRun) convertPod() *trackedPod {
 	}
 	pod, l := v.assumedPod(v.of), kinds.NewLoader(v.catalog)
 	l.Groups.Quota = v.groupQuota()
-	p := &trackedPod{group: l.Groups.Quota.GroupOf(o, pod), devices: v.placed[v.of].devices, volumes: v.placed[v.of].volumes}
+	p := &trackedPod{devices: v.placed[v.of].devices, volumes: v.placed[v.of].volumes}
+	p.group, p.origin = v.groupOf(l.Groups.Quota, o, pod)
 	if len(pod.Spec.ResourceClaims) > 0 { // they may be those of its group
 		v.reads.Note(p.group.Ref())
 		if source := v.object(p.group.Ref()); source != nil {
@@ -51,7 +52,10 @@ func (v *taskRun) tree() {
 	root := group.KeyOf(v.of)
 	formed := tree{groups: v.groupsOf(root)}
 	if len(formed.groups) > 0 {
-		formed.pending, formed.demand = v.form(root, formed.groups)
+		v.form(root, &formed)
+	}
+	if v.replaceStandIns(root, v.trees[root].standIns, formed.standIns) && len(formed.standIns) > 0 && !formed.pending.HasPods() {
+		formed.pending = nil // there is nothing to decide until one of them comes
 	}
 	if v.queues != nil && v.queues.ReadsDemand() && !reflect.DeepEqual(formed.demand, v.trees[root].demand) {
 		v.due.add(stageForest, object.Ref{})
@@ -68,10 +72,10 @@ func (v *taskRun) tree() {
 	}
 }
 
-func (v *taskRun) form(root group.Key, groups []group.Key) (*group.Pending, queues.Demand) {
+func (v *taskRun) form(root group.Key, formed *tree) {
 	l := kinds.NewLoader(v.catalog)
 	var err error
-	for _, key := range groups {
+	for _, key := range formed.groups {
 		v.roots[key] = root
 		if o := v.object(key.Ref()); o != nil {
 			err = cmp.Or(err, v.run(o, l.Add))
@@ -85,6 +89,9 @@ func (v *taskRun) form(root group.Key, groups []group.Key) (*group.Pending, queu
 				d.Add(&m)
 			}
 		}
+		if v.followsWorkloads {
+			err = cmp.Or(err, v.addMissing(l.Groups, d))
+		}
 	}
 	as := group.Assembler{Hierarchies: v.hierarchies, FindNode: v.findNode, Reads: &v.reads, Quota: v.groupQuota()}
 	if as.Quota != nil {
@@ -94,18 +101,20 @@ func (v *taskRun) form(root group.Key, groups []group.Key) (*group.Pending, queu
 	err = cmp.Or(as.AssembleTree(l.Groups.Declaration(root)), err)
 	for _, pod := range as.Pods {
 		r := object.PodRef(pod.Namespace, pod.Name)
-		pod.NominatedDevices = v.pods[r].devices
-		holdVolumes(&pod, v.pods[r].volumes)
+		if p := v.pods[r]; p != nil { // and not a stand-in
+			pod.NominatedDevices = p.devices
+			holdVolumes(&pod, p.volumes)
+		}
 		v.output(r, pod)
 	}
-	if len(as.Demand) == 0 || !v.queues.ReadsDemand() {
-		as.Demand = nil
+	formed.standIns = as.StandIns
+	if len(as.Demand) > 0 && v.queues.ReadsDemand() {
+		formed.demand = as.Demand
 	}
-	if len(as.Pending) == 0 {
-		return nil, as.Demand
+	if len(as.Pending) > 0 {
+		formed.pending = as.Pending[0]
+		formed.pending.Err = cmp.Or(err, formed.pending.Err)
 	}
-	as.Pending[0].Err = cmp.Or(err, as.Pending[0].Err)
-	return as.Pending[0], as.Demand
 }
 
 func (v *taskRun) findNode(name string) (snapshot.Node, bool) {

@@ -15,6 +15,7 @@ const (
 	kindPool      = "pool"      // by driver and name
 	kindLimit     = "limit"     // of a Topology
 	kindEvictions = "evictions" // those assumed in a namespace
+	kindGang      = "gang"      // the pods that a workload has made for one
 	kindQuota     = "quota"     // an object of any kind of quota
 	kindQueue     = "queue"     // of the model
 	kindFlavor    = "flavor"

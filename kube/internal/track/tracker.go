@@ -31,6 +31,8 @@ type Tracker struct {
 	hierarchies [][]string
 	queues      *queues.Set // nil unless groups are charged to them
 
+	followsWorkloads bool
+
 	// These are of the Sync that is under way.
 	changed map[types.NamespacedName]*group.Pending
 	faults  []error
@@ -56,7 +58,7 @@ func (t *Tracker) Set(value metav1.Object) error {
 		return err
 	}
 	for _, o := range in.Objects {
-		if r, k := refOf(o); k != nil {
+		if r, k := t.refOf(o); k != nil {
 			t.replace(k, r, o)
 		}
 	}
@@ -65,15 +67,15 @@ func (t *Tracker) Set(value metav1.Object) error {
 
 // Delete removes the object that has the kind, namespace and name of value.
 func (t *Tracker) Delete(value metav1.Object) {
-	if r, k := refOf(object.New(value)); k != nil && t.object(r) != nil {
+	if r, k := t.refOf(object.New(value)); k != nil && t.object(r) != nil {
 		t.replace(k, r, nil)
 	}
 }
 
 // refOf returns a nil kind for an object that is not followed.
-func refOf(o *object.Object) (object.Ref, *kinds.Kind) {
+func (t *Tracker) refOf(o *object.Object) (object.Ref, *kinds.Kind) {
 	k := kinds.Find(o.GVK.GroupKind())
-	if k == nil || !k.Stage.IsLive() || k.Kind == "ResourceQuota" { // which every pod of a server has passed
+	if k == nil || !t.follows(k) {
 		return object.Ref{}, nil
 	}
 	r := object.Ref{Kind: cmp.Or(string(k.API), k.Kind), Name: o.Value.GetName()}
@@ -84,6 +86,13 @@ func refOf(o *object.Object) (object.Ref, *kinds.Kind) {
 		r.Namespace = cmp.Or(o.Value.GetNamespace(), metav1.NamespaceDefault)
 	}
 	return r, k
+}
+
+func (t *Tracker) follows(k *kinds.Kind) bool {
+	if k.IsFollowed() || k.Kind == "ResourceClaimTemplate" {
+		return t.followsWorkloads
+	}
+	return k.Stage.IsLive() && k.Kind != "ResourceQuota" // which every pod of a server has passed
 }
 
 // replace files an object, or with nil removes it, and leaves its conversion to Sync.
@@ -123,6 +132,8 @@ func (t *Tracker) replace(k *kinds.Kind, r object.Ref, o *object.Object) {
 		t.due.add(stageClaim, r)
 	case kinds.GroupStage:
 		t.replaceGroup(group.KeyOf(r), old, o)
+		t.touch(r)
+	case kinds.TemplateStage, kinds.WorkloadStage:
 		t.touch(r)
 	case kinds.PodStage:
 		t.confirm(r)

@@ -38,10 +38,7 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]Allocation, error) {
 	collectEntries(entries, plan.Group)
 	allocations := make([]Allocation, len(plan.Claims))
 	for i, binding := range plan.Claims {
-		id := entryID{binding.Pod, binding.Group, binding.Name}
-		if id.group != "" {
-			id.pod = ""
-		}
+		id := idOf(binding)
 		e, devices := entries[id], binding.Allocation.Devices
 		owner := fmt.Sprintf("%q %q %q", plan.Group.Namespace, id, e.ownerUID)
 		if found := inv.Claims[types.NamespacedName{Namespace: plan.Group.Namespace, Name: e.Claim}]; found != nil {
@@ -66,6 +63,13 @@ func Allocations(c *convert.Catalog, plan snapshot.Plan) ([]Allocation, error) {
 }
 
 type entryID struct{ pod, group, name string }
+
+func idOf(b snapshot.ClaimBinding) entryID {
+	if b.Group != "" {
+		return entryID{group: b.Group, name: b.Name}
+	}
+	return entryID{pod: b.Pod, name: b.Name}
+}
 
 type entry struct {
 	snapshot.ClaimRef

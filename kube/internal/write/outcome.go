@@ -60,7 +60,7 @@ func Outcomes(namespace, root string, leaves []group.Leaf, result muster.Result,
 		switch {
 		case o.Err != nil:
 			o.Message = o.Err.Error()
-		case result.Verdict == muster.Scheduled && len(o.Bindings) == 0:
+		case result.Verdict == muster.Scheduled && len(o.Bindings) == 0 && (l.Nested || len(l.Pending) > 0): // or it has only stand-ins
 			o.Verdict, o.Message = leftOut(&l, root, result.Optimal)
 		default:
 			o.Verdict, o.Message = result.Verdict, result.Explanation.String()

@@ -20,7 +20,8 @@ type Reservation struct {
 	Pods       []resourcev1.ResourceClaimConsumerReference
 }
 
-// Reservations returns one for each claim that the pods of a plan use, in order of name.
+// Reservations returns one for each claim that the pods of a plan use, in order of name. It passes
+// over what the plan gives to pods that it does not bind.
 func Reservations(c *convert.Catalog, snap *snapshot.Snapshot, plan snapshot.Plan) (all []Reservation, err error) {
 	namespace, byClaim, placed := plan.Group.Namespace, map[string]*Reservation{}, map[string]types.UID{}
 	for _, b := range plan.Bindings {
@@ -43,6 +44,12 @@ func Reservations(c *convert.Catalog, snap *snapshot.Snapshot, plan snapshot.Pla
 			}
 		}
 	}
+	entries := map[entryID]entry{}
+	collectEntries(entries, plan.Group)
+	plan.Claims = slices.DeleteFunc(slices.Clone(plan.Claims), func(b snapshot.ClaimBinding) bool {
+		_, isPlaced := placed[b.Pod]
+		return !isPlaced && byClaim[entries[idOf(b)].Claim] == nil
+	})
 	allocations, err := Allocations(c, plan)
 	if err != nil {
 		return nil, err
