@@ -156,8 +156,9 @@ func TestAGangWaitsForThePodsThatAreAboutToBeMade(t *testing.T) {
 			got, _ = tr.decide(t)
 			assert.Equal(t, "Scheduled bbbb", got)
 
-			// Once it runs, a pod is replaced whether or not another is.
-			tr.Delete(objectsOf(parts.Replace(pods[0]))[0])
+			// Once it runs, a pod is replaced whether or not another is, and however long that takes to end.
+			ending, _ := tr.snap.Pod("default", "w-0")
+			tr.apply(t, strings.NewReplacer("uid:", "deletionTimestamp: '2026-01-01T00:00:00Z', uid:", "@spec", "@spec, nodeName: "+ending.Node).Replace(pods[0]))
 			tr.Delete(objectsOf(parts.Replace(pods[1]))[0])
 			tr.apply(t, pods[1])
 			got, _ = tr.decide(t)

@@ -52,9 +52,11 @@ type Declaration struct {
 	members    []*Member
 	HasHadPods bool
 	Succeeded  []string // the Volcano task, if any, of each pod that has
-	// Awaited counts the pods that a controller is about to add to a group that has no other quorum.
-	Awaited  int
-	standIns []*Member
+	// FollowsWorkload is set if the quorum is all the pods of a workload: the members that are not
+	// terminating, those that are Awaited from its controller, and the stand-ins.
+	FollowsWorkload bool
+	Awaited         int
+	standIns        []*Member
 
 	// These are set when the tree is formed.
 	treePriority *int32 // nil if the group is missing, and each pod keeps its own

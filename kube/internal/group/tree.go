@@ -241,8 +241,10 @@ func (as *Assembler) inferFromMembers(g *Pending, d *Declaration) {
 	switch by := d.Key.API.membership(); {
 	case d.isMissing():
 		d.Gate(convert.Missing(d.Key.API.objectKind(), d.Key.Name))
+	case d.FollowsWorkload:
+		d.MinCount = d.countLive() + d.Awaited + len(d.standIns)
 	case by == nil || len(d.members) == 0:
-		d.MinCount = len(d.members) + d.Awaited + len(d.standIns)
+		d.MinCount = len(d.members)
 	default:
 		if err := by.infer(as, d); err != nil {
 			g.failf("%v", err)

@@ -19,9 +19,9 @@ import (
 
 // The limits that keep a page readable, and its size in proportion to the nodes.
 const (
-	smallCluster = 64   // nodes that all get a box
-	maxBoxes     = 500  // nodes that get one in a large cluster
-	boxesInRow   = 4    // as in the style sheet
+	smallCluster = 64  // nodes that all get a box
+	maxBoxes     = 500 // nodes that get one in a large cluster
+	boxesInRow   = 4
 	maxBoxPods   = 4    // pods that a box names for each event
 	maxOpenRows  = 20   // of a list that is shown unasked
 	maxRows      = 2000 // of any list
@@ -110,6 +110,14 @@ func cut[T any](items []T, limit int) excerpt[T] {
 
 // Open reports whether the list is short enough to be shown unasked.
 func (e excerpt[T]) Open() bool { return e.Total <= maxOpenRows }
+
+// Columns returns the number of boxes in the longest row.
+func (v *view) Columns() (most int) {
+	for _, d := range v.Boxes {
+		most = max(most, len(d.Before))
+	}
+	return min(most, boxesInRow)
+}
 
 func newView(c *Change) *view {
 	for _, pods := range []*[]Pod{&c.Placed, &c.Evicted, &c.Moved} {

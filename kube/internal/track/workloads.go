@@ -55,8 +55,8 @@ func (v *taskRun) addMissing(b *group.Builder, d *group.Declaration) (err error)
 	}
 	for _, gang := range slices.SortedFunc(maps.Keys(origins), object.Ref.Compare) {
 		origin := origins[gang]
-		v.reads.Note(gang)
-		v.reads.Note(origin.Workload)
+		v.reads.Note(gang, origin.Workload)
+		d.FollowsWorkload = d.FollowsWorkload || d.Key == origin.Gang
 		pods, workload := v.podsOf(origin.Gang), v.object(origin.Workload)
 		if workload == nil { // its event may come after those of its pods
 			if d.Key == origin.Gang && !slices.ContainsFunc(pods, isRunning) {

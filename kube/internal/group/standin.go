@@ -35,14 +35,18 @@ func (as *Assembler) admitStandIns(d *Declaration) {
 	if len(d.standIns) == 0 {
 		return
 	}
-	needed := d.MinCount
-	for _, m := range d.members {
-		if !m.Terminating {
-			needed--
-		}
-	}
+	needed := d.MinCount - d.countLive()
 	for _, m := range d.standIns[:min(max(needed, 0), len(d.standIns))] {
 		d.Add(m)
 		as.StandIns = append(as.StandIns, object.PodRef(m.Namespace, m.Name))
 	}
+}
+
+func (d *Declaration) countLive() (n int) {
+	for _, m := range d.members {
+		if !m.Terminating {
+			n++
+		}
+	}
+	return n
 }
