@@ -24,9 +24,10 @@
 //
 // Package snapshot has the model and the state of a cluster. Package gang places a
 // group on free room, dra allocates devices and preempt chooses victims; each can
-// be used alone. Package topology lists domains, gang/score ranks nodes, and capacity
-// says which nodes to add. The module github.com/muster/muster/kube reads
-// Kubernetes objects.
+// be used alone. Package topology lists domains, gang/score ranks nodes, and quota
+// describes queues, fair share and reclaim. Package capacity says which nodes to add,
+// and move which pods to move. The module github.com/muster/muster/kube reads
+// Kubernetes objects, and kube/plugin runs muster inside kube-scheduler.
 //
-// Package quota describes queues, fair share and reclaim. Binding and evicting are the caller's.
+// Binding and evicting are the caller's.
 package muster
