@@ -49,7 +49,7 @@ func TestARecordOfTheFirstVersionOpens(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, r.Plan.Victims, result.Plan.Victims)
 	assert.Equal(t, r.Plan.Claims, result.Plan.Claims)
-	assert.Equal(t, []snapshot.Usage{{Flavor: "fast", Resource: "cpu", Used: 4000, Total: 0, Available: 0}}, r.Snapshot.Usage("guest"))
+	assert.Equal(t, []snapshot.Usage{{Flavor: "fast", Resource: "cpu", Used: 4000, Total: 0, Available: 0}}, r.Snapshot.QueueUsage("guest"))
 }
 
 func TestABadRecordNamesItsFault(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
-// Shrink chooses the running members of an elastic group to stop, so that at most so many remain.
+// ShrinkGroup chooses the running members of an elastic group to stop, so that at most so many remain.
 // It never writes snap. Members that are terminating count as gone.
 //
 // The group and each subgroup that stays keep their quorums, and a segment goes whole, which may
@@ -18,7 +18,7 @@ import (
 // nodes first, and then takes the youngest.
 //
 // The error is a [snapshot.ErrInvalid] if the group is not valid, or cannot run with so few.
-func Shrink(snap *snapshot.Snapshot, group *snapshot.PodGroup, pods int) ([]snapshot.Eviction, error) {
+func ShrinkGroup(snap *snapshot.Snapshot, group *snapshot.PodGroup, pods int) ([]snapshot.Eviction, error) {
 	if err := group.Validate(); err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func shrink(t *testing.T, running []snapshot.Pod, group *snapshot.PodGroup, pods
 	t.Helper()
 	snap, err := snapshot.New([]snapshot.Node{{Name: "n0"}, {Name: "n1"}, {Name: "n2"}, {Name: "n3"}}, running)
 	require.NoError(t, err)
-	stopped, err := muster.Shrink(snap, group, pods)
+	stopped, err := muster.ShrinkGroup(snap, group, pods)
 	if err != nil {
 		require.ErrorIs(t, err, snapshot.ErrInvalid)
 		return err.Error()

@@ -39,11 +39,11 @@ type inputs struct {
 }
 
 // Grow returns the cheapest purchase that it finds on which all the groups start. It never writes
-// snap, which may be nil for a cluster without nodes: see [Result.Apply].
+// snap, which may be nil for a cluster without nodes.
 //
 // Groups that cannot start are left out, and the purchase is for the others. Of those that compete
-// for the same scarce room, the earlier are kept. Quota is not decided: pass the groups that
-// quota.Admit returns, since one that would overdraw its queue is left out as Undecided.
+// for the same scarce room, the earlier are kept. Quota is not decided: for each group pass one
+// of the alternatives from quota.Admit, since one that would overdraw its queue is left out as Undecided.
 //
 // An error is for offers that cannot be used or input past the limits (a [*snapshot.Error]), or a
 // cancelled context. A context that reaches its deadline gives the best result so far, marked as interrupted.

@@ -30,7 +30,7 @@ type Offer struct {
 	// add nodes to a domain that exists, name it in the template's labels instead.
 	OwnDomains []string
 
-	// Template is each new node, but for its Name and UID.
+	// Template is each new node, but for its Name and UID. It must have room for [snapshot.Pods].
 	Template snapshot.Node
 	// Daemons run on each new node from the start, as "<name>-<node>", and take their room.
 	Daemons []snapshot.Pod

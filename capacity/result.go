@@ -17,7 +17,7 @@ type Result struct {
 
 	// Added has each offer that is used, in order of name.
 	Added []Purchase
-	// Price is their sum. No purchase starts the same groups for less than LowerBound, and Least
+	// Price is that of all their units. No purchase starts the same groups for less than LowerBound, and Least
 	// is set if the two are equal.
 	Price, LowerBound float64
 	Least             bool
@@ -57,7 +57,7 @@ type Outcome struct {
 func (r Result) Verify(snap *snapshot.Snapshot) error { return r.apply(snap.Fork()) }
 
 // Apply adds the nodes to a snapshot and binds the pods, if Verify accepts the result. Otherwise it
-// returns Verify's error and changes nothing. Pods of the groups lose any nominations that they had.
+// returns Verify's error and changes nothing. The snapshot must not be nil. Pods of the groups lose any nominations that they had.
 func (r Result) Apply(snap *snapshot.Snapshot) error { return snap.Update(r.apply) }
 
 func (r Result) apply(snap *snapshot.Snapshot) error {

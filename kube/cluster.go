@@ -79,13 +79,13 @@ func (c *Cluster) Expand(workloads ...metav1.Object) (*Cluster, error) {
 // its labels, and so in its domains, and with its room, devices, attach limits, DaemonSets and static
 // pods. They are not cordoned, and lack the taints that say how a node is faring.
 //
-// The price is that of the node's annotation muster/price. Priced is false if it has none.
-func (c *Cluster) OfferLike(node string) (offer capacity.Offer, priced bool, err error) {
+// The price is that of [Cluster.NodePrice], and so zero for a node that has none.
+func (c *Cluster) OfferLike(node string) (capacity.Offer, error) {
 	return c.loaded().OfferLike(c.Snapshot.Fork(), node)
 }
 
-// Price returns that of a node's annotation muster/price. Priced is false if it has none.
-func (c *Cluster) Price(node string) (price float64, priced bool, err error) {
+// NodePrice returns that of a node's annotation muster/price. Priced is false if it has none.
+func (c *Cluster) NodePrice(node string) (price float64, priced bool, err error) {
 	return c.loaded().Price(node)
 }
 

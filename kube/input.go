@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -15,9 +14,6 @@ import (
 	"github.com/muster/muster/kube/internal/queues"
 	"github.com/muster/muster/kube/internal/read"
 )
-
-// ErrQuotaNotRead is wrapped by the warning for an input that has queues, and not [Input.Quota].
-var ErrQuotaNotRead = errors.New("quota is not checked")
 
 // An Input gathers objects, in any order, for [Input.Load]. Kinds that make no
 // pods and have no bearing on scheduling are passed over. The zero value is empty and ready to
@@ -79,7 +75,7 @@ func (in *Input) Load() (*Cluster, error) {
 		l.ChargeTo(queues.NewSet())
 	}
 	if first := in.read.UnreadQueue; first != "" {
-		l.Warn(fmt.Errorf("%w: the input has queues, such as the %s", ErrQuotaNotRead, first))
+		l.Warn(fmt.Errorf("%w: the input has queues, such as the %s", read.ErrQuotaNotRead, first))
 	}
 	snap, err := l.Load(objects)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 func describeQuota(snap *snapshot.Snapshot) (text string) {
 	for q := range snap.Queues() {
-		text += fmt.Sprintln(q.Name, q.Parent, snap.Usage(q.Name))
+		text += fmt.Sprintln(q.Name, q.Parent, snap.QueueUsage(q.Name))
 	}
 	for pod := range snap.Pods() {
 		text += fmt.Sprintln(pod.Name, pod.Queue(), pod.PriorityInQueue())

@@ -16,7 +16,7 @@ import (
 // group. Extra pods take what room is left. Only pods of no higher priority than the group's move, and none does unless it is
 // proved that the group does not fit as the cluster is. It never writes snap.
 //
-// Quota is not decided: pass a group that quota.Admit returns. Errors and deadlines are as for [gang.Solver.Solve].
+// Quota is not decided: pass one of the alternatives from quota.Admit. Errors and deadlines are as for [gang.Solver.Solve].
 func MakeRoom(ctx context.Context, snap *snapshot.Snapshot, group *snapshot.PodGroup, options Options) (Result, error) {
 	prepared, err := gang.Prepare(group)
 	if err != nil {

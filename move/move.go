@@ -8,11 +8,12 @@ import (
 // Options configure a search. The zero value may move any pod that is in no group, and searches for about a second.
 type Options struct {
 	// Running has the groups that running pods are members of, whole trees with their topologies and claims. A snapshot
-	// knows only their names. The pods that they list are not read.
+	// knows only their names. The pods that they list are not read. A member of any other group stays.
 	Running []*snapshot.PodGroup
-	// Pinner, if not nil, keeps pods from moving. It must pin those that no controller would make again.
+	// Pinner, if not nil, keeps pods from moving. It must pin those that no controller would make again: without it,
+	// all are taken to have one.
 	Pinner Pinner
-	// KeptNodes are those that [Shrink] may not give up, whatever their price.
+	// KeptNodes are those that [Shrink] may not give up, whatever their price. They still count in its cost.
 	KeptNodes []string
 	// Gang says how pods are placed, whether they move or are pending. Its Budget is for the whole search.
 	Gang gang.Options

@@ -19,8 +19,8 @@ import (
 )
 
 // Shrink returns the nodes to give up so that those kept cost the least that it finds, and among such plans the one with
-// the fewest moves. It makes at most maxMoves, in one wave, and never writes snap. Its verdict is always Scheduled, since
-// it may keep every node.
+// the fewest moves. It makes at most maxMoves, in one wave, so with zero it gives up only the nodes that are empty. It never
+// writes snap. Its verdict is always Scheduled, since it may keep every node.
 //
 // Only the nodes that have a positive price may go, and none to which a pod is nominated. Prices are in any currency and period,
 // and are reckoned in decimals, to twelve digits of the highest. It stops looking once the budget is spent, which by default is

@@ -13,7 +13,7 @@ import (
 // Options configure a Preemptor. The zero value is the default. Hooks must be pure,
 // as for [gang.Options]: one that depends on the time is given it when it is made.
 type Options struct {
-	// Protector and Filter keep units from being evicted.
+	// Protector and Filter keep units from being evicted. Filter is asked first, and gives no reason.
 	Protector Protector
 	Filter    VictimFilter
 	// Pricer and Cost price units. The sum of both then comes before their priority and number.

@@ -148,7 +148,7 @@ func (b brute) hasOrder(gone set, rest []set) bool {
 	return len(rest) == 0
 }
 
-func (b brute) permits(v snapshot.Victims, pod *snapshot.Pod) bool {
+func (b brute) permits(v snapshot.Evictable, pod *snapshot.Pod) bool {
 	own, other := *b.group.QueuePriority, *pod.Charge.Priority
 	switch v {
 	case snapshot.EvictLowerOrNewer:
@@ -211,7 +211,7 @@ func (b brute) mayReclaim(w, gone set, shares snapshot.FairShare) bool {
 			mayBeLast && share < b.without(gone&^w).share(branch) && (shares == snapshot.FairShareBefore || share <= b.without(gone).share(branch))
 	}
 	owed := b.distance(0, b.requested()) <= slices.Index(b.path(b.group.Queue), own) || !b.admitted(gone).borrows(b.group.Queue, b.requested())
-	return owed || evicts.WhileBorrowing && mayBeLast && b.permits(snapshot.EvictLower, pod) && (evicts.UpTo == nil || *pod.Charge.Priority <= *evicts.UpTo)
+	return owed || evicts.WhileBorrowing && mayBeLast && b.permits(snapshot.EvictLower, pod) && (evicts.MaxVictimPriority == nil || *pod.Charge.Priority <= *evicts.MaxVictimPriority)
 }
 
 func (b brute) cost(gone set) preempt.Cost {

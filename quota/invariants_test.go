@@ -18,7 +18,7 @@ import (
 func usageOf(w *world, snap *snapshot.Snapshot) map[string][]snapshot.Usage {
 	all := map[string][]snapshot.Usage{}
 	for _, q := range w.queues {
-		all[q.Name] = snap.Usage(q.Name)
+		all[q.Name] = snap.QueueUsage(q.Name)
 	}
 	return all
 }
@@ -31,8 +31,8 @@ func requireRecount(t *testing.T, w *world, snap *snapshot.Snapshot) {
 		for _, p := range b.pairs() {
 			want = append(want, snapshot.Usage{Flavor: p.flavor, Resource: p.resource, Used: b.used(q.Name, p), Total: b.total(q.Name, p), Available: b.available(q.Name, p)})
 		}
-		require.Equal(t, want, snap.Usage(q.Name), q.Name)
-		require.InDelta(t, b.share(q.Name), snap.Share(q.Name), 1e-12, q.Name)
+		require.Equal(t, want, snap.QueueUsage(q.Name), q.Name)
+		require.InDelta(t, b.share(q.Name), snap.QueueShare(q.Name), 1e-12, q.Name)
 	}
 }
 

@@ -93,7 +93,7 @@ func churn(t *testing.T, w *world, permanent bool, check func(*site)) {
 		case 0, 1:
 			s.end(fmt.Sprint("job", w.IntN(w.made+1)))
 		case 2:
-			leaf.Flavors, leaf.Held = w.queue(pick(w, w.leaves...)).Flavors, w.oneIn(6)
+			leaf.Flavors, leaf.Suspended = w.queue(pick(w, w.leaves...)).Flavors, w.oneIn(6)
 			require.NoError(t, s.snap.SetQueue(*leaf))
 		default:
 			group := w.group()

@@ -8,7 +8,7 @@ import (
 
 // An Admission says whether quota alone lets a group start.
 type Admission struct {
-	// Groups has the group once for each combination of flavors in which its quorum has quota, in
+	// Groups are alternatives: the group once for each combination of flavors in which its quorum has quota, in
 	// the order of its queue. Each is a copy whose pods select the nodes of those flavors and are
 	// charged to them, or the group itself if that would change nothing. It is empty if quota
 	// keeps the group out.

@@ -70,7 +70,7 @@ func TestVerifyHoldsVictimsToTheQueues(t *testing.T) {
 		"in one tree":                {Name: "guest", Flavors: gpus(0)},
 		"does not allow it":          {Name: "owner", Parent: "lab", Flavors: gpus(4)},
 		"has too little gpu":         {Name: "owner", Parent: "lab", Flavors: gpus(3), Evicts: owner.Evicts},
-		"is on hold":                 {Name: "lab", Held: true},
+		"is on hold":                 {Name: "lab", Suspended: true},
 		"has queues below it":        {Name: "child", Parent: "owner"},
 	} {
 		snap := lab(t, 1, snapshot.Queue{}, owner, snapshot.Queue{Name: "guest"})

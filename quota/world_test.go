@@ -104,7 +104,7 @@ func (w *world) addQueues() {
 		q.Evicts.Own = pick(w, snapshot.EvictNone, snapshot.EvictLower, snapshot.EvictLower, snapshot.EvictLowerOrNewer)
 		q.Evicts.Borrowers = pick(w, snapshot.EvictNone, snapshot.EvictLower, snapshot.EvictAny, snapshot.EvictAny, snapshot.EvictAny)
 		if q.Evicts.Borrowers != snapshot.EvictNone && w.oneIn(3) {
-			q.Evicts.WhileBorrowing, q.Evicts.UpTo = true, pick(w, nil, ptr(int32(1)))
+			q.Evicts.WhileBorrowing, q.Evicts.MaxVictimPriority = true, pick(w, nil, ptr(int32(1)))
 		}
 		q.Prefers = snapshot.FlavorPolicy{LookPastBorrowing: w.oneIn(3), StopAtVictims: w.oneIn(4), VictimsOverBorrowing: w.oneIn(4)}
 		w.queues, w.leaves = append(w.queues, q), append(w.leaves, name)

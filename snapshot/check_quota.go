@@ -46,7 +46,7 @@ func (c *checker) quota(pod *Pod, node *target) string {
 		}
 	}
 	for _, name := range append([]string{pod.Charge.Queue}, pod.Charge.Caps...) {
-		if why := c.snap.Refuses(name); name != "" && why != "" {
+		if why := c.snap.QueueRefusal(name); name != "" && why != "" {
 			return why
 		}
 	}

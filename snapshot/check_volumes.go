@@ -64,7 +64,7 @@ func (c *checker) mounts(pod *Pod, node *target) string {
 			continue
 		}
 		if why := c.volumeClaim(pod, m, node.Node); why != "" {
-			return fmt.Sprintf("the volume claim %q %s", m.ClaimOf(pod.Name), why)
+			return fmt.Sprintf("the volume claim %q %s", m.ClaimName(pod.Name), why)
 		}
 	}
 	if slices.Contains(c.enforced, VolumeAttachLimits) {

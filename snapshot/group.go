@@ -51,7 +51,8 @@ type PodGroup struct {
 	Submitted     time.Time
 	// EvictedWhole makes one unit of eviction of all members, in any subgroup.
 	EvictedWhole bool
-	// EvictedBelow, beside EvictedWhole, lets members go one by one as long as so many remain.
+	// EvictedBelow, beside EvictedWhole, lets members go one by one while at least so many
+	// remain. With zero they always go together.
 	EvictedBelow int
 
 	Pods      []Pod

@@ -28,18 +28,19 @@ type Pod struct {
 	// group, whose extra pods are evicted first. Applying a plan sets both.
 	EvictedWith   string
 	GroupMinCount int
-	// EvictedBelow, if positive, lets the pods of that unit go one by one as long as so many
-	// remain. If it differs among them the strictest holds. Applying a plan sets it.
+	// EvictedBelow, if positive, lets the pods of that unit go one by one while at least so many remain. To
+	// go below that, the whole unit is evicted. If it differs among them the strictest holds. Applying a plan sets it.
 	EvictedBelow int
 	// NeverEvicted keeps a bound pod, and so its whole unit, from being a victim.
 	NeverEvicted bool
 	// Started is when a bound pod began to run. Younger pods are evicted first, and
 	// the zero value is the youngest.
 	Started time.Time
-	// Ends is when it will have finished, or zero if that is not known. Permanent marks
-	// one that never does, such as a node's agent. A queue reads these to see when room will
-	// come free. A Permanent pod that is NeverEvicted stays on a node that is drained.
-	Ends      time.Time
+	// Ends is when it will have finished, or zero if that is not known. A queue reads it to see
+	// when room will come free.
+	Ends time.Time
+	// Permanent marks one that never ends, such as a node's agent. If it is NeverEvicted too, it
+	// stays on a node that is drained.
 	Permanent bool
 
 	// Requests is the pod's effective total, init containers and overhead

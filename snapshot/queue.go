@@ -36,8 +36,8 @@ type Queue struct {
 
 	// Strict keeps the queue's groups behind the first that cannot start.
 	Strict bool
-	// Held admits no group to the queue or below it.
-	Held bool
+	// Suspended admits no group to the queue or below it.
+	Suspended bool
 	// Protected keeps the pods of the queue, and below it, from groups outside it.
 	Protected bool
 }
@@ -62,11 +62,11 @@ type Quota struct {
 	Floor int64
 }
 
-// Unlimited is the largest quota. Any larger one is taken to be this.
+// Unlimited is the largest quota, 2^60. Any larger one is taken to be this.
 const Unlimited = forest.Unlimited
 
 // A FairShare says whether the queues of a tree take turns by their shares, and when one may
-// evict from another in order to borrow. [Snapshot.Share] says what a share is.
+// evict from another in order to borrow. [Snapshot.QueueShare] says what a share is.
 type FairShare string
 
 // The choices of FairShare. Each compares the share that the evicting side would have with that
@@ -84,31 +84,31 @@ const (
 // An EvictionPolicy says whom a queue's groups may evict. Priorities are those of a [Charge].
 type EvictionPolicy struct {
 	// Own is for pods of the same queue, and may not be EvictAny.
-	Own Victims
+	Own Evictable
 	// Borrowers is for those of other queues of the tree, while those borrow. It may not be
 	// EvictLowerOrNewer. Without fair share, they go only for a group that does not itself
 	// borrow from them.
-	Borrowers Victims
-	// WhileBorrowing lifts that condition for borrowers of a lower priority that is, unless
-	// UpTo is nil, no more than UpTo.
-	WhileBorrowing bool
-	UpTo           *int32
+	Borrowers Evictable
+	// WhileBorrowing lifts that condition for borrowers of a lower priority, up to
+	// MaxVictimPriority unless that is nil.
+	WhileBorrowing    bool
+	MaxVictimPriority *int32
 }
 
-// Victims says which pods may be evicted for a group.
-type Victims string
+// Evictable says which pods may be evicted for a group.
+type Evictable string
 
-// The choices of Victims.
+// The choices of Evictable.
 const (
-	EvictNone  Victims = ""
-	EvictLower Victims = "Lower" // those of a lower priority
+	EvictNone  Evictable = ""
+	EvictLower Evictable = "Lower" // those of a lower priority
 	// EvictLowerOrNewer adds those of an equal one that were submitted after the group.
-	EvictLowerOrNewer Victims = "LowerOrNewer"
-	EvictAny          Victims = "Any" // whatever their priority
+	EvictLowerOrNewer Evictable = "LowerOrNewer"
+	EvictAny          Evictable = "Any" // whatever their priority
 )
 
 // Allows reports whether v lets a group evict a bound pod that is charged to a queue.
-func (v Victims) Allows(group *PodGroup, pod *Pod) bool {
+func (v Evictable) Allows(group *PodGroup, pod *Pod) bool {
 	if group == nil || pod == nil || pod.Charge == nil {
 		return false
 	}
@@ -273,8 +273,8 @@ type Usage struct {
 	Available int64
 }
 
-// Usage returns what a queue lists or is lent by its children, in order of flavor and resource.
-func (s *Snapshot) Usage(queue string) (usage []Usage) {
+// QueueUsage returns what a queue lists or is lent by its children, in order of flavor and resource.
+func (s *Snapshot) QueueUsage(queue string) (usage []Usage) {
 	view := forest.NewView(s.read().Forest())
 	n := view.Node(queue)
 	for _, id := range n.Pairs() {
@@ -285,9 +285,9 @@ func (s *Snapshot) Usage(queue string) (usage []Usage) {
 	return usage
 }
 
-// Share returns the largest part of any resource that a queue borrows, of all that its parent
+// QueueShare returns the largest part of any resource that a queue borrows, of all that its parent
 // could lend it, divided by its Weight. It is zero for a queue that borrows nothing.
-func (s *Snapshot) Share(queue string) float64 {
+func (s *Snapshot) QueueShare(queue string) float64 {
 	return forest.NewView(s.read().Forest()).Node(queue).Share()
 }
 
@@ -337,8 +337,8 @@ func (s *Snapshot) Flavors() iter.Seq[*Flavor] {
 	}
 }
 
-// Refuses says why a queue admits no group whatever its use, or returns "" if it may admit some.
-func (s *Snapshot) Refuses(queue string) string {
+// QueueRefusal says why a queue admits no group whatever its use, or returns "" if it may admit some.
+func (s *Snapshot) QueueRefusal(queue string) string {
 	q, ok := s.Queue(queue)
 	switch {
 	case !ok:
@@ -352,9 +352,9 @@ func (s *Snapshot) Refuses(queue string) string {
 		}
 	}
 	for ; ok; q, ok = s.Queue(q.Parent) {
-		if q.Held && q.Name != queue {
+		if q.Suspended && q.Name != queue {
 			return objectName("the queue", "", queue) + " is on hold, as part of " + objectName("the queue", "", q.Name)
-		} else if q.Held {
+		} else if q.Suspended {
 			return objectName("the queue", "", queue) + " is on hold"
 		}
 	}

@@ -22,8 +22,8 @@ type Record struct {
 	Plan     *Plan
 }
 
-// RecordVersion is that of the format which [Record.Save] writes. [LoadRecord] reads it and all earlier ones.
-const RecordVersion = 1
+// recordVersion is that of the format which Save writes. LoadRecord must read it and all earlier ones.
+const recordVersion = 1
 
 // A savedRecord is the format: JSON with the names of the model's fields, less those that are zero.
 type savedRecord struct {
@@ -57,7 +57,7 @@ type savedSnapshot struct {
 // Save returns r as JSON, which is equal for equal records. A [DeviceSelector] is code, so what is
 // saved is its answer for each device of the snapshot.
 func (r Record) Save() ([]byte, error) {
-	saved := savedRecord{Version: RecordVersion, Group: r.Group, Plan: r.Plan}
+	saved := savedRecord{Version: recordVersion, Group: r.Group, Plan: r.Plan}
 	if r.Snapshot != nil {
 		saved.Snapshot = r.Snapshot.saved()
 	}
@@ -116,8 +116,8 @@ func (s *Snapshot) saved() *savedSnapshot {
 	return saved
 }
 
-// LoadRecord is the inverse of [Record.Save]. The error is an [ErrUnsupported] for a later version,
-// and otherwise an [ErrInvalid]. A selector of the record fails for a device unlike any that was saved.
+// LoadRecord is the inverse of [Record.Save], of this or any earlier release. The error is an [ErrUnsupported] for a later
+// version, and otherwise an [ErrInvalid]. A selector of the record fails for a device unlike any that was saved.
 func LoadRecord(data []byte) (Record, error) {
 	form, err := decodeRecord(data)
 	if err != nil {
@@ -163,8 +163,8 @@ func decodeRecord(data []byte) (form map[string]any, err error) {
 	switch version, _ := number.Int64(); {
 	case version < 1:
 		return nil, invalid("record", "Version", "is missing")
-	case version > RecordVersion:
-		return nil, &Error{Code: ErrUnsupported, Object: "record", Field: "Version", Detail: fmt.Sprintf("is %d, and this release reads up to %d", version, RecordVersion)}
+	case version > recordVersion:
+		return nil, &Error{Code: ErrUnsupported, Object: "record", Field: "Version", Detail: fmt.Sprintf("is %d, and this release reads up to %d", version, recordVersion)}
 	}
 	return form, nil
 }

@@ -103,7 +103,7 @@ func (s *Snapshot) VolumeOf(namespace, pod string, m *Mount) VolumeBinding {
 	if m == nil || m.Request == nil {
 		return VolumeBinding{}
 	}
-	claim := m.ClaimOf(pod)
+	claim := m.ClaimName(pod)
 	if node, ok := s.volumes().SelectedNodes.Get(storage.Key{namespace, claim}); ok {
 		return VolumeBinding{Claim: claim, Node: node}
 	}

@@ -33,7 +33,7 @@ func (v *groupValidator) requestsFlaw(pod *Pod) flaw {
 		if m.Request == nil {
 			continue
 		}
-		claim := m.ClaimOf(pod.Name)
+		claim := m.ClaimName(pod.Name)
 		if other := v.mounts[claim]; other != nil && (other.ClaimUID != m.ClaimUID || !reflect.DeepEqual(other.Request, m.Request)) {
 			return flawf(fmt.Sprintf("Constraints.Mounts[%d]", i), "differs from another mount of the claim %q", claim)
 		}

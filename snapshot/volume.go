@@ -33,8 +33,8 @@ type Mount struct {
 	Request *VolumeRequest
 }
 
-// ClaimOf returns the name of the claim that m stands for in the named pod.
-func (m *Mount) ClaimOf(pod string) string {
+// ClaimName returns the name of the claim that m stands for in the named pod.
+func (m *Mount) ClaimName(pod string) string {
 	if m.PerPod {
 		return pod + "-" + m.Claim
 	}
@@ -54,7 +54,7 @@ func (p *Pod) Attaches() iter.Seq[VolumeID] {
 			}
 			id := VolumeID{m.Driver, m.Handle}
 			if id.Handle == "" {
-				id.Handle = "\x00" + p.Namespace + "/" + m.ClaimOf(p.Name)
+				id.Handle = "\x00" + p.Namespace + "/" + m.ClaimName(p.Name)
 			}
 			if !yield(id) {
 				return

@@ -178,8 +178,8 @@ func (c *claim) gatherBelow(n, branch *forest.Node) {
 // mayTake reports whether the policy lets the group evict a pod of another queue.
 func (c *claim) mayTake(pod *snapshot.Pod, s *side) bool {
 	evicts, upTo := c.queue.Evicts, int32(math.MaxInt32)
-	if evicts.UpTo != nil {
-		upTo = *evicts.UpTo
+	if evicts.MaxVictimPriority != nil {
+		upTo = *evicts.MaxVictimPriority
 	}
 	byPriority := snapshot.EvictLower.Allows(c.group, pod) && pod.PriorityInQueue() <= upTo
 	if !evicts.Borrowers.Allows(c.group, pod) || !s.owed && c.byShare == snapshot.NoFairShare && !byPriority {

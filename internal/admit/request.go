@@ -80,7 +80,7 @@ func newRequest(view *forest.View, snap *snapshot.Snapshot, prepared *gang.Prepa
 	}
 	r.findCaps()
 	if name := r.group.Queue; name != "" && r.barred == "" {
-		r.barred = snap.Refuses(name)
+		r.barred = snap.QueueRefusal(name)
 		if r.barred == "" {
 			r.node = view.Node(name)
 			r.queue, _ = snap.Queue(name)
@@ -102,7 +102,7 @@ func (r *request) findCaps() {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if why := r.snap.Refuses(name); why != "" {
+		if why := r.snap.QueueRefusal(name); why != "" {
 			r.barred = why
 			return
 		}

@@ -145,7 +145,7 @@ func withVolumes(snap *snapshot.Snapshot, plan snapshot.Plan, loose *snapshot.Po
 	seen := map[string]bool{}
 	for _, b := range plan.Bindings {
 		for i, c := 0, pods[b.Pod].Constraints; c != nil && i < len(c.Mounts); i++ {
-			claim := c.Mounts[i].ClaimOf(b.Pod)
+			claim := c.Mounts[i].ClaimName(b.Pod)
 			if c.Mounts[i].Request == nil || seen[claim] {
 				continue
 			}
@@ -153,7 +153,7 @@ func withVolumes(snap *snapshot.Snapshot, plan snapshot.Plan, loose *snapshot.Po
 			alone.Pods = slices.Clone(loose.Pods)
 			for k := range alone.Pods {
 				name := alone.Pods[k].Name
-				alone.Pods[k].Constraints = withoutRequests(pods[name].Constraints, func(m *snapshot.Mount) bool { return m.ClaimOf(name) == claim })
+				alone.Pods[k].Constraints = withoutRequests(pods[name].Constraints, func(m *snapshot.Mount) bool { return m.ClaimName(name) == claim })
 			}
 			all := []snapshot.VolumeBinding{{Claim: claim, Node: b.Node}}
 			for v := range storage.Of(snap).Volumes.Under() {

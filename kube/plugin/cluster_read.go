@@ -187,7 +187,7 @@ func (c *cluster) holdVolumes(plan snapshot.Plan) {
 			continue
 		}
 		for _, m := range pod.Constraints.Mounts {
-			if claim := m.ClaimOf(pod.Name); volumeOf[claim] != "" {
+			if claim := m.ClaimName(pod.Name); volumeOf[claim] != "" {
 				c.volumes = append(c.volumes, heldVolume{
 					volumeOf[claim], snapshot.VolumeClaimID{Namespace: namespace, Name: claim, UID: m.ClaimUID},
 					types.NamespacedName{Namespace: namespace, Name: pod.Name},

@@ -120,10 +120,11 @@ func (l *loader) offers(cluster *kube.Cluster) ([]capacity.Offer, error) {
 	offers := slices.Clone(cluster.Offers)
 	for _, like := range l.like {
 		node, price, given := strings.Cut(like, "=")
-		offer, priced, err := cluster.OfferLike(node)
+		offer, err := cluster.OfferLike(node)
 		if err != nil {
 			return nil, fmt.Errorf("--like: %w", err)
 		}
+		_, priced, _ := cluster.NodePrice(node) // OfferLike has had any error
 		switch {
 		case given:
 			if offer.Price, err = strconv.ParseFloat(price, 64); err != nil || !(offer.Price >= 0) || math.IsInf(offer.Price, 0) {

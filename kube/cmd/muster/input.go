@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/kube"
 	"github.com/muster/muster/kube/internal/live"
 	"github.com/muster/muster/kube/internal/manifest"
+	"github.com/muster/muster/kube/internal/read"
 )
 
 // A loader gathers the files and the cluster that the options name.
@@ -111,7 +112,7 @@ func (l *loader) readCluster(ctx context.Context, server *rest.Config) error {
 
 func (l *loader) warn(warnings []error) {
 	for _, warning := range warnings {
-		if errors.Is(warning, kube.ErrQuotaNotRead) {
+		if errors.Is(warning, read.ErrQuotaNotRead) {
 			warning = fmt.Errorf("%w; give --quota to hold the groups to them", warning)
 		}
 		l.diagnostics.linef("muster: warning: %v", warning)

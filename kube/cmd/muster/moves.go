@@ -14,9 +14,9 @@ import (
 // jsonMoves is the part of a report that says which pods move.
 type jsonMoves struct {
 	// Moves are in an order in which the pods can be bound again.
-	Moves      []jsonMove `json:"moves"`
-	MovesBound int        `json:"movesBound"`
-	Least      bool       `json:"least"`
+	Moves           []jsonMove `json:"moves"`
+	MovesLowerBound int        `json:"movesLowerBound"`
+	Least           bool       `json:"least"`
 }
 
 type jsonMove struct {
@@ -44,7 +44,7 @@ func newJSONBlocker(r *move.Refusal) *jsonBlocker {
 }
 
 func newJSONMoves(result *move.Result) *jsonMoves {
-	report := &jsonMoves{Moves: []jsonMove{}, MovesBound: result.LowerBound.Moves, Least: result.Least}
+	report := &jsonMoves{Moves: []jsonMove{}, MovesLowerBound: result.LowerBound.Moves, Least: result.Least}
 	for i, wave := range result.Plan.Waves {
 		from := map[[2]string]string{}
 		for _, m := range wave.Moves {

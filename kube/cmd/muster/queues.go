@@ -30,8 +30,8 @@ type resourceUsage struct {
 // reportQueues returns the queues that limit anything, in order of name.
 func reportQueues(before, after *snapshot.Snapshot) (reports []queueReport) {
 	for q := range after.Queues() {
-		report, earlier := queueReport{Name: q.Name, Parent: q.Parent}, before.Usage(q.Name)
-		for _, u := range after.Usage(q.Name) {
+		report, earlier := queueReport{Name: q.Name, Parent: q.Parent}, before.QueueUsage(q.Name)
+		for _, u := range after.QueueUsage(q.Name) {
 			// A plan changes no quota, so both have the same entries.
 			was := earlier[slices.IndexFunc(earlier, func(e snapshot.Usage) bool { return e.Flavor == u.Flavor && e.Resource == u.Resource })]
 			amount := func(n int64) string { return quantity(strings.TrimPrefix(u.Resource, "limits."), n) }

@@ -54,7 +54,7 @@ func (l *loader) prices(cluster *kube.Cluster) (map[string]float64, error) {
 	prices := map[string]float64{}
 	var unpriced []string
 	for node := range cluster.Snapshot.Nodes() {
-		switch price, priced, err := cluster.Price(node.Name); {
+		switch price, priced, err := cluster.NodePrice(node.Name); {
 		case err != nil:
 			return nil, err
 		case priced:

@@ -137,16 +137,16 @@ var passingTaints = []string{
 	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler",
 }
 
-// OfferLike returns an offer of nodes like one of snap, and whether that has a price.
-func (l *Loader) OfferLike(snap *snapshot.Snapshot, name string) (offer capacity.Offer, priced bool, err error) {
+// OfferLike returns an offer of nodes like one of snap.
+func (l *Loader) OfferLike(snap *snapshot.Snapshot, name string) (offer capacity.Offer, err error) {
 	node, ok := snap.Node(name)
 	if !ok {
-		return offer, false, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Node " + strconv.Quote(name), Detail: "does not exist"}
+		return offer, &snapshot.Error{Code: snapshot.ErrInvalid, Object: "Node " + strconv.Quote(name), Detail: "does not exist"}
 	}
 	e := ptr.Deref(l.equipment[name], equipment{})
 	offer = capacity.Offer{Name: "like-" + name, Template: *node, Slices: e.slices, AttachLimits: e.attachLimits}
-	if offer.Price, priced, err = l.Price(name); err != nil {
-		return capacity.Offer{}, false, err
+	if offer.Price, _, err = l.Price(name); err != nil {
+		return capacity.Offer{}, err
 	}
 	template := &offer.Template
 	template.Name, template.UID, template.Unschedulable, template.Labels = "", "", false, maps.Clone(node.Labels)
@@ -155,5 +155,5 @@ func (l *Loader) OfferLike(snap *snapshot.Snapshot, name string) (offer capacity
 		return slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(t.Key, prefix) })
 	})
 	offer.Daemons, err = l.daemons.beside(l, snap, &offer, name)
-	return offer, priced, err
+	return offer, err
 }

@@ -36,7 +36,7 @@ func (f *Forest) plant(given map[string]*allotment, root string) *allotment {
 			a.Parent = root
 		case all[a.Parent] == nil || a.Parent != root && inCycle(name, parents):
 			f.warn(a.source, "spec", "has a parent that is missing or lies below it, so it admits nothing")
-			a.Parent, a.Held = root, true
+			a.Parent, a.Suspended = root, true
 		}
 		all[a.Parent].children = append(all[a.Parent].children, a)
 	}

@@ -52,7 +52,7 @@ func (s *Set) AddClusterQueue(f *object.Findings, cq *ClusterQueue) {
 	q := spec.queue(f, cq.Name, cmp.Or(spec.CohortName, spec.Cohort))
 	q.OnlyListed, q.namespaces = true, convert.LabelSelector(f, "spec.namespaceSelector", spec.NamespaceSelector)
 	q.Strict = oneOf(f, "spec.queueingStrategy", spec.QueueingStrategy, map[string]bool{"": false, "BestEffortFIFO": false, "StrictFIFO": true})
-	q.Held, q.Evicts, q.Prefers = isHeld(f, spec.StopPolicy), spec.Preemption.policy(f), spec.FlavorFungibility.policy(f)
+	q.Suspended, q.Evicts, q.Prefers = isHeld(f, spec.StopPolicy), spec.Preemption.policy(f), spec.FlavorFungibility.policy(f)
 	if spec.NamespaceSelector == nil {
 		f.Warnf("spec.namespaceSelector", "is missing, so the queue admits nothing, as in Kueue: {} admits every namespace")
 	}
@@ -124,14 +124,14 @@ func isHeld(f *object.Findings, stopPolicy string) bool {
 
 func (p *preemptionSpec) policy(f *object.Findings) snapshot.EvictionPolicy {
 	const field = "spec.preemption."
-	type victims = map[string]snapshot.Victims
+	type victims = map[string]snapshot.Evictable
 	policy := snapshot.EvictionPolicy{
 		Own: oneOf(f, field+"withinClusterQueue", p.WithinClusterQueue,
 			victims{"": snapshot.EvictNone, "Never": snapshot.EvictNone, "LowerPriority": snapshot.EvictLower, "LowerOrNewerEqualPriority": snapshot.EvictLowerOrNewer}),
 		Borrowers: oneOf(f, field+"reclaimWithinCohort", p.ReclaimWithinCohort,
 			victims{"": snapshot.EvictNone, "Never": snapshot.EvictNone, "LowerPriority": snapshot.EvictLower, "Any": snapshot.EvictAny}),
-		WhileBorrowing: oneOf(f, field+"borrowWithinCohort.policy", p.BorrowWithinCohort.Policy, map[string]bool{"": false, "Never": false, "LowerPriority": true}),
-		UpTo:           p.BorrowWithinCohort.MaxPriorityThreshold,
+		WhileBorrowing:    oneOf(f, field+"borrowWithinCohort.policy", p.BorrowWithinCohort.Policy, map[string]bool{"": false, "Never": false, "LowerPriority": true}),
+		MaxVictimPriority: p.BorrowWithinCohort.MaxPriorityThreshold,
 	}
 	f.Require(!policy.WhileBorrowing || policy.Borrowers != snapshot.EvictNone, field+"borrowWithinCohort", "needs reclaimWithinCohort")
 	return policy
@@ -245,7 +245,7 @@ func (k *kueueSet) addTo(f *Forest) {
 	for _, name := range slices.Sorted(maps.Keys(k.queues)) {
 		q := k.queues[name]
 		queues = append(queues, q.Queue)
-		queues[len(queues)-1].Protected = q.Held || q.OnlyListed && !k.checkFlavors(f, q)
+		queues[len(queues)-1].Protected = q.Suspended || q.OnlyListed && !k.checkFlavors(f, q)
 		if q.Parent != "" && k.queues[q.Parent] == nil && !named[q.Parent] {
 			named[q.Parent], queues = true, append(queues, snapshot.Queue{Name: q.Parent})
 		}

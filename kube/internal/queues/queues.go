@@ -188,7 +188,7 @@ func (f *Forest) breakCycles(queues []snapshot.Queue, source func(name string) *
 	}
 	for i := range queues {
 		if q := &queues[i]; inCycle(q.Name, parents) {
-			q.Parent, q.Held, q.Protected = "", true, true
+			q.Parent, q.Suspended, q.Protected = "", true, true
 			f.warn(source(q.Name), "spec", "is its own ancestor, so no queue below it admits anything")
 		}
 	}

@@ -45,7 +45,7 @@ func (s *Set) AddVolcanoQueue(f *object.Findings, q *VolcanoQueue) {
 	spec := &q.Spec
 	a := newVolcanoQueue(q.Name)
 	a.source, a.Weight = f.Source, new(float64(cmp.Or(spec.Weight, 1)))
-	a.Protected, a.Held = !ptr.Deref(spec.Reclaimable, true) && a.Name != volcanoRoot, cmp.Or(q.Status.State, "Open") != "Open"
+	a.Protected, a.Suspended = !ptr.Deref(spec.Reclaimable, true) && a.Name != volcanoRoot, cmp.Or(q.Status.State, "Open") != "Open"
 	a.deserved, a.limit = amounts(f, "spec.deserved", spec.Deserved), amounts(f, "spec.capability", spec.Capability)
 	a.guaranteed = amounts(f, "spec.guarantee.resource", spec.Guarantee.Resource)
 	if spec.Parent != "" {

@@ -26,6 +26,9 @@ import (
 	"github.com/muster/muster/snapshot"
 )
 
+// ErrQuotaNotRead is wrapped by the warning for an input that has an UnreadQueue.
+var ErrQuotaNotRead = errors.New("quota is not checked")
+
 // An Input gathers the objects of the kinds in the table. The zero value is empty.
 type Input struct {
 	Objects  []*object.Object

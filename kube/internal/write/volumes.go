@@ -21,7 +21,7 @@ func addVolumes(outcomes []Outcome, plan snapshot.Plan) {
 		for pod := range queue[0].Members() {
 			i, bound := outcomeOf[pod.Name]
 			for k := 0; bound && pod.Constraints != nil && k < len(pod.Constraints.Mounts); k++ {
-				if of := users[pod.Constraints.Mounts[k].ClaimOf(pod.Name)]; of != nil {
+				if of := users[pod.Constraints.Mounts[k].ClaimName(pod.Name)]; of != nil {
 					of[i] = true
 				}
 			}

@@ -126,7 +126,7 @@ func (p *pair) compare(seen *tally) {
 	theirs, err := p.cache.Snapshot(p.ctx)
 	require.NoError(p.t, err)
 	sameShare := func(name string, drs kueuecache.DRS) {
-		want, got := drs.PreciseWeightedShare()/1000, p.snap.Share(name) // Kueue counts in thousandths
+		want, got := drs.PreciseWeightedShare()/1000, p.snap.QueueShare(name) // Kueue counts in thousandths
 		require.True(p.t, want == got || math.Abs(want-got) < 1e-12*want, "the share of %s is %v, and in Kueue %v", name, got, want)
 		seen.shares++
 		if got > 0 {
@@ -135,7 +135,7 @@ func (p *pair) compare(seen *tally) {
 	}
 	for _, name := range p.leaves {
 		cq := theirs.ClusterQueue(kueue.ClusterQueueReference(name))
-		for _, u := range p.snap.Usage(name) {
+		for _, u := range p.snap.QueueUsage(name) {
 			fr := resources.FlavorResource{Flavor: kueue.ResourceFlavorReference(u.Flavor), Resource: corev1.ResourceName(u.Resource)}
 			require.Equal(p.t, cq.Available(fr), max(u.Available, 0), "%s, %v", name, fr) // Kueue gives zero for less
 			require.Equal(p.t, cq.Borrowing(fr), u.Used > u.Total, "%s, %v", name, fr)
