@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/muster/muster/capacity"
+	"github.com/muster/muster/gang"
 	"github.com/muster/muster/kube/internal/convert"
 	"github.com/muster/muster/kube/internal/kinds"
 	"github.com/muster/muster/kube/internal/object"
@@ -89,15 +90,19 @@ func (c *Cluster) NodePrice(node string) (price float64, priced bool, err error)
 	return c.loaded().Price(node)
 }
 
-// MoveOptions returns what package move must know beside c.Snapshot: the groups that run, and the nodes and pods that must stay.
+// MoveOptions returns the options of package move that place pods in some way, with what that package must know beside
+// c.Snapshot: the groups that run, and the nodes and pods that must stay.
 //
-// A pod is pinned if it has no controller, has the annotation karpenter.sh/do-not-disrupt or
-// cluster-autoscaler.kubernetes.io/safe-to-evict=false, or could not be judged if it were pending, as when its volume claim
-// or its group was not loaded. So is one that was bound after loading. A node is kept if it is of the control plane, or has the annotation
+// A pod is pinned if it has no controller, or its Job has no retry left; if it has the annotation karpenter.sh/do-not-disrupt or
+// cluster-autoscaler.kubernetes.io/safe-to-evict=false; or if it could not be judged if it were pending, as when its volume claim
+// or its group was not loaded. So is one that was bound after loading.
+//
+// A node is kept if it is of the control plane, is the only one that reaches a claimed volume, or has the annotation
 // karpenter.sh/do-not-disrupt or cluster-autoscaler.kubernetes.io/scale-down-disabled.
-func (c *Cluster) MoveOptions() move.Options {
+func (c *Cluster) MoveOptions(placing gang.Options) move.Options {
 	l := c.loaded()
-	return move.Options{Running: slices.Clone(l.Running.Groups), Pinner: move.PinnerFunc(l.Running.Pin), KeptNodes: slices.Clone(l.KeptNodes)}
+	pin := func(pod *snapshot.Pod) string { return l.Running.Pin(pod, placing.Enforced) }
+	return move.Options{Running: slices.Clone(l.Running.Groups), Pinner: move.PinnerFunc(pin), KeptNodes: slices.Clone(l.KeptNodes), Gang: placing}
 }
 
 // Node converts one node. The result shares no memory with it.

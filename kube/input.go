@@ -82,7 +82,7 @@ func (in *Input) Load() (*Cluster, error) {
 		return nil, err
 	}
 	if passedOver := in.read.PassedOver(); len(l.Pending) == 0 && len(passedOver) > 0 {
-		l.Warn(fmt.Errorf("there is nothing to plan, and these kinds were passed over: %s", strings.Join(passedOver, ", ")))
+		l.Warn(fmt.Errorf("no pod is pending, and these kinds were passed over: %s", strings.Join(passedOver, ", ")))
 	}
 	return newCluster(snap, l), nil
 }

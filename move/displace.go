@@ -46,7 +46,7 @@ func (d *draft) settle(movers []*mover, depth int) (homeless []*mover) {
 	return homeless
 }
 
-// displaceFor places a request in room that other pods make by moving.
+// displaceFor places a request in room that other pods make by moving, or else takes its fellows along to another domain.
 func (d *draft) displaceFor(r request, depth int) bool {
 	if depth == 0 {
 		return false
@@ -61,7 +61,7 @@ func (d *draft) displaceFor(r request, depth int) bool {
 			return true
 		}
 	}
-	return false
+	return d.untie(r, depth-1)
 }
 
 // find asks the search for room which pods would make way for a group.

@@ -4,8 +4,8 @@
 //
 // A move is an eviction after which the pod's controller makes the same pod again. The pod keeps all its
 // rules, its group's topology, its volumes, its claims and its quota's flavor. Pods that are evicted
-// together move together, even those that return to their node. Disruption budgets are hard, and are read as
-// the Eviction API reads them: one with an empty selector covers its whole namespace.
+// together move together, even those that return to their node. Disruption budgets are hard and, as for
+// the Eviction API, one with an empty selector covers its whole namespace.
 //
 // These pods stay where they are:
 //

@@ -99,6 +99,28 @@ func TestRoomIsMadeWithoutThePodsThatFindNoPlaceInALargeCluster(t *testing.T) {
 	assert.Equal(t, "n1", podOf(t, snap, "w-0").Node)
 }
 
+func TestAGangChangesItsDomainInALargeCluster(t *testing.T) {
+	inOneRack := snapshot.Topology{Required: "rack"}
+	inPairs := snapshot.Topology{Segments: []snapshot.Segment{{Key: "rack", Size: 2}}}
+	for name, c := range map[string]struct {
+		topology       snapshot.Topology
+		members, moves int
+	}{"a group": {inOneRack, 2, 2}, "one segment of two": {inPairs, 4, 2}} {
+		t.Run(name, func(t *testing.T) {
+			pods := packed(6)
+			for rank := range c.members {
+				pod := podOn(fmt.Sprint("n", rank), fmt.Sprint("train-", rank), 8)
+				pod.Group, pod.GroupMinCount, pod.Rank = "train", c.members, &rank
+				pods = append(pods, pod)
+			}
+			snap := clusterOf(t, nodesOf(manyNodes), pods...)
+			options := move.Options{Running: []*snapshot.PodGroup{{Name: "train", MinCount: c.members, Topology: c.topology}}}
+			assert.Equal(t, move.Cost{Moves: c.moves}, drained(t, snap, options, "n0").Cost)
+			assert.NotEqual(t, "n1", podOf(t, snap, "train-1").Node)
+		})
+	}
+}
+
 func TestRefusalsAreProvedInALargeCluster(t *testing.T) {
 	short := clusterOf(t, nodesOf(manyNodes), append(packed(2), podOn("n0", "p", 6), podOn("n1", "q", 3))...)
 	assert.Equal(t, "p", refusalOf(t, short, move.Options{}, "n0").Pod)

@@ -45,7 +45,7 @@ func refused(proved bool, refusal *Refusal) Result {
 		r.Refusal = *refusal
 	}
 	if !proved {
-		r.Verdict, r.Refusal.Message = gang.Undecided, "the search ended before it found the moves"
+		r.Verdict, r.Refusal.Message = gang.Undecided, "the search found no moves, and no proof that there are none"
 		if refusal != nil {
 			r.Refusal.Message += "; in its first attempt, " + refusal.Message
 		}

@@ -80,8 +80,10 @@ func (s *search) pin(pod *snapshot.Pod) string {
 		}
 	}
 	switch {
-	case pod.NeverEvicted || pod.Terminating:
-		return "it is never evicted, or is terminating"
+	case pod.NeverEvicted:
+		return "it is never evicted"
+	case pod.Terminating:
+		return "it is terminating"
 	case pod.Priority > s.ceiling:
 		return "its priority is higher than the group's"
 	case s.needed(pod):

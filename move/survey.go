@@ -1,7 +1,6 @@
 package move
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/muster/muster/internal/fingerprint"
@@ -207,49 +206,13 @@ func (v *survey) spreadsOf(k *kind, s *solve.Search) (spreads []spread) {
 	return spreads
 }
 
-// A tie is running pods that must all be in one domain once any of them is placed: a group with a required topology, or a segment.
-type tie struct {
-	members []*snapshot.Pod
-	path    []string
-}
-
 func (v *survey) findTies() {
 	seen := map[*snapshot.PodGroup]bool{nil: true}
 	for _, m := range slices.Concat(v.movers, v.movable) {
 		if tree := v.treeOf(m.Pod); !seen[tree] {
-			seen[tree] = true
-			v.addTies(tree.Namespace, tree, nil)
+			seen[tree], v.ties = true, append(v.ties, tiesOf(v.snap, tree)...)
 		}
 	}
-}
-
-// addTies returns the members of a group. Levels are those of its parent.
-func (v *survey) addTies(namespace string, g *snapshot.PodGroup, levels []string) (members []*snapshot.Pod) {
-	t := g.Topology
-	if len(t.Levels) == 0 {
-		t.Levels = levels
-	}
-	if len(g.Subgroups) == 0 {
-		members = slices.Collect(v.snap.Members(namespace, g.Name))
-	}
-	for _, sub := range g.Subgroups {
-		members = append(members, v.addTies(namespace, sub, t.Levels)...)
-	}
-	if t.Required != "" {
-		v.ties = append(v.ties, &tie{members, t.Path(t.Required)})
-	}
-	for _, segment := range t.Segments {
-		byNumber := map[int][]*snapshot.Pod{}
-		for _, pod := range members {
-			if pod.Rank != nil && segment.Size > 0 {
-				byNumber[*pod.Rank/segment.Size] = append(byNumber[*pod.Rank/segment.Size], pod)
-			}
-		}
-		for _, number := range slices.Sorted(maps.Keys(byNumber)) {
-			v.ties = append(v.ties, &tie{byNumber[number], t.Path(segment.Key)})
-		}
-	}
-	return members
 }
 
 // domainsOf returns the nodes of each domain of some keys, or each node alone if there are none.

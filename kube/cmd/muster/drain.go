@@ -67,7 +67,11 @@ func drain(ctx context.Context, in *loader, out printer) (status int, err error)
 		if in.waves {
 			return move.DrainInWaves(ctx, cluster.Snapshot, nodes, options)
 		}
-		return move.Drain(ctx, cluster.Snapshot, nodes, options)
+		result, err := move.Drain(ctx, cluster.Snapshot, nodes, options)
+		if result.Refusal.Budget != "" {
+			in.diagnostics.linef("muster: note: --waves plans a drain in as many steps as the budgets call for")
+		}
+		return result, err
 	})
 }
 

@@ -53,9 +53,13 @@ func run(ctx context.Context, argv []string, stdin io.Reader, stdout, stderr io.
 		return err
 	})
 	command.SetArgs(args)
-	err := command.Execute()
+	ran, err := command.ExecuteC()
 	if _, misused := errors.AsType[usageError](err); misused {
-		err = fmt.Errorf("%w (see %s --help)", err, guise.name)
+		name := guise.name
+		if ran.HasParent() && ran.Name() != "plan" { // whose flags the program's own help lists
+			name += " " + ran.Name()
+		}
+		err = fmt.Errorf("%w (see %s --help)", err, name)
 	}
 	err = errors.Join(err, out.Flush())
 	if err != nil {
@@ -84,7 +88,7 @@ func execute(ctx context.Context, in *loader, out printer) (status int, err erro
 	if _, found := cluster.Snapshot.Node(opts.explainNode); opts.explainNode != "" && !found {
 		return 0, fmt.Errorf("--explain: the input has no node %q", opts.explainNode)
 	}
-	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot, moveOptions: opts.moveOptionsOf(cluster)}
+	p := planner{options: opts, profiles: scheduler, snap: cluster.Snapshot, moveOptions: cluster.MoveOptions(opts.gangOptions())}
 	before := cluster.Snapshot.Fork()
 	decisions, sum := p.plan(ctx, cluster.Pending)
 	queues := reportQueues(before, cluster.Snapshot)

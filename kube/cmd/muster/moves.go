@@ -99,9 +99,13 @@ func describeMoves(result *move.Result) string {
 }
 
 func drawMoves(p *page.Change, plan *move.Plan) {
-	for _, wave := range plan.Waves {
+	for i, wave := range plan.Waves {
 		for _, m := range wave.Moves {
-			p.Moved = append(p.Moved, page.Pod{Namespace: m.Namespace, Name: m.Pod, From: m.Node, To: m.To})
+			pod := page.Pod{Namespace: m.Namespace, Name: m.Pod, From: m.Node, To: m.To}
+			if len(plan.Waves) > 1 {
+				pod.Wave = i + 1
+			}
+			p.Moved = append(p.Moved, pod)
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (o *options) flags() *pflag.FlagSet {
 	flags.DurationVar(&o.timeout, "timeout", 0, "the `TIME` that one group may take, such as 500ms; a plan cut short may differ from run to run")
 	flags.StringSliceVar(&o.enforced, "enforced", nil, "the `NAMES` of unsupported constraints to take as met, such as volumeProvisioning")
 	flags.BoolVar(&o.quota, "quota", false, "hold groups to the queues of Kueue, Volcano and KAI, and to ResourceQuotas")
-	flags.BoolVar(&o.move, "move", false, "move running pods to make room for a group, rather than evict any")
+	flags.BoolVar(&o.move, "move", false, "move running pods to make room for a group, and evict only if no moves would do")
 	flags.BoolVar(&o.noPreempt, "no-preempt", false, "evict no pod, and wait for none that is terminating")
 	flags.BoolVar(&o.hardBudgets, "hard-budgets", false, "never evict more pods than a PodDisruptionBudget allows")
 	flags.BoolVar(&o.relocate, "relocate", false, "prefer victims that could run elsewhere, and say where")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster/muster"
 	"github.com/muster/muster/move"
@@ -19,9 +20,11 @@ func (p *planner) tryMoves(ctx context.Context, d *decision) error {
 	if err != nil {
 		return err
 	}
+	options := p.moveOptions
+	options.Gang.Enforced = slices.Concat(options.Gang.Enforced, d.result.Enforced) // those of its profile
 	var failure *move.Result
 	for _, group := range admission.Groups {
-		result, err := move.MakeRoom(ctx, p.snap, group, p.moveOptions)
+		result, err := move.MakeRoom(ctx, p.snap, group, options)
 		if err != nil {
 			return err
 		}
@@ -35,10 +38,15 @@ func (p *planner) tryMoves(ctx context.Context, d *decision) error {
 			failure = &result
 		}
 	}
-	if refused && failure != nil {
-		d.result.Verdict, d.blocker = failure.Verdict, newJSONBlocker(&failure.Refusal)
+	switch {
+	case failure == nil || d.result.Verdict == muster.Undecided:
+		return nil
+	case refused:
+		d.result.Verdict = failure.Verdict
 		d.result.Explanation.Message += "; " + failure.Refusal.Message
-		d.result.Interrupted = d.result.Interrupted || failure.Interrupted
+	default:
+		d.result.Explanation.Message += "; moves were tried first: " + failure.Refusal.Message
 	}
+	d.blocker, d.result.Interrupted = newJSONBlocker(&failure.Refusal), d.result.Interrupted || failure.Interrupted
 	return nil
 }

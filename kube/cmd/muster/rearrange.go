@@ -40,14 +40,11 @@ func rearrange(ctx context.Context, in *loader, out printer, command string, sea
 		return 0, err
 	}
 	in.warn(cluster.Warnings)
-	if n := len(cluster.Pending); n > 0 {
-		first := cluster.Pending[0]
-		in.diagnostics.linef("muster: warning: %s leaves no room for what is pending; the input has %s, such as %s/%s", command, counted(n, "group"), first.Namespace, first.Name)
-	}
+	in.warnOfGaps(command, cluster)
 	limited, cancel := in.withTimeout(ctx)
 	defer cancel()
 	start, after := time.Now(), cluster.Snapshot.Fork()
-	result, err := search(limited, cluster, in.moveOptionsOf(cluster))
+	result, err := search(limited, cluster, cluster.MoveOptions(in.gangOptions()))
 	spent := in.effortOf(time.Since(start), result.Steps, result.Interrupted)
 	if err == nil {
 		err = result.Plan.Apply(after)
@@ -76,10 +73,16 @@ func rearrange(ctx context.Context, in *loader, out printer, command string, sea
 	return status, nil
 }
 
-func (o *options) moveOptionsOf(cluster *kube.Cluster) move.Options {
-	options := cluster.MoveOptions()
-	options.Gang = o.gangOptions()
-	return options
+// warnOfGaps says what the input has that a rearrangement leaves out, and what it seems to lack.
+func (l *loader) warnOfGaps(command string, cluster *kube.Cluster) {
+	if n := len(cluster.Pending); n > 0 {
+		first := cluster.Pending[0]
+		l.diagnostics.linef("muster: warning: %s leaves no room for what is pending; the input has %s, such as %s/%s", command, counted(n, "group"), first.Namespace, first.Name)
+	}
+	for range cluster.Snapshot.Pods() {
+		return
+	}
+	l.diagnostics.linef("muster: warning: the input has no running pod, so every node looks empty; kubectl get nodes,pods -A -o json prints both")
 }
 
 func newRearrangement(command string, result *move.Result, spent effort) *rearrangement {

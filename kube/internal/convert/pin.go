@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +16,25 @@ const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// pin returns why a bound pod cannot move, or "". What its successor would wait for, or could not be judged by, keeps it too.
-func (c *podConverter) pin() string {
+// A Pin says what may keep a bound pod from moving.
+type Pin struct {
+	Reason string
+	// Unsupported are the constraints that its successor would have.
+	Unsupported []string
+}
+
+// Unless returns why the pod cannot move if some constraints are taken as met, or "".
+func (p Pin) Unless(enforced []string) string {
+	for _, constraint := range p.Unsupported {
+		if p.Reason == "" && !slices.Contains(enforced, constraint) {
+			return fmt.Sprintf("its constraint %q is not supported", constraint)
+		}
+	}
+	return p.Reason
+}
+
+// pinReason returns why a bound pod cannot move, or "". What its successor would wait for keeps it too.
+func (c *podConverter) pinReason() string {
 	switch annotations := c.pod.Annotations; {
 	case metav1.GetControllerOfNoCopy(c.pod) == nil:
 		return "no controller would make it again"
@@ -24,10 +42,10 @@ func (c *podConverter) pin() string {
 		return "it is annotated " + doNotDisrupt
 	case strings.EqualFold(annotations[safeToEvict], "false"):
 		return "it is annotated " + safeToEvict + "=false"
+	case !c.isPreemptable():
+		return "it is marked " + volcanoPreemptable + "=false"
 	case len(c.constraints.Gates) > 0:
 		return "its successor would wait for the " + strings.TrimPrefix(c.constraints.Gates[0], "the ")
-	case len(c.constraints.Unsupported) > 0:
-		return fmt.Sprintf("its constraint %q is not supported", c.constraints.Unsupported[0])
 	}
 	return ""
 }

@@ -24,8 +24,8 @@ type PodOptions struct {
 	// with the claims of its ephemeral volumes.
 	Expected    bool
 	GroupClaims map[ClaimEntry]ClaimUse
-	// Pin, if not nil, is told why a bound pod cannot move, if it cannot.
-	Pin *string
+	// Pin, if not nil, is filled in for a bound pod.
+	Pin *Pin
 }
 
 // Pod returns a pod as it is apart from any group. The argument must be a private
@@ -71,7 +71,7 @@ func (c *podConverter) convert() snapshot.Pod {
 		pod.NominatedNode = c.pod.Status.NominatedNodeName
 	} else {
 		if c.Pin != nil {
-			*c.Pin = c.pin()
+			*c.Pin = Pin{c.pinReason(), c.constraints.Unsupported}
 		}
 		c.constraints.Gates, c.constraints.Unsupported = nil, nil
 		pod.Started, pod.Ends = Lifetime(c.pod.Status.StartTime, RunTime(c.pod))
@@ -90,12 +90,17 @@ func (c *podConverter) convert() snapshot.Pod {
 // isNeverEvicted reports whether a pod would come straight back to its node, or tells Volcano
 // that it may not be preempted.
 func (c *podConverter) isNeverEvicted() bool {
-	const preemptable = "volcano.sh/preemptable"
 	by := metav1.GetControllerOfNoCopy(c.pod)
 	_, static := c.pod.Annotations[corev1.MirrorPodAnnotationKey]
-	allowed, err := strconv.ParseBool(cmp.Or(c.pod.Annotations[preemptable], c.pod.Labels[preemptable], "true"))
-	return static || by != nil && by.Kind == "DaemonSet" || err != nil || !allowed ||
+	return static || by != nil && by.Kind == "DaemonSet" || !c.isPreemptable() ||
 		slices.ContainsFunc(c.pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "Node" })
+}
+
+const volcanoPreemptable = "volcano.sh/preemptable"
+
+func (c *podConverter) isPreemptable() bool {
+	allowed, err := strconv.ParseBool(cmp.Or(c.pod.Annotations[volcanoPreemptable], c.pod.Labels[volcanoPreemptable], "true"))
+	return err == nil && allowed
 }
 
 // convertConstraints has a line for each rule of placement, which has a file of its own.

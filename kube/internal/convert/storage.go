@@ -3,6 +3,8 @@ package convert
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -125,6 +127,9 @@ func (c *Catalog) volume(name string) *corev1.PersistentVolume {
 	c.Reads.Note(object.Ref{Kind: "PersistentVolume", Name: name})
 	return c.volumes[name]
 }
+
+// Volumes yields the PersistentVolumes, in no order.
+func (c *Catalog) Volumes() iter.Seq[*corev1.PersistentVolume] { return maps.Values(c.volumes) }
 
 // volumeMode is empty for the default.
 func volumeMode(mode *corev1.PersistentVolumeMode) string {

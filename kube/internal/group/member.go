@@ -30,7 +30,7 @@ type Member struct {
 	HasCards    bool         // it is bound, and its GPUs have become a claim
 	quota       *memberQuota // nil unless groups are charged to queues
 	fault       error        // fails its group alone, if it is pending
-	pin         string       // why it cannot move, if it is bound and cannot
+	pin         convert.Pin  // zero unless it is bound
 
 	neverPreempts bool
 	stored        bool // it has a UID, or the workload that makes it has

@@ -2,7 +2,6 @@ package group
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -16,19 +15,36 @@ import (
 type Running struct {
 	// Groups are the trees that have one.
 	Groups []*snapshot.PodGroup
-	// pins has an entry for each that is not a node's own, which is empty if it may move.
-	pins map[types.NamespacedName]string
+	// pins has an entry for each that is not a node's own, which is zero if it may move.
+	pins map[types.NamespacedName]convert.Pin
 }
 
 // Clone returns an independent copy.
 func (r *Running) Clone() Running { return Running{slices.Clip(r.Groups), maps.Clone(r.pins)} }
 
-// Pin returns why a pod cannot move, or "".
-func (r *Running) Pin(pod *snapshot.Pod) string {
-	if reason, known := r.pins[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; known || pod.Permanent {
-		return reason
+// Pin returns why a pod cannot move if some unsupported constraints are taken as met, or "".
+func (r *Running) Pin(pod *snapshot.Pod, enforced []string) string {
+	if pin, known := r.pins[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]; known || pod.Permanent {
+		return pin.Unless(enforced)
 	}
 	return "it was not running when the cluster was read"
+}
+
+// Keep pins a pod for a reason that neither it nor its group shows.
+func (r *Running) Keep(namespace, name, reason string) {
+	r.merge(namespace, name, convert.Pin{Reason: reason})
+}
+
+func (r *Running) merge(namespace, name string, pin convert.Pin) {
+	if r.pins == nil {
+		r.pins = map[types.NamespacedName]convert.Pin{}
+	}
+	key := types.NamespacedName{Namespace: namespace, Name: name}
+	r.pins[key] = either(r.pins[key], pin)
+}
+
+func either(a, b convert.Pin) convert.Pin {
+	return convert.Pin{Reason: cmp.Or(a.Reason, b.Reason), Unsupported: slices.Concat(a.Unsupported, b.Unsupported)}
 }
 
 // add notes the bound members of a tree that has been formed. It does nothing if r is nil.
@@ -41,35 +57,28 @@ func (r *Running) add(root *Declaration, g *Pending, members []*Member) {
 	}
 	ofGroup := root.pin()
 	if g.Err != nil {
-		ofGroup = g.Err.Error()
+		ofGroup.Reason = g.Err.Error()
 	}
 	for _, m := range members {
 		if !m.isRunning() || m.Permanent {
 			continue
 		}
-		if r.pins == nil {
-			r.pins = map[types.NamespacedName]string{}
+		pin := either(m.pin, ofGroup)
+		if pin.Reason == "" && m.HasCards {
+			pin.Reason = "it has GPUs of a node that shares them, and such moves are not supported"
 		}
-		reason := cmp.Or(m.pin, ofGroup)
-		if reason == "" && m.HasCards {
-			reason = "it has GPUs of a node that shares them, and such moves are not supported"
-		}
-		r.pins[types.NamespacedName{Namespace: m.Namespace, Name: m.Name}] = reason
+		r.merge(m.Namespace, m.Name, pin)
 	}
 }
 
-// pin returns why no member of a tree can be placed again, or "".
-func (d *Declaration) pin() string {
-	switch {
-	case d.isMissing():
-		return "the rules of its group are not known, for the " + convert.Missing(d.Key.API.objectKind(), d.Key.Name)
-	case len(d.Unsupported) > 0:
-		return fmt.Sprintf("the constraint %q of its group is not supported", d.Unsupported[0])
+// pin returns what holds for every member of a tree.
+func (d *Declaration) pin() convert.Pin {
+	pin := convert.Pin{Unsupported: d.Unsupported}
+	if d.isMissing() {
+		pin.Reason = "the rules of its group are not known, for the " + convert.Missing(d.Key.API.objectKind(), d.Key.Name)
 	}
 	for _, child := range d.children {
-		if reason := child.pin(); reason != "" {
-			return reason
-		}
+		pin = either(pin, child.pin())
 	}
-	return ""
+	return pin
 }

@@ -66,6 +66,7 @@ func (l *Loader) Load(objects []*object.Object) (*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	l.shareGPUs()
+	l.keepNodesOfVolumes()
 	pods, err := l.assemble()
 	if err != nil {
 		return nil, err
@@ -143,6 +144,7 @@ func (l *Loader) convertAll(objects []*object.Object, elsewhere func(pod object.
 			return err
 		}
 	}
+	l.pinPodsOfFragileJobs()
 	return l.expansion.Expand(l.Groups, l.check)
 }
 

@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ type Change struct {
 	// Labels are node labels that are known to name domains. The usual ones need not be listed.
 	Labels []string
 
+	// Moved is in order of time, and may have a pod again, or one that is then evicted.
 	Placed, Evicted, Moved  []Pod
 	Added, Removed, Drained []string // nodes
 	Refusals                []Refusal
@@ -48,6 +50,7 @@ type Change struct {
 type Pod struct {
 	Namespace, Name string
 	From, To        string
+	Wave            int // of a move, from 1, if there are several
 }
 
 // A Refusal is a part of the change that cannot be made.
@@ -119,7 +122,26 @@ func (v *view) Columns() (most int) {
 	return min(most, boxesInRow)
 }
 
+// net leaves each pod with one event, from the node that it has before the change.
+func (c *Change) net() {
+	type name struct{ namespace, pod string }
+	moves := map[name]Pod{}
+	for _, pod := range c.Moved {
+		key := name{pod.Namespace, pod.Name}
+		pod.From = cmp.Or(moves[key].From, pod.From)
+		moves[key] = pod
+	}
+	c.Evicted = slices.Clone(c.Evicted)
+	for i, pod := range c.Evicted {
+		key := name{pod.Namespace, pod.Name}
+		c.Evicted[i].From = cmp.Or(moves[key].From, pod.From)
+		delete(moves, key)
+	}
+	c.Moved = slices.Collect(maps.Values(moves))
+}
+
 func newView(c *Change) *view {
+	c.net()
 	for _, pods := range []*[]Pod{&c.Placed, &c.Evicted, &c.Moved} {
 		*pods = slices.SortedFunc(slices.Values(*pods), func(a, b Pod) int {
 			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), natural.Compare(a.Name, b.Name))

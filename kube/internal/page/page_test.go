@@ -84,6 +84,18 @@ func rows(table *html.Node) (all [][]string) {
 	return all
 }
 
+func TestAPodHasOneEvent(t *testing.T) {
+	snap := cluster(t, []snapshot.Node{machine("n1"), machine("n2"), machine("n3")}, running("a", "n1", 1), running("b", "n1", 1))
+	root, _ := draw(t, page.Change{
+		Before: snap, After: snap, Evicted: []page.Pod{{Namespace: "ns", Name: "b", From: "n2"}},
+		Moved: []page.Pod{
+			{Namespace: "ns", Name: "a", From: "n1", To: "n2", Wave: 1}, {Namespace: "ns", Name: "b", From: "n1", To: "n2", Wave: 1},
+			{Namespace: "ns", Name: "a", From: "n2", To: "n3", Wave: 2},
+		},
+	})
+	assert.Equal(t, []string{"Pods evicted: 1 ns/b from n1", "Pods moved: 1 ns/a from n1 to n3 in wave 2"}, texts(find(root, "details")))
+}
+
 func TestEveryEventIsDrawnOnItsSide(t *testing.T) {
 	nodes := []snapshot.Node{machine("n10", "rack", "r1"), machine("n9", "rack", "r1"), machine("drained", "rack", "r2"), machine("removed", "rack", "r2")}
 	ending := running("ending", "n10", 1)
