@@ -22,6 +22,8 @@ import (
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
+
+	"github.com/muster/muster/snapshot"
 )
 
 func testPod(name, group, node string) *corev1.Pod {
@@ -98,14 +100,7 @@ func TestClusterFollowsTheScheduler(t *testing.T) {
 
 			snap, pending, err := c.update(t.Context(), from, group)
 			require.NoError(t, err)
-			got := map[string]string{}
-			for pod := range snap.Pods() {
-				got[pod.Name] = "on " + pod.Node
-				if pod.Node == "" {
-					got[pod.Name] = "for " + pod.NominatedNode
-				}
-			}
-			require.Equal(t, want, got, "seed %d", seed)
+			require.Equal(t, want, whereabouts(snap), "seed %d", seed)
 			var gotNodes, gotMembers []string
 			for node := range snap.Nodes() {
 				gotNodes = append(gotNodes, node.Name)
@@ -118,6 +113,17 @@ func TestClusterFollowsTheScheduler(t *testing.T) {
 			require.ElementsMatch(t, wantMembers, gotMembers)
 		}
 	}
+}
+
+func whereabouts(snap *snapshot.Snapshot) map[string]string {
+	all := map[string]string{}
+	for pod := range snap.Pods() {
+		all[pod.Name] = "on " + pod.Node
+		if pod.Node == "" {
+			all[pod.Name] = "for " + pod.NominatedNode
+		}
+	}
+	return all
 }
 
 // changeAtRandom adds, relabels or removes a node, or adds or removes a pod.

@@ -142,7 +142,7 @@ func (c *ControlPlane) StartServer(t *testing.T) {
 // Config is that of an administrator.
 func (c *ControlPlane) Config() *rest.Config {
 	return &rest.Config{
-		Host: "https://" + c.Address, BearerToken: c.admin, QPS: -1,
+		Host: "https://" + c.Address, BearerToken: c.admin, QPS: -1, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAFile: c.path("apiserver.crt")},
 	}
 }

@@ -48,6 +48,7 @@ func (c *cluster) setAllocation(name, node, device string) {
 
 func TestClaimsGetThePlannedDevices(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		// kube-scheduler gives the first pods the first devices, which only the last two can use.
 		in := memberOf("train")
 		objects := join(node("n0", 64, 0), deviceClass, slice("n0", "x-large", "x-large", "x-small", "x-small", "x-small", "y"), podGroup("train", 6),
@@ -81,7 +82,7 @@ func TestDevicesInFlightAreNotPlannedTwice(t *testing.T) {
 		users[device] = claim
 	}
 	assert.Len(t, users, 2*gangs)
-	assert.EqualValues(t, gangs, s.decisions())
+	assert.Equal(t, gangs, s.decisions())
 	assert.Zero(t, s.fallbacks())
 }
 
@@ -163,7 +164,7 @@ func TestVolumesInFlightAreNotPlannedTwice(t *testing.T) {
 		}
 		return false
 	})})
-	c.eventually(func(collect *assert.CollectT) { assert.GreaterOrEqual(collect, s.decisions(), float64(gangs)) })
+	c.eventually(func(collect *assert.CollectT) { assert.GreaterOrEqual(collect, s.decisions(), gangs) })
 	close(decided)
 	c.bindVolumes(gangs)
 	c.awaitBound("db", gangs)

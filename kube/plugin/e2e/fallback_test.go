@@ -26,6 +26,7 @@ func TestFallbackForAnUnsupportedConstraint(t *testing.T) {
 
 func TestFallbackPreemptsAsStockDoes(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		c := start(t, gates, fullCluster(), podGroup("urgent", 2, high), members("urgent", 2, high, inlineDisk))
 		s := c.run(options{})
 		victims := s.awaitVictims()
@@ -56,6 +57,7 @@ const notSingle = `[{name: NodeAffinity, args: {addedAffinity: {requiredDuringSc
 
 func TestFallbackWhenAFilterRejectsThePlan(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		c := start(t, gates, node("single0", 1, 8), node("single1", 1, 8), nodes("z", 2), podGroup("train", 2), members("train", 2))
 		s := c.run(options{pluginConfig: notSingle})
 		assert.ElementsMatch(t, []string{"z0", "z1"}, c.awaitBound("train", 2))
@@ -75,6 +77,7 @@ func TestNobodyIsEvictedForARejectedPlan(t *testing.T) {
 
 func TestFallbackWhenStockOverrulesARefusal(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		c := start(t, gates, node("n0", 64, 0), podGroup("train", 2), members("train", 2))
 		s := c.run(options{pluginConfig: `[{name: NodeResourcesFit, args: {ignoredResources: [example.com/gpu]}}, {name: Muster, args: {recheckInterval: 1s}}]`})
 		c.awaitBound("train", 2)

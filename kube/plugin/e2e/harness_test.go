@@ -184,8 +184,8 @@ func (s *scheduler) count(metric string, labels ...string) float64 {
 	return count(s.cluster.t, s.metrics, metric, labels...)
 }
 
-func (s *scheduler) decisions(labels ...string) float64 {
-	return s.count("scheduler_muster_decision_duration_seconds_count", labels...)
+func (s *scheduler) decisions(labels ...string) int {
+	return int(s.count("scheduler_muster_decision_duration_seconds_count", labels...))
 }
 
 func (s *scheduler) fallbacks(labels ...string) float64 {

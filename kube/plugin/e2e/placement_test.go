@@ -26,6 +26,7 @@ func decide(t *testing.T, manifests ...string) muster.Result {
 
 func TestGangWaitsWholeAndBindsWhole(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		objects := join(nodes("n", 3), podGroup("train", 4), members("train", 4))
 		refusal := decide(t, objects)
 		require.Equal(t, muster.Unschedulable, refusal.Verdict)
@@ -44,7 +45,7 @@ func TestGangWaitsWholeAndBindsWhole(t *testing.T) {
 		c.create(node("n3", 64, 8))
 		assert.ElementsMatch(t, []string{"n0", "n1", "n2", "n3"}, c.awaitBound("train", 4))
 		c.awaitCondition("train", "Scheduled")
-		assert.EqualValues(t, 1, s.decisions("result", "scheduled", "profile", "muster"))
+		assert.Equal(t, 1, s.decisions("result", "scheduled", "profile", "muster"))
 		assert.Zero(t, s.fallbacks())
 	})
 }
@@ -71,6 +72,7 @@ func (c *cluster) bindsWhatStockRefuses(group string, pods int) []string {
 
 func TestMixedGang(t *testing.T) {
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		// kube-scheduler gives the launcher the emptiest node, which only the worker needs.
 		c := start(t, gates, node("large", 64, 8), node("small", 8, 0), podGroup("mpi", 2),
 			pod("mpi-launcher", 4, 0, memberOf("mpi")), pod("mpi-worker", 64, 8, memberOf("mpi")))
@@ -129,7 +131,7 @@ func TestCompositeGroup(t *testing.T) {
 	s := c.run(options{})
 	assert.ElementsMatch(t, []string{"yb0", "yb1"}, c.awaitBound("first", 2))
 	assert.ElementsMatch(t, []string{"ya0", "ya1", "ya2"}, c.awaitBound("second", 3))
-	assert.EqualValues(t, 1, s.decisions(), "one for the tree")
+	assert.Equal(t, 1, s.decisions(), "one for the tree")
 	assert.Zero(t, s.fallbacks())
 }
 

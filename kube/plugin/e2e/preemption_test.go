@@ -52,6 +52,7 @@ func TestPreemptionEvictsFewerThanStock(t *testing.T) {
 	}
 	t.Run("stock", func(t *testing.T) { assert.Len(t, evict(t, withTopology, options{stock: true}), 8) })
 	inBothModes(t, func(t *testing.T, gates string) {
+		t.Helper()
 		assert.Equal(t, []string{"single0-0", "single1-0"}, evict(t, gates, options{}))
 	})
 }
