@@ -53,9 +53,9 @@ func drained(t *testing.T, snap *snapshot.Snapshot, options move.Options, nodes 
 	return result
 }
 
-func refusalOf(t *testing.T, snap *snapshot.Snapshot, options move.Options, nodes ...string) move.Refusal {
+func refusalOf(t *testing.T, snap *snapshot.Snapshot, nodes ...string) move.Refusal {
 	t.Helper()
-	result, err := move.Drain(context.Background(), snap, nodes, options)
+	result, err := move.Drain(context.Background(), snap, nodes, move.Options{})
 	require.NoError(t, err)
 	require.Equal(t, gang.Unschedulable, result.Verdict, result.Refusal.Message)
 	require.Zero(t, result.Plan)
@@ -123,11 +123,11 @@ func TestAGangChangesItsDomainInALargeCluster(t *testing.T) {
 
 func TestRefusalsAreProvedInALargeCluster(t *testing.T) {
 	short := clusterOf(t, nodesOf(manyNodes), append(packed(2), podOn("n0", "p", 6), podOn("n1", "q", 3))...)
-	assert.Equal(t, "p", refusalOf(t, short, move.Options{}, "n0").Pod)
+	assert.Equal(t, "p", refusalOf(t, short, "n0").Pod)
 
 	local := podOn("n0", "p", 1)
 	local.Constraints = &snapshot.Constraints{VolumeAffinity: []snapshot.NodeTerms{{{Labels: snapshot.MatchLabels(map[string]string{"host": "n0"})}}}}
-	refusal := refusalOf(t, clusterOf(t, nodesOf(manyNodes), local), move.Options{}, "n0")
+	refusal := refusalOf(t, clusterOf(t, nodesOf(manyNodes), local), "n0")
 	assert.Equal(t, "p", refusal.Pod)
 	assert.Contains(t, refusal.Message, "volume")
 
@@ -147,7 +147,7 @@ func TestWhatStays(t *testing.T) {
 	} {
 		pod := podOn("n0", "p", 1)
 		change(&pod)
-		refusal := refusalOf(t, clusterOf(t, nodesOf(2), pod), move.Options{}, "n0")
+		refusal := refusalOf(t, clusterOf(t, nodesOf(2), pod), "n0")
 		assert.Equal(t, "p", refusal.Pod)
 		assert.Contains(t, refusal.Message, reason)
 	}
@@ -211,7 +211,7 @@ func TestWavesEachHaveTheBudget(t *testing.T) {
 	snap := clusterOf(t, nodesOf(2), podOn("n0", "p", 1), podOn("n0", "q", 1), podOn("n0", "r", 1))
 	budget := snapshot.DisruptionBudget{Name: "b", Allowed: 2}
 	require.NoError(t, snap.SetDisruptionBudget(budget))
-	assert.Equal(t, "b", refusalOf(t, snap, move.Options{}, "n0").Budget)
+	assert.Equal(t, "b", refusalOf(t, snap, "n0").Budget)
 
 	result, err := move.DrainInWaves(context.Background(), snap, []string{"n0"}, move.Options{})
 	require.NoError(t, err)
@@ -253,7 +253,7 @@ func TestShrinkMovesAPodOnAtNoCostInALargeCluster(t *testing.T) {
 	result, err := move.Shrink(context.Background(), clusterOf(t, nodesOf(manyNodes), pods...), prices, math.MaxInt, move.Options{})
 	require.NoError(t, err)
 	assert.Equal(t, move.Cost{Price: manyNodes / 8, Moves: manyNodes - manyNodes/8}, result.Cost)
-	assert.Equal(t, result.Cost.Price, result.LowerBound.Price)
+	assert.InDelta(t, result.Cost.Price, result.LowerBound.Price, 0)
 }
 
 func TestAStalePlanIsRejectedWhole(t *testing.T) {

@@ -62,7 +62,7 @@ func rearrange(ctx context.Context, in *loader, out printer, command string, sea
 		return status, printIndented(out, r)
 	case "html":
 		drawing := page.Change{Title: "muster " + command, Before: cluster.Snapshot, After: after, Drained: r.Drained, Removed: r.Removed}
-		drawing.Summary = append([]string{r.Result + ": " + r.Message + "."}, r.effort.describe()...)
+		drawing.Summary = append([]string{r.Result + ": " + r.Message + "."}, r.describe()...)
 		drawMoves(&drawing, &result.Plan)
 		if status != exitScheduled {
 			drawing.Summary[0], drawing.Refusals = "Nothing changes.", []page.Refusal{{Subject: command, Result: r.Result, Reason: r.Message}}
@@ -129,7 +129,7 @@ func (r *rearrangement) printText(out printer, waves []move.Wave) {
 	if len(r.Removed) > 0 {
 		out.linef("  remove %s", strings.Join(slices.SortedFunc(slices.Values(r.Removed), natural.Compare), " "))
 	}
-	for _, line := range r.effort.describe() {
+	for _, line := range r.describe() {
 		out.linef("%s", line)
 	}
 }
