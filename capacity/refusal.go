@@ -28,6 +28,9 @@ func (e *explainer) explain(n *need, verdict gang.Verdict) Outcome {
 		if verdict == gang.Undecided {
 			o.Explanation.Message = fmt.Sprintf("no offer holds pod %q, and no room was found for it in the cluster", m.pod.Name)
 		}
+		if pods > 1 {
+			o.Explanation.Message += " with the rest of its group"
+		}
 		if fit := o.NearestOffer; fit != nil {
 			o.Explanation.Obstacles, o.Explanation.Shortages = fit.Obstacles, fit.Shortages
 			o.Explanation.Message += fmt.Sprintf("; the nearest offer, %s, %s", fit.Node, fit.Message)

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -58,8 +59,21 @@ func (l *Loader) addDaemons(snap *snapshot.Snapshot) error {
 	}
 	for i := range l.Offers {
 		l.Offers[i].Daemons = selecting(pods, &l.Offers[i])
+		l.warnOfKubeletLabels(pods, &l.Offers[i])
 	}
 	return err
+}
+
+// warnOfKubeletLabels names a DaemonSet that an offer escapes only for want of a label which every real node has.
+func (l *Loader) warnOfKubeletLabels(daemons []snapshot.Pod, offer *capacity.Offer) {
+	for _, label := range []string{corev1.LabelOSStable, corev1.LabelArchStable} {
+		i := slices.IndexFunc(daemons, func(pod snapshot.Pod) bool {
+			return pod.Constraints != nil && pod.Constraints.NodeSelector[label] != ""
+		})
+		if i >= 0 && offer.Template.Labels[label] == "" {
+			l.Warn(fmt.Errorf("NodeOffer %q: its template lacks the label %s, so no room is left for the DaemonSet %q, which selects by it", offer.Name, label, daemons[i].Name))
+		}
+	}
 }
 
 // beside returns the daemons of an offer that is like a node: those of the DaemonSets that select it,
