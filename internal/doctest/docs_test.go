@@ -61,11 +61,27 @@ func TestSnippetsAreExcerpts(t *testing.T) {
 
 func TestLinksLeadToFiles(t *testing.T) {
 	needCheckout(t)
-	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
-	for name, page := range files(t, ".md") {
+	link, pages := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), files(t, ".md")
+	for name, page := range pages {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
-			_, err := fs.Stat(repository, path.Join(path.Dir(name), match[1]))
-			assert.NoError(t, err, name)
+			target := name
+			if match[1] != "" {
+				target = path.Join(path.Dir(name), match[1])
+			}
+			_, err := fs.Stat(repository, target)
+			require.NoError(t, err, name)
+			if anchor := match[2]; anchor != "" {
+				assert.Contains(t, anchors(pages[target]), anchor, "%s links to %s", name, target)
+			}
 		}
 	}
+}
+
+// anchors returns those that GitHub gives to the headings of a page.
+func anchors(page string) (all []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(page, -1) {
+		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return all
 }
