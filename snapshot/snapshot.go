@@ -98,6 +98,9 @@ func (s *Snapshot) Update(write func(fork *Snapshot) error) error {
 	if s == nil {
 		return invalid("snapshot", "", "is nil")
 	}
+	if write == nil {
+		return nil
+	}
 	fork := s.Fork()
 	err := write(fork)
 	if err == nil {
