@@ -7,7 +7,7 @@ require (
 	github.com/go-json-experiment/json v1.27.2
 	github.com/google/cel-go v0.26.0
 	github.com/google/uuid v1.6.0
-	github.com/muster/muster v0.0.0-20261231103815-e90599cce33d
+	github.com/muster/muster v0.0.0-20261231113243-d06ecf4c35ce
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.11.1
 	go.yaml.in/yaml/v4 v4.0.0
